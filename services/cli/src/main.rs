@@ -1,0 +1,31 @@
+//! The `spoor` command: arguments and wiring only.
+
+use std::{io, process::ExitCode};
+
+use clap::Parser;
+
+mod commands;
+
+/// Finds multi-stage intrusions in network flow records.
+#[derive(Parser)]
+#[command(name = "spoor", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if reader_left(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("spoor: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// `spoor flows FILE | head` is not a failure.
+fn reader_left(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

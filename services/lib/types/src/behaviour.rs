@@ -1,0 +1,84 @@
+use serde::{Deserialize, Serialize};
+
+/// An ATT&CK tactic that flows can show, in kill-chain order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    InitialAccess,
+    CommandAndControl,
+    Discovery,
+    CredentialAccess,
+    LateralMovement,
+    Collection,
+    Exfiltration,
+    Impact,
+}
+
+impl Stage {
+    /// The tactic's short name in ATT&CK.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InitialAccess => "initial-access",
+            Self::CommandAndControl => "command-and-control",
+            Self::Discovery => "discovery",
+            Self::CredentialAccess => "credential-access",
+            Self::LateralMovement => "lateral-movement",
+            Self::Collection => "collection",
+            Self::Exfiltration => "exfiltration",
+            Self::Impact => "impact",
+        }
+    }
+}
+
+/// What the model believes that an edge is part of. The order is that of the model's outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Behaviour {
+    Beacon,
+    LongLivedChannel,
+    PeerToPeer,
+    DnsTunnel,
+    /// An exposed server that starts calling out.
+    ServerCallback,
+    Scan,
+    PasswordGuessing,
+    /// Unusual Kerberos requests, followed by SMB.
+    TicketAbuse,
+    LateralMovement,
+    Staging,
+    BulkExfiltration,
+    SlowExfiltration,
+    /// Spam or a flood sent to the outside.
+    OutboundAbuse,
+}
+
+impl Behaviour {
+    pub const ALL: [Self; 13] = [
+        Self::Beacon,
+        Self::LongLivedChannel,
+        Self::PeerToPeer,
+        Self::DnsTunnel,
+        Self::ServerCallback,
+        Self::Scan,
+        Self::PasswordGuessing,
+        Self::TicketAbuse,
+        Self::LateralMovement,
+        Self::Staging,
+        Self::BulkExfiltration,
+        Self::SlowExfiltration,
+        Self::OutboundAbuse,
+    ];
+
+    pub fn stages(self) -> &'static [Stage] {
+        match self {
+            Self::Beacon | Self::LongLivedChannel | Self::PeerToPeer | Self::DnsTunnel => &[Stage::CommandAndControl],
+            Self::ServerCallback => &[Stage::InitialAccess, Stage::CommandAndControl],
+            Self::Scan => &[Stage::Discovery],
+            Self::PasswordGuessing | Self::TicketAbuse => &[Stage::CredentialAccess],
+            Self::LateralMovement => &[Stage::LateralMovement],
+            Self::Staging => &[Stage::Collection],
+            Self::BulkExfiltration | Self::SlowExfiltration => &[Stage::Exfiltration],
+            Self::OutboundAbuse => &[Stage::Impact],
+        }
+    }
+}

@@ -1,0 +1,137 @@
+use std::{
+    cmp::Ordering,
+    net::{IpAddr, Ipv4Addr},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Time;
+
+/// IP protocol numbers.
+pub mod proto {
+    pub const ICMP: u8 = 1;
+    pub const TCP: u8 = 6;
+    pub const UDP: u8 = 17;
+    pub const ICMP6: u8 = 58;
+}
+
+/// TCP header flags.
+pub mod tcp {
+    pub const FIN: u8 = 0x01;
+    pub const SYN: u8 = 0x02;
+    pub const RST: u8 = 0x04;
+    pub const PSH: u8 = 0x08;
+    pub const ACK: u8 = 0x10;
+}
+
+/// A number that the source may not have given, in half the space of `Option<u64>`. Unknown is never zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "Option<u64>", into = "Option<u64>")]
+pub struct Count(u64);
+
+impl Count {
+    pub const UNKNOWN: Self = Self(u64::MAX);
+
+    #[inline]
+    pub fn new(value: u64) -> Self {
+        Self(value.min(u64::MAX - 1))
+    }
+
+    #[inline]
+    pub fn get(self) -> Option<u64> {
+        (self != Self::UNKNOWN).then_some(self.0)
+    }
+}
+
+impl From<Option<u64>> for Count {
+    #[inline]
+    fn from(value: Option<u64>) -> Self {
+        value.map_or(Self::UNKNOWN, Self::new)
+    }
+}
+
+impl From<Count> for Option<u64> {
+    #[inline]
+    fn from(count: Count) -> Self {
+        count.get()
+    }
+}
+
+/// What a record says about who opened the connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Orientation {
+    /// One direction only, as in NetFlow. The other half may come as its own record, and either end may be the client.
+    OneWay,
+    /// Both directions, but the source does not say which end opened the connection.
+    TwoWay,
+    /// Both directions, and `src` opened the connection, as in Zeek's logs.
+    SourceIsClient,
+}
+
+/// One decoded record, before joining or scaling. `src_*` counters are what the source sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flow {
+    pub start: Time,
+    pub duration_micros: Count,
+    pub proto: u8,
+    pub src_ip: IpAddr,
+    pub src_port: Option<u16>,
+    pub dst_ip: IpAddr,
+    pub dst_port: Option<u16>,
+    /// Bytes at the IP layer where the source offers a choice, so that logs and NetFlow agree.
+    pub src_bytes: Count,
+    pub dst_bytes: Count,
+    pub src_packets: Count,
+    pub dst_packets: Count,
+    /// One packet in this many was sampled.
+    pub sampling_rate: Option<u32>,
+    /// The union of the TCP flags that the source sent, or of both ends' where the record does not tell them apart.
+    pub tcp_flags: Option<u8>,
+    pub orientation: Orientation,
+    /// Tells observation points (exporter, domain, interface direction) apart. 0 when unknown, as in most files.
+    pub sensor: u32,
+    /// Branches reuse address ranges, so a host is a site and an address. 0 is the default site.
+    pub site: u16,
+}
+
+impl Flow {
+    /// A record with nothing known, to build others from.
+    pub const EMPTY: Self = Self {
+        start: Time(0),
+        duration_micros: Count::UNKNOWN,
+        proto: 0,
+        src_ip: IpAddr::V4(Ipv4Addr::UNSPECIFIED),
+        src_port: None,
+        dst_ip: IpAddr::V4(Ipv4Addr::UNSPECIFIED),
+        dst_port: None,
+        src_bytes: Count::UNKNOWN,
+        dst_bytes: Count::UNKNOWN,
+        src_packets: Count::UNKNOWN,
+        dst_packets: Count::UNKNOWN,
+        sampling_rate: None,
+        tcp_flags: None,
+        orientation: Orientation::OneWay,
+        sensor: 0,
+        site: 0,
+    };
+
+    /// When the flow happens: its counters are unknown before it ends.
+    #[inline]
+    pub fn end(&self) -> Time {
+        Time(self.start.0.saturating_add_unsigned(self.duration_micros.get().unwrap_or(0)))
+    }
+
+    /// The total order in which files are read. It depends on content alone, and on addresses last, so that neither
+    /// shuffling rows nor renumbering hosts changes it.
+    #[inline]
+    pub fn event_order(&self, other: &Self) -> Ordering {
+        let rest = |f: &Self| {
+            (
+                (f.start, f.duration_micros, f.proto, f.dst_port, f.src_port, f.src_bytes, f.dst_bytes),
+                (f.src_packets, f.dst_packets, f.tcp_flags, f.orientation, f.sampling_rate),
+                (f.site, f.src_ip, f.dst_ip, f.sensor),
+            )
+        };
+        self.end().cmp(&other.end()).then_with(|| rest(self).cmp(&rest(other)))
+    }
+}

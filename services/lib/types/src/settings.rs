@@ -1,0 +1,49 @@
+use ipnet::IpNet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What the detector treats as the tenant's network, how long it remembers, and how readily it alerts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct DetectionSettings {
+    /// The tenant's own address ranges, in CIDR form. Defaults to the private IPv4 and IPv6 ranges.
+    #[schemars(with = "Vec<String>")]
+    pub internal: Vec<IpNet>,
+    /// How readily to alert. `high` finds more and is wrong more often.
+    pub sensitivity: Sensitivity,
+    /// Hours without traffic after which an edge leaves the live graph. Beacons slower than this are not timed.
+    #[schemars(range(min = 1, max = 720))]
+    pub idle_hours: u32,
+    /// Days for which an idle edge, host or peer is still remembered as seen.
+    #[schemars(range(min = 1, max = 365))]
+    pub memory_days: u32,
+    /// The most internal hosts, and separately the most external peers, to track. Newcomers past it are counted and left out.
+    #[schemars(range(min = 1))]
+    pub max_nodes: u32,
+    /// The most live edges to track. New ones past it are counted and left out.
+    #[schemars(range(min = 1))]
+    pub max_edges: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sensitivity {
+    Low,
+    #[default]
+    Normal,
+    High,
+}
+
+impl Default for DetectionSettings {
+    fn default() -> Self {
+        let private = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
+        Self {
+            internal: private.iter().filter_map(|range| range.parse().ok()).collect(),
+            sensitivity: Sensitivity::Normal,
+            idle_hours: 24,
+            memory_days: 35,
+            max_nodes: 1_000_000,
+            max_edges: 4_000_000,
+        }
+    }
+}
