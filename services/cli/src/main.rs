@@ -5,6 +5,7 @@ use std::{io, process::ExitCode};
 use clap::Parser;
 
 mod commands;
+mod input;
 
 /// Finds multi-stage intrusions in network flow records.
 #[derive(Parser)]

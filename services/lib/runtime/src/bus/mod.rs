@@ -1,6 +1,5 @@
 //! A tenant's NATS account: two JetStream streams and a key-value bucket.
 
-mod batch;
 pub mod layout;
 mod reader;
 
@@ -17,11 +16,11 @@ use async_nats::{
     jetstream::{self, kv, message::PublishMessage},
 };
 use bytes::Bytes;
-use spoor_types::{Finding, Time, Verdict};
+pub use spoor_types::FlowBatch;
+use spoor_types::{DamagedBatch, Finding, Time, Verdict};
 use tracing::Instrument;
 
 pub use self::{
-    batch::{DamagedMessage, FlowBatch},
     layout::Role,
     reader::{Delivery, Position, Reader},
 };
@@ -46,6 +45,16 @@ pub struct BusOptions {
     pub create_streams: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum DamagedMessage {
+    #[error(transparent)]
+    Batch(#[from] DamagedBatch),
+    #[error("nothing is known of the subject {0}")]
+    Subject(String),
+    #[error("the message is not the expected JSON: {0}")]
+    Json(#[from] serde_json::Error),
+}
+
 /// One entry of the flow stream. The graph service applies them in stream order.
 #[derive(Clone, Debug, PartialEq)]
 pub enum FlowMessage {
@@ -59,7 +68,7 @@ impl FlowMessage {
     pub fn decode(delivery: &Delivery) -> Result<Self, DamagedMessage> {
         let payload = &delivery.payload[..];
         match delivery.subject.as_str() {
-            layout::BATCH_SUBJECT => batch::decode(payload).map(Self::Flows),
+            layout::BATCH_SUBJECT => Ok(Self::Flows(FlowBatch::decode(payload)?)),
             layout::TICK_SUBJECT => Ok(Self::Tick(Time(serde_json::from_slice(payload)?))),
             layout::VERDICT_SUBJECT => Ok(Self::Verdict(serde_json::from_slice(payload)?)),
             other => Err(DamagedMessage::Subject(other.to_owned())),
@@ -79,7 +88,7 @@ pub struct Outgoing {
 
 impl Outgoing {
     pub fn flows(id: String, batch: FlowBatch) -> Self {
-        Self { subject: layout::BATCH_SUBJECT, id, payload: batch.into_bytes() }
+        Self { subject: layout::BATCH_SUBJECT, id, payload: batch.into_bytes().into() }
     }
 
     /// Ticks need no id: one that is repeated changes nothing.

@@ -5,12 +5,12 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use bytes::Bytes;
-use spoor_types::{Count, Flow, Orientation, Time};
 use zerocopy::{
     FromBytes, Immutable, IntoBytes,
     little_endian::{I64, U16, U32, U64},
 };
+
+use crate::{Count, Flow, Orientation, Time};
 
 const VERSION: u8 = 1;
 
@@ -55,15 +55,11 @@ struct Wide {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum DamagedMessage {
+pub enum DamagedBatch {
     #[error("the flow batch has format version {0}, and this version of Spoor reads {VERSION}")]
     Version(u8),
     #[error("the flow batch is cut short or holds an impossible record")]
     Record,
-    #[error("nothing is known of the subject {0}")]
-    Subject(String),
-    #[error("the message is not the expected JSON: {0}")]
-    Json(#[from] serde_json::Error),
 }
 
 /// Flows, encoded as they are added.
@@ -121,8 +117,20 @@ impl FlowBatch {
         &self.bytes
     }
 
-    pub(super) fn into_bytes(self) -> Bytes {
-        self.bytes.into()
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
+    pub fn decode(payload: &[u8]) -> Result<Vec<Flow>, DamagedBatch> {
+        let Some((&version, mut rest)) = payload.split_first() else { return Ok(Vec::new()) };
+        if version != VERSION {
+            return Err(DamagedBatch::Version(version));
+        }
+        let mut flows = Vec::with_capacity(rest.len() / (size_of::<Head>() + size_of::<Narrow>()));
+        while !rest.is_empty() {
+            flows.push(take_flow(&mut rest).ok_or(DamagedBatch::Record)?);
+        }
+        Ok(flows)
     }
 }
 
@@ -162,18 +170,6 @@ fn head(flow: &Flow, marks: u8) -> Head {
         sensor: flow.sensor.into(),
         site: flow.site.into(),
     }
-}
-
-pub(super) fn decode(payload: &[u8]) -> Result<Vec<Flow>, DamagedMessage> {
-    let Some((&version, mut rest)) = payload.split_first() else { return Ok(Vec::new()) };
-    if version != VERSION {
-        return Err(DamagedMessage::Version(version));
-    }
-    let mut flows = Vec::with_capacity(rest.len() / (size_of::<Head>() + size_of::<Narrow>()));
-    while !rest.is_empty() {
-        flows.push(take_flow(&mut rest).ok_or(DamagedMessage::Record)?);
-    }
-    Ok(flows)
 }
 
 #[inline]
@@ -259,15 +255,15 @@ mod tests {
     #[test]
     fn every_value_survives() {
         let flows = awkward_flows();
-        assert_eq!(decode(FlowBatch::from_iter(&flows).as_bytes()).unwrap(), flows);
+        assert_eq!(FlowBatch::decode(FlowBatch::from_iter(&flows).as_bytes()).unwrap(), flows);
     }
 
     #[test]
     fn a_cut_or_newer_batch_is_refused() {
         let mut bytes = FlowBatch::from_iter(&awkward_flows()).as_bytes().to_vec();
-        assert!(matches!(decode(&bytes[..bytes.len() - 1]), Err(DamagedMessage::Record)));
+        assert!(matches!(FlowBatch::decode(&bytes[..bytes.len() - 1]), Err(DamagedBatch::Record)));
         bytes[0] = 2;
-        assert!(matches!(decode(&bytes), Err(DamagedMessage::Version(2))));
+        assert!(matches!(FlowBatch::decode(&bytes), Err(DamagedBatch::Version(2))));
     }
 
     #[test]

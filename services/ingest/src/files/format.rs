@@ -1,0 +1,86 @@
+//! Recognises compression and format from the first bytes.
+
+use std::{
+    io::{self, Read},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use flate2::read::MultiGzDecoder;
+use spoor_types::Time;
+
+use super::{capture, parquet, raw, source::Counted};
+use crate::{
+    Fault, Output,
+    datagrams::{Decoder, Protocol},
+    logs::{self, LogOptions},
+    window::Window,
+};
+
+/// Flow logs shrink to between a fifth and a fiftieth.
+const MAX_EXPANSION: u64 = 500;
+const FREE_EXPANSION_BYTES: u64 = 256 << 20;
+
+/// Reads one input to its end. `received` is the time given to records that carry none.
+pub fn read_stream(
+    source: impl Read + Send,
+    received: Time,
+    options: &LogOptions,
+    decoder: &mut Decoder,
+    output: &mut Output,
+) -> Result<(), Fault> {
+    let window = Window::open(decompressed(source)?)?;
+    match window.unread() {
+        [0xd4 | 0x4d, 0xc3 | 0x3c, 0xb2, 0xa1, ..]
+        | [0xa1, 0xb2, 0xc3 | 0x3c, 0xd4 | 0x4d, ..]
+        | [0x0a, 0x0d, 0x0d, 0x0a, _, _, 0, ..]
+        | [0x0a, 0x0d, 0x0d, 0x0a, 0, ..] => capture::read(window, decoder, output),
+        [b'P', b'A', b'R', b'1', ..] => parquet::read(window, options, output),
+        [0x0c, 0xa5, ..] => {
+            Err(Fault::Unrecognised("nfcapd's own format. Convert it with `nfdump -r FILE -o json`".into()))
+        }
+        [b'P', b'K', 3, 4, ..] => {
+            Err(Fault::Unrecognised("a zip archive or a workbook. Unpack it, or save it as CSV".into()))
+        }
+        head if Protocol::of(head).is_some() => raw::read(window, received, decoder, output),
+        _ => logs::read(window, options, output),
+    }
+}
+
+fn decompressed<'a>(mut source: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+    let mut magic = Vec::new();
+    source.by_ref().take(4).read_to_end(&mut magic)?;
+    let count = Arc::new(AtomicU64::new(0));
+    let stored = Counted { reader: io::Cursor::new(magic.clone()).chain(source), count: count.clone() };
+    Ok(match magic[..] {
+        [0x1f, 0x8b, ..] => Box::new(Expansion { reader: MultiGzDecoder::new(stored), stored: count, expanded: 0 }),
+        // The second is a skippable frame, with which parallel compressors begin.
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            Box::new(Expansion { reader: zstd::Decoder::new(stored)?, stored: count, expanded: 0 })
+        }
+        _ => Box::new(stored),
+    })
+}
+
+/// Refuses a decompression bomb.
+struct Expansion<R> {
+    reader: R,
+    stored: Arc<AtomicU64>,
+    expanded: u64,
+}
+
+impl<R: Read> Read for Expansion<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self
+            .reader
+            .read(buffer)
+            .map_err(|error| io::Error::new(error.kind(), format!("cannot decompress it: {error}")))?;
+        self.expanded += length as u64;
+        if self.expanded > FREE_EXPANSION_BYTES.max(MAX_EXPANSION * self.stored.load(Ordering::Relaxed)) {
+            return Err(io::Error::other(format!("it expands more than {MAX_EXPANSION} times, which is the limit")));
+        }
+        Ok(length)
+    }
+}

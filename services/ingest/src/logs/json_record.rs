@@ -1,0 +1,179 @@
+//! One JSON object to the records in it.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, Visitor},
+};
+use serde_json::value::RawValue;
+
+use super::{
+    Layout, LogOptions, Problem, aws, azure,
+    field::{Field, append_key},
+    row::{Cells, Row, RowReader},
+    table::Table,
+};
+use crate::Output;
+
+/// Azure's tuples lie deepest, five objects down.
+const MAX_DEPTH: u8 = 8;
+
+pub struct JsonRecords<'o> {
+    options: &'o LogOptions,
+    rows: RowReader,
+    aws: Option<Table>,
+    key: Vec<u8>,
+    text: Vec<u8>,
+}
+
+/// What has been found in one object and those inside it.
+#[derive(Default)]
+struct Found<'j> {
+    cells: Cells,
+    layout: Layout,
+    has_flow_id: bool,
+    /// Records carried as strings: CloudWatch's events, and the lines that log shippers wrap.
+    messages: Vec<&'j RawValue>,
+    azure_tuples: Vec<&'j RawValue>,
+    is_envelope: bool,
+}
+
+#[derive(Deserialize)]
+struct Text<'j>(#[serde(borrow)] Cow<'j, str>);
+
+/// A string's content, or any other value as it is written.
+fn content(value: &RawValue) -> Cow<'_, str> {
+    match value.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inner) if !inner.contains('\\') => inner.into(),
+        Some(_) => serde_json::from_str::<Text>(value.get()).map_or(value.get().into(), |text| text.0),
+        None => value.get().into(),
+    }
+}
+
+fn items(value: &RawValue) -> Vec<&RawValue> {
+    if value.get().starts_with('[') { serde_json::from_str(value.get()).unwrap_or_default() } else { vec![value] }
+}
+
+impl<'o> JsonRecords<'o> {
+    pub fn new(options: &'o LogOptions) -> Self {
+        Self { options, rows: RowReader::new(options), aws: None, key: Vec::new(), text: Vec::new() }
+    }
+
+    /// Reads the object at the start of `json`. Returns its length, and what was wrong with records in it.
+    pub fn read(&mut self, json: &[u8], output: &mut Output) -> serde_json::Result<(usize, Vec<Problem>)> {
+        let mut problems = Vec::new();
+        let length = self.read_at_depth(json, 0, output, &mut problems)?;
+        Ok((length, problems))
+    }
+
+    fn read_at_depth(
+        &mut self,
+        json: &[u8],
+        depth: u8,
+        output: &mut Output,
+        problems: &mut Vec<Problem>,
+    ) -> serde_json::Result<usize> {
+        let mut found = Found::default();
+        self.key.clear();
+        self.text.clear();
+        let mut parser = serde_json::Deserializer::from_slice(json);
+        parser.deserialize_map(Members { records: self, found: &mut found, depth })?;
+        let length = parser.into_iter::<()>().byte_offset();
+
+        let layout = &mut found.layout;
+        if layout.has(Field::EventType) && (found.has_flow_id || !layout.has_addresses()) {
+            layout.mark_suricata();
+        }
+        let mut note = |outcome: Result<(), Problem>| problems.extend(outcome.err());
+        if layout.has_any(&[Field::SrcIp, Field::DstIp, Field::PacketSrcIp, Field::LogStatus])
+            || (layout.has(Field::EventType) && layout.has(Field::Logged))
+        {
+            note(self.rows.read(&Row { text: &self.text, cells: &found.cells, layout: *layout }, output));
+        } else if found.is_envelope || !found.messages.is_empty() {
+            output.tally.other += u64::from(found.is_envelope);
+            for tuple in found.azure_tuples {
+                note(azure::flow(content(tuple).as_bytes()).map(|flow| output.records.flows.push(flow)));
+            }
+            for message in found.messages {
+                self.read_message(content(message).trim().as_bytes(), depth, output, problems);
+            }
+        } else {
+            note(Err(Problem::new("a JSON object without the addresses of a flow")));
+        }
+        Ok(length)
+    }
+
+    fn read_message(&mut self, message: &[u8], depth: u8, output: &mut Output, problems: &mut Vec<Problem>) {
+        let outcome = if message.starts_with(b"{") && depth == 0 {
+            self.read_at_depth(message, 1, output, problems).map(drop).map_err(Problem::new)
+        } else if aws::is_default_record(message) {
+            self.aws.get_or_insert_with(aws::default_table).read_row(message, false, &mut self.rows, output)
+        } else {
+            Err(Problem::invalid(message, "JSON, or an AWS flow record in the default format"))
+        };
+        problems.extend(outcome.err());
+    }
+
+    /// Takes the member whose name has just been added to `self.key`.
+    fn member<'j>(&mut self, value: &'j RawValue, found: &mut Found<'j>, depth: u8) {
+        let nested = value.get().starts_with(['{', '[']);
+        match &self.key[..] {
+            b"flowid" => found.has_flow_id = true,
+            b"message" | b"log" => found.messages.push(value),
+            b"flowtuples" => found.azure_tuples.extend(items(value)),
+            b"id" | b"flow" | b"netflow" | b"tcp" | b"connection" | b"dns" | b"dnsqueries" | b"tls" | b"quic"
+            | b"http"
+                if nested =>
+            {
+                self.descend(value, found, depth);
+            }
+            // These only wrap, so the keys inside them stand for themselves.
+            key @ (b"jsonpayload" | b"logevents" | b"records" | b"properties" | b"flowrecords" | b"flows"
+            | b"flowgroups")
+                if nested =>
+            {
+                found.is_envelope |= matches!(key, b"flows" | b"logevents");
+                self.key.clear();
+                self.descend(value, found, depth);
+            }
+            key => {
+                let field = found.layout.add_key(key, &self.options.columns);
+                if field != Field::Ignored {
+                    found.cells.append(field, content(value).as_bytes(), &mut self.text);
+                }
+            }
+        }
+    }
+
+    fn descend<'j>(&mut self, value: &'j RawValue, found: &mut Found<'j>, depth: u8) {
+        for item in items(value).into_iter().filter(|item| depth < MAX_DEPTH && item.get().starts_with('{')) {
+            // The text has been parsed once already, so it is known to be an object.
+            let _ = item.deserialize_map(Members { records: self, found, depth: depth + 1 });
+        }
+    }
+}
+
+struct Members<'a, 'o, 'j> {
+    records: &'a mut JsonRecords<'o>,
+    found: &'a mut Found<'j>,
+    depth: u8,
+}
+
+impl<'j> Visitor<'j> for Members<'_, '_, 'j> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'j>>(self, mut members: A) -> Result<(), A::Error> {
+        let prefix = self.records.key.len();
+        while let Some((name, value)) = members.next_entry::<Text, &RawValue>()? {
+            append_key(name.0.as_bytes(), &mut self.records.key);
+            self.records.member(value, self.found, self.depth);
+            self.records.key.truncate(prefix);
+        }
+        Ok(())
+    }
+}
