@@ -69,6 +69,11 @@ impl Behaviour {
         Self::OutboundAbuse,
     ];
 
+    /// It touches so many peers that any one of them is only an example.
+    pub fn has_many_peers(self) -> bool {
+        matches!(self, Self::Scan | Self::PeerToPeer | Self::OutboundAbuse)
+    }
+
     pub fn stages(self) -> &'static [Stage] {
         match self {
             Self::Beacon | Self::LongLivedChannel | Self::PeerToPeer | Self::DnsTunnel => &[Stage::CommandAndControl],

@@ -31,7 +31,7 @@ pub struct Finding {
     /// Calibrated, from 0 to 1.
     pub score: f32,
     pub evidence: Vec<Evidence>,
-    /// What the model saw, as raw features. A verdict brings it back, so that any weights can learn from it.
+    /// The raw features of each evidence edge. A verdict brings them back, so it holds whatever the base weights are.
     pub pattern: Vec<f32>,
 }
 

@@ -12,6 +12,7 @@ mod secret;
 mod settings;
 mod status;
 mod time;
+pub mod truth;
 mod verdict;
 
 pub use alert::{Alert, Severity};

@@ -16,6 +16,10 @@ pub struct DetectorStatus {
     pub edges: u64,
     /// Records and nodes left out, by reason.
     pub dropped: BTreeMap<String, u64>,
+    /// How many conversations had their client chosen by each rule.
+    pub client_rules: BTreeMap<String, u64>,
+    /// Ids of verdicts that the tenant's head left out, because they failed the check on retained examples.
+    pub refused_verdicts: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

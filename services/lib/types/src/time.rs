@@ -17,6 +17,10 @@ impl Time {
         self.0 as f64 / 1e6
     }
 
+    pub fn whole_seconds(self) -> Self {
+        Self(self.0 - self.0.rem_euclid(Self::MICROS_PER_SECOND))
+    }
+
     pub fn plus_seconds(self, seconds: i64) -> Self {
         Self(self.0.saturating_add(seconds.saturating_mul(Self::MICROS_PER_SECOND)))
     }

@@ -1,0 +1,90 @@
+/// The operations that a forward pass may use. Matrices are two-dimensional, row-major `f32`.
+///
+/// Shapes are the caller's responsibility: requests are validated before they reach a back end.
+pub trait Backend {
+    type Matrix;
+    /// Which run of edge rows belongs to each node.
+    type Adjacency;
+    type Error;
+
+    /// Added to the deviation in [`Backend::adaptive_norm`]. Features are of order one, and some never vary in a
+    /// tenant, so it is large enough to keep their first change finite.
+    const DEVIATION_FLOOR: f32 = 0.25;
+    const LAYER_NORM_EPSILON: f32 = 1e-5;
+
+    fn matrix(&self, values: &[f32], columns: usize) -> Result<Self::Matrix, Self::Error>;
+
+    fn values(&self, matrix: Self::Matrix) -> Result<Vec<f32>, Self::Error>;
+
+    /// Node `i` owns the edge rows `offsets[i]..offsets[i + 1]`.
+    fn adjacency(&self, offsets: &[u32]) -> Result<Self::Adjacency, Self::Error>;
+
+    /// `input · weight + bias`, where `bias` is one row.
+    fn linear(
+        &self,
+        input: &Self::Matrix,
+        weight: &Self::Matrix,
+        bias: &Self::Matrix,
+    ) -> Result<Self::Matrix, Self::Error>;
+
+    /// `left + right`, with `right` repeated downwards if it has fewer rows.
+    fn add(&self, left: Self::Matrix, right: &Self::Matrix) -> Result<Self::Matrix, Self::Error>;
+
+    /// Adds each node's row to the rows of its edges.
+    fn add_to_edges(
+        &self,
+        edges: Self::Matrix,
+        nodes: &Self::Matrix,
+        adjacency: &Self::Adjacency,
+    ) -> Result<Self::Matrix, Self::Error>;
+
+    fn scale(&self, matrix: Self::Matrix, factor: f32) -> Result<Self::Matrix, Self::Error>;
+
+    fn relu(&self, matrix: Self::Matrix) -> Result<Self::Matrix, Self::Error>;
+
+    /// The identity, except while training.
+    fn dropout(&self, matrix: Self::Matrix, _rate: f32) -> Result<Self::Matrix, Self::Error> {
+        Ok(matrix)
+    }
+
+    fn layer_norm(
+        &self,
+        input: &Self::Matrix,
+        scale: &Self::Matrix,
+        shift: &Self::Matrix,
+    ) -> Result<Self::Matrix, Self::Error>;
+
+    /// `(input − mean) / (deviation + ε) · scale + shift`. The statistics are one row, or one for each input row.
+    fn adaptive_norm(
+        &self,
+        input: &Self::Matrix,
+        mean: &Self::Matrix,
+        deviation: &Self::Matrix,
+        scale: &Self::Matrix,
+        shift: &Self::Matrix,
+    ) -> Result<Self::Matrix, Self::Error>;
+
+    /// Multi-head attention of each node's query over its edges' keys and values. Returns a row for each node (zeros
+    /// where it has no edge), and a column with each edge's weight averaged over heads.
+    fn graph_attention(
+        &self,
+        queries: &Self::Matrix,
+        keys: &Self::Matrix,
+        values: &Self::Matrix,
+        adjacency: &Self::Adjacency,
+        heads: usize,
+    ) -> Result<(Self::Matrix, Self::Matrix), Self::Error>;
+
+    /// Multi-head attention within sequences of `length` keys. The queries are divided evenly between the sequences.
+    fn sequence_attention(
+        &self,
+        queries: &Self::Matrix,
+        keys: &Self::Matrix,
+        values: &Self::Matrix,
+        length: usize,
+        heads: usize,
+    ) -> Result<Self::Matrix, Self::Error>;
+
+    /// The last row of each sequence of `length` rows.
+    fn last_rows(&self, matrix: &Self::Matrix, length: usize) -> Result<Self::Matrix, Self::Error>;
+}

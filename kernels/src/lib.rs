@@ -1,0 +1,6 @@
+//! The operations that Spoor's networks are written in, and the back ends that run them.
+
+mod backend;
+pub mod cpu;
+
+pub use backend::Backend;

@@ -1,0 +1,137 @@
+//! Gradient descent on labelled snapshots.
+
+mod autodiff;
+mod example;
+
+use std::collections::BTreeMap;
+
+pub use autodiff::Autodiff;
+use candle_core::{Result, Tensor, Var};
+pub use example::{EdgeLabel, Example, stack};
+use rand::{Rng, SeedableRng, seq::SliceRandom};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rayon::prelude::*;
+use spoor_kernels::Backend;
+
+use crate::{Model, Parameter, features::CLASSES, network::Network};
+
+/// A batch is always cut into this many parts, so that the weights do not depend on the number of cores.
+const SHARDS: usize = 4;
+const WEIGHT_DECAY: f32 = 0.05;
+const MAX_GRADIENT_NORM: f32 = 1.0;
+
+/// The first layer is fitted and frozen before the rest, so that the cached embeddings which the rest is trained on
+/// are the ones that it will see in service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    First,
+    Rest,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    pub part: Part,
+    pub steps: usize,
+    pub batch: usize,
+    pub learning_rate: f32,
+    pub seed: u64,
+}
+
+/// Runs AdamW with a warm-up and a linear decay. `progress` hears each step's loss.
+pub fn fit(model: &Model, examples: &[Example], schedule: Schedule, progress: &mut dyn FnMut(f32)) -> Result<Model> {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(schedule.seed);
+    let mut parameters = model.parameters().clone();
+    let mut moments: BTreeMap<String, Vec<(f32, f32)>> = BTreeMap::new();
+    let mut queue: Vec<&Example> = Vec::new();
+    for step in 1..=schedule.steps {
+        if queue.len() < schedule.batch {
+            queue = examples.iter().collect();
+            queue.shuffle(&mut rng);
+        }
+        let batch = queue.split_off(queue.len().saturating_sub(schedule.batch));
+        let (loss, gradients) = batch_gradients(model, &parameters, &batch, schedule.part, rng.random())?;
+        progress(loss);
+
+        let norm = gradients.values().flatten().map(|g| g * g).sum::<f32>().sqrt();
+        let clip = (MAX_GRADIENT_NORM / norm).min(1.0);
+        let done = step as f32 / schedule.steps as f32;
+        let rate = schedule.learning_rate * (done / 0.03).min(1.02 - done);
+        let corrections = (1.0 - 0.9_f32.powi(step as i32), 1.0 - 0.99_f32.powi(step as i32));
+        for (name, parameter) in &mut parameters {
+            let Some(gradient) = gradients.get(name) else { continue };
+            let decay = if name.ends_with(".weight") { WEIGHT_DECAY } else { 0.0 };
+            let moments = moments.entry(name.clone()).or_insert_with(|| vec![(0.0, 0.0); gradient.len()]);
+            for ((value, gradient), (mean, square)) in parameter.values.iter_mut().zip(gradient).zip(moments) {
+                *mean = 0.9 * *mean + 0.1 * gradient * clip;
+                *square = 0.99 * *square + 0.01 * (gradient * clip).powi(2);
+                *value -= rate * (*mean / corrections.0 / ((*square / corrections.1).sqrt() + 1e-8) + decay * *value);
+            }
+        }
+    }
+    Model::new(model.card().shape, model.card().operating.clone(), parameters).map_err(candle_core::Error::wrap)
+}
+
+fn batch_gradients(
+    model: &Model,
+    parameters: &BTreeMap<String, Parameter>,
+    batch: &[&Example],
+    part: Part,
+    seed: u64,
+) -> Result<(f32, BTreeMap<String, Vec<f32>>)> {
+    let plain = Autodiff::new(None);
+    let mut variables = Vec::new();
+    let network = model.network(|name, _| {
+        let tensor = plain.matrix(&parameters[name].values, parameters[name].columns)?;
+        if name.starts_with(Network::<Tensor>::FIRST) != (part == Part::First) {
+            return Ok(tensor);
+        }
+        let variable = Var::from_tensor(&tensor)?.into_inner();
+        variables.push((name.to_owned(), variable.clone()));
+        Result::Ok(variable)
+    })?;
+
+    let shards = batch.par_chunks(batch.len().div_ceil(SHARDS).max(1)).enumerate().map(|(index, shard)| {
+        let loss = (loss(&network, &Autodiff::new(Some(seed ^ index as u64)), shard, part)? / batch.len() as f64)?;
+        Ok((loss.to_scalar::<f32>()?, loss.backward()?))
+    });
+    let (mut total, mut gradients) = (0.0, BTreeMap::new());
+    for (loss, store) in shards.collect::<Result<Vec<_>>>()? {
+        total += loss;
+        for (name, variable) in &variables {
+            let Some(gradient) = store.get(variable) else { continue };
+            let sum = gradients.entry(name.clone()).or_insert_with(|| vec![0.0; variable.elem_count()]);
+            sum.iter_mut().zip(plain.values(gradient.clone())?).for_each(|(sum, value)| *sum += value);
+        }
+    }
+    Ok((total, gradients))
+}
+
+/// Cross-entropy of each host, plus that of its edges' behaviours.
+fn loss(network: &Network<Tensor>, b: &Autodiff, examples: &[&Example], part: Part) -> Result<Tensor> {
+    let input = stack(examples);
+    let output = match part {
+        Part::First => network.embed(b, &input.graph)?,
+        Part::Rest => network.score(b, &input)?,
+    };
+    let signs: Vec<f32> = examples.iter().map(|example| if example.hostile { -1.0 } else { 1.0 }).collect();
+    let wrongness = (output.logits * b.matrix(&signs, 1)?)?;
+    let hosts = (wrongness.relu()? + (wrongness.abs()?.neg()?.exp()? + 1.0)?.log()?)?.sum_all()?;
+
+    let mut targets = Vec::new();
+    for example in examples {
+        // A scan fills the neighbourhood with hostile edges; together they count as much as one beacon.
+        let hostile = example.edges.iter().filter(|label| matches!(label, EdgeLabel::Hostile(_))).count();
+        for label in &example.edges {
+            let mut row = [0.0; CLASSES];
+            match label {
+                EdgeLabel::Harmless => row[0] = 1.0,
+                EdgeLabel::Hostile(behaviour) => row[1 + *behaviour as usize] = (hostile as f32).sqrt().recip(),
+                EdgeLabel::Unknown => {}
+            }
+            targets.extend(row);
+        }
+    }
+    let shifted = output.behaviours.broadcast_sub(&output.behaviours.detach().max_keepdim(1)?)?;
+    let totals = shifted.exp()?.matmul(&b.matrix(&[1.0; CLASSES * CLASSES], CLASSES)?)?;
+    hosts + ((totals.log()? - shifted)? * b.matrix(&targets, CLASSES)?)?.sum_all()?
+}

@@ -1,0 +1,13 @@
+//! Spoor's networks, their weight files, their calibration and, with the `fit` feature, their training.
+
+mod calibration;
+mod card;
+pub mod features;
+mod file;
+#[cfg(feature = "fit")]
+pub mod fit;
+pub mod network;
+
+pub use calibration::{Calibration, sigmoid};
+pub use card::{ModelCard, Operating, Parts, Shape};
+pub use file::{Model, ModelError, Parameter};

@@ -1,0 +1,71 @@
+//! One layer of multi-head graph attention with edge features.
+
+use spoor_kernels::Backend;
+
+use super::layers::{Builder, Linear, Norm};
+use crate::{Shape, features::CLASSES};
+
+pub(super) struct GraphLayer<M> {
+    shape: Shape,
+    host_to_edge: Linear<M>,
+    edge_hidden: Linear<M>,
+    query: Linear<M>,
+    key: Linear<M>,
+    gathered: Linear<M>,
+    host_hidden: Linear<M>,
+    norm: Norm<M>,
+    context: Linear<M>,
+    behaviour: Linear<M>,
+}
+
+pub(super) struct Pass<M> {
+    pub hosts: M,
+    pub edges: M,
+    pub behaviours: M,
+    pub attention: M,
+}
+
+impl<M> GraphLayer<M> {
+    pub fn build<E>(b: &mut Builder<M, E>, name: &str, shape: Shape) -> Result<Self, E> {
+        let width = shape.graph_width;
+        let mut square = |part: &str| b.linear(&format!("{name}.{part}"), width, width);
+        Ok(Self {
+            shape,
+            host_to_edge: square("host_to_edge")?,
+            edge_hidden: square("edge_hidden")?,
+            query: square("query")?,
+            key: square("key")?,
+            gathered: square("gathered")?,
+            host_hidden: square("host_hidden")?,
+            context: square("context")?,
+            norm: b.norm(&format!("{name}.norm"), width, 1.0)?,
+            behaviour: b.zeroed(&format!("{name}.behaviour"), width, CLASSES)?,
+        })
+    }
+
+    pub fn apply<B: Backend<Matrix = M>>(
+        &self,
+        b: &B,
+        hosts: M,
+        edges: M,
+        adjacency: &B::Adjacency,
+    ) -> Result<Pass<M>, B::Error> {
+        // An edge is read in the light of its host: the same beacon means more on a machine that has no others.
+        let edges = b.relu(b.add_to_edges(edges, &self.host_to_edge.apply(b, &hosts)?, adjacency)?)?;
+        let edges = b.add(b.relu(self.edge_hidden.apply(b, &edges)?)?, &edges)?;
+
+        let mut queries = self.query.apply(b, &hosts)?;
+        if !self.shape.parts.attention {
+            queries = b.scale(queries, 0.0)?;
+        }
+        let keys = self.key.apply(b, &edges)?;
+        let (gathered, attention) = b.graph_attention(&queries, &keys, &edges, adjacency, self.shape.heads)?;
+        let hosts = if self.shape.parts.edges { b.add(hosts, &self.gathered.apply(b, &gathered)?)? } else { hosts };
+        let hosts = self.norm.apply(b, &b.add(b.relu(self.host_hidden.apply(b, &hosts)?)?, &hosts)?)?;
+
+        // The head reuses the keys as its view of each edge, which saves a product on the longest matrix.
+        let in_context = b.relu(b.add_to_edges(keys, &self.context.apply(b, &hosts)?, adjacency)?)?;
+        let behaviours = self.behaviour.apply(b, &b.add(in_context, &edges)?)?;
+        Ok(Pass { hosts, edges, behaviours, attention })
+    }
+}

@@ -1,0 +1,131 @@
+//! The forward pass, written once for every [`Backend`].
+
+mod graph_layer;
+mod layers;
+mod temporal;
+
+use graph_layer::{GraphLayer, Pass};
+use layers::{Builder, Linear, Norm};
+pub use layers::{Initial, Request};
+use spoor_kernels::Backend;
+use spoor_types::inference::{Candidates, Neighbourhoods};
+use temporal::TemporalEncoder;
+
+use crate::{
+    Shape,
+    features::{CLASSES, EdgeFeature, HostFeature},
+};
+
+/// Two layers of graph attention and a temporal encoder.
+///
+/// The first layer sees raw features, and runs for every active host. The second sees the first's cached output for the
+/// host and its neighbours. It and the temporal encoder run only for hosts that pass the screen, and add a correction
+/// to the first layer's logits.
+pub struct Network<M> {
+    shape: Shape,
+    adaptive_norm: Norm<M>,
+    host_input: Linear<M>,
+    normalised_input: Linear<M>,
+    edge_input: Linear<M>,
+    first: GraphLayer<M>,
+    screen: Linear<M>,
+    later_host_input: Linear<M>,
+    own_input: Linear<M>,
+    later_edge_input: Linear<M>,
+    neighbour_input: Linear<M>,
+    temporal: TemporalEncoder<M>,
+    second: GraphLayer<M>,
+    verdict: Linear<M>,
+}
+
+/// One layer's answer.
+pub struct Output<M> {
+    pub embeddings: M,
+    /// One column: the log-odds of each host.
+    pub logits: M,
+    pub behaviours: M,
+    pub attention: M,
+}
+
+impl<M> Network<M> {
+    /// Parameters of the first layer have names that start with this; they are fitted before the rest.
+    pub const FIRST: &str = "first.";
+
+    /// Asks `source` for each parameter in turn.
+    pub fn build<E>(shape: Shape, source: &mut dyn FnMut(Request) -> Result<M, E>) -> Result<Self, E> {
+        let mut b = Builder(source);
+        let width = shape.graph_width;
+        Ok(Self {
+            shape,
+            adaptive_norm: b.norm("first.adaptive_norm", HostFeature::COUNT, 0.3)?,
+            host_input: b.linear("first.host_input", HostFeature::COUNT, width)?,
+            normalised_input: b.linear("first.normalised_input", HostFeature::COUNT, width)?,
+            edge_input: b.linear("first.edge_input", EdgeFeature::COUNT, width)?,
+            first: GraphLayer::build(&mut b, "first", shape)?,
+            screen: b.zeroed("first.screen", width, 1)?,
+            later_host_input: b.linear("second.host_input", width, width)?,
+            own_input: b.linear("second.own_input", shape.state_width(), width)?,
+            later_edge_input: b.linear("second.edge_input", width, width)?,
+            neighbour_input: b.linear("second.neighbour_input", shape.state_width(), width)?,
+            temporal: TemporalEncoder::build(&mut b, shape)?,
+            second: GraphLayer::build(&mut b, "second", shape)?,
+            verdict: b.zeroed("second.verdict", width, 1)?,
+        })
+    }
+
+    pub fn embed<B: Backend<Matrix = M>>(&self, b: &B, graph: &Neighbourhoods) -> Result<Output<M>, B::Error> {
+        let pass = self.first_pass(b, graph, &b.adjacency(&graph.offsets)?)?;
+        let logits = self.screen.apply(b, &pass.hosts)?;
+        Ok(Output { embeddings: pass.hosts, logits, behaviours: pass.behaviours, attention: pass.attention })
+    }
+
+    pub fn score<B: Backend<Matrix = M>>(&self, b: &B, candidates: &Candidates) -> Result<Output<M>, B::Error> {
+        let adjacency = b.adjacency(&candidates.graph.offsets)?;
+        let first = self.first_pass(b, &candidates.graph, &adjacency)?;
+        let mut hosts = self.later_host_input.apply(b, &first.hosts)?;
+        let mut edges = self.later_edge_input.apply(b, &first.edges)?;
+        if self.shape.parts.incremental {
+            let state = self.shape.state_width();
+            hosts = b.add(hosts, &self.own_input.apply(b, &b.matrix(&candidates.own, state)?)?)?;
+            edges = b.add(edges, &self.neighbour_input.apply(b, &b.matrix(&candidates.neighbours, state)?)?)?;
+        }
+        if self.shape.parts.temporal {
+            hosts = b.add(hosts, &self.temporal.apply(b, &candidates.history, &candidates.pooled)?)?;
+        }
+        let second = self.second.apply(b, b.relu(hosts)?, edges, &adjacency)?;
+        Ok(Output {
+            logits: b.add(self.verdict.apply(b, &second.hosts)?, &self.screen.apply(b, &first.hosts)?)?,
+            behaviours: b.add(second.behaviours, &first.behaviours)?,
+            attention: b.scale(b.add(second.attention, &first.attention)?, 0.5)?,
+            embeddings: second.hosts,
+        })
+    }
+
+    fn first_pass<B: Backend<Matrix = M>>(
+        &self,
+        b: &B,
+        graph: &Neighbourhoods,
+        adjacency: &B::Adjacency,
+    ) -> Result<Pass<M>, B::Error> {
+        let features = b.matrix(&graph.hosts, HostFeature::COUNT)?;
+        // Both forms go in: normalising alone would hide what is blatant in a tenant of one host.
+        let mut hosts = self.host_input.apply(b, &features)?;
+        if self.shape.parts.adaptive_norm {
+            let (mean, deviation) =
+                (b.matrix(&graph.mean, HostFeature::COUNT)?, b.matrix(&graph.deviation, HostFeature::COUNT)?);
+            let normalised =
+                b.adaptive_norm(&features, &mean, &deviation, &self.adaptive_norm.scale, &self.adaptive_norm.shift)?;
+            hosts = b.add(hosts, &self.normalised_input.apply(b, &b.dropout(normalised, 0.2)?)?)?;
+        }
+        let edges = self.edge_input.apply(b, &b.matrix(&graph.edges, EdgeFeature::COUNT)?)?;
+        self.first.apply(b, b.relu(hosts)?, edges, adjacency)
+    }
+}
+
+/// The log-odds that an edge is hostile, and its likeliest behaviour, from one row of [`Output::behaviours`].
+pub fn read_behaviours(logits: &[f32]) -> (f32, spoor_types::Behaviour) {
+    let hostile = &logits[1..CLASSES];
+    let best = (0..hostile.len()).fold(0, |best, i| if hostile[i] > hostile[best] { i } else { best });
+    let total: f32 = hostile.iter().map(|logit| (logit - hostile[best]).exp()).sum();
+    (hostile[best] + total.ln() - logits[0], spoor_types::Behaviour::ALL[best])
+}
