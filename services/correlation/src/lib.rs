@@ -1,0 +1,13 @@
+//! The correlation service: joins findings into campaigns, stores them, and takes verdicts.
+
+mod campaign;
+mod correlator;
+mod links;
+mod store;
+mod story;
+mod triage;
+
+pub use correlator::Correlator;
+pub use store::StoreError;
+pub use story::as_text;
+pub use triage::{Subject, TriageItem};

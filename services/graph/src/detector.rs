@@ -1,0 +1,222 @@
+//! The core of the graph service: flows in, findings out, in event time.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use spoor_model::ModelCard;
+use spoor_types::{
+    DetectionSettings, DetectorStatus, Flow, Judgement, Phase, Time, Verdict,
+    inference::{Inference, InferenceError},
+};
+
+use crate::{
+    CheckpointError, Watcher, checkpoint,
+    clock::{self, Millis, STEP},
+    conversations::{Conversation, JOIN_WINDOW, Joiner},
+    drops::{Dropped, Drops},
+    graph::{Graph, NodeId},
+    scoring::{Call, Scorer},
+};
+
+/// Hours of traffic after which novelty has a baseline to be measured against.
+const LEARNING_HOURS: f32 = 48.0;
+
+/// One tenant's detector. It never reads a clock, and its results do not depend on how the flows are cut into slices.
+///
+/// After an inference error it is in the middle of a step, and must be dropped.
+pub struct Detector {
+    settings: DetectionSettings,
+    card: ModelCard,
+    state: State,
+    notable: Vec<NodeId>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    model_digest: String,
+    last_flow_end: Option<Time>,
+    flows: u64,
+    joiner: Joiner,
+    graph: Graph,
+    scorer: Scorer,
+    drops: Drops,
+}
+
+impl State {
+    fn apply_verdict(&mut self, verdict: &Verdict) {
+        self.scorer.apply_verdict(verdict);
+        for host in verdict.hosts.iter().filter(|_| verdict.judgement == Some(Judgement::FalsePositive)) {
+            let Some(id) = self.graph.node_id(host) else { continue };
+            self.scorer.acquit(id, host);
+            self.graph.profile_mut(id).into_iter().for_each(|profile| profile.suspect_until = None);
+        }
+    }
+}
+
+impl Detector {
+    pub fn new(settings: DetectionSettings, card: ModelCard) -> Self {
+        Self::with_state(State::default(), settings, card)
+    }
+
+    /// With other weights, cached embeddings are dropped and everything else that was learned is kept.
+    pub fn restore(bytes: &[u8], settings: DetectionSettings, card: ModelCard) -> Result<Self, CheckpointError> {
+        Ok(Self::with_state(checkpoint::decode(bytes)?, settings, card))
+    }
+
+    fn with_state(mut state: State, settings: DetectionSettings, card: ModelCard) -> Self {
+        if state.model_digest != card.digest {
+            state.scorer.change_model();
+            state.model_digest.clone_from(&card.digest);
+        }
+        Self { settings, card, state, notable: Vec::new() }
+    }
+
+    pub fn checkpoint(&self) -> Vec<u8> {
+        checkpoint::encode(&self.state)
+    }
+
+    pub fn observe(
+        &mut self,
+        flows: &[Flow],
+        inference: &dyn Inference,
+        watcher: &mut dyn Watcher,
+    ) -> Result<(), InferenceError> {
+        for flow in flows {
+            let end = clock::millis(flow.end());
+            if self.state.last_flow_end.is_none() {
+                self.move_clock(end);
+            }
+            self.state.last_flow_end = self.state.last_flow_end.max(Some(flow.end()));
+            self.advance(end, inference, watcher)?;
+            let State { joiner, graph, drops, flows, .. } = &mut self.state;
+            *flows += 1;
+            if !is_unicast(flow.src_ip) || !is_unicast(flow.dst_ip) || flow.src_ip == flow.dst_ip {
+                drops.count(Dropped::NotUnicast);
+                continue;
+            }
+            let known = |site, address, proto, port| graph.is_service(site, address, proto, port);
+            if let Some(conversation) = joiner.push(flow, graph.clock.now, &known, drops) {
+                self.record(&conversation, inference, watcher)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says that event time has reached `now`, so that a quiet tenant's step still closes.
+    pub fn tick(
+        &mut self,
+        now: Time,
+        inference: &dyn Inference,
+        watcher: &mut dyn Watcher,
+    ) -> Result<(), InferenceError> {
+        // Before the first flow there is nothing to close, and that flow may be from an old capture.
+        if self.state.last_flow_end.is_some() { self.advance(clock::millis(now), inference, watcher) } else { Ok(()) }
+    }
+
+    /// Scores what is still open at the end of the input, as if nothing more had happened.
+    pub fn finish(&mut self, inference: &dyn Inference, watcher: &mut dyn Watcher) -> Result<(), InferenceError> {
+        self.tick(clock::time(self.state.graph.clock.now + JOIN_WINDOW + STEP), inference, watcher)
+    }
+
+    /// Refits the tenant's head. It takes effect from the next score.
+    pub fn apply_verdict(&mut self, verdict: &Verdict) {
+        self.state.apply_verdict(verdict);
+    }
+
+    /// Applies a verdict to a checkpoint, whatever its weights. Also says whether the tenant's head took it.
+    pub fn judge_stored(checkpoint: &[u8], verdict: &Verdict) -> Result<(Vec<u8>, bool), CheckpointError> {
+        let mut state: State = checkpoint::decode(checkpoint)?;
+        state.apply_verdict(verdict);
+        Ok((checkpoint::encode(&state), !state.scorer.refused_verdicts().contains(&verdict.id)))
+    }
+
+    pub fn last_flow_end(&self) -> Option<Time> {
+        self.state.last_flow_end
+    }
+
+    pub fn status(&self) -> DetectorStatus {
+        let State { graph, joiner, drops, scorer, flows, last_flow_end, .. } = &self.state;
+        let learning_progress = (graph.clock.observed_hours() / LEARNING_HOURS).min(1.0);
+        DetectorStatus {
+            phase: if learning_progress < 1.0 { Phase::Learning } else { Phase::Detecting },
+            learning_progress,
+            event_time: last_flow_end.map(|_| clock::time(graph.clock.now)),
+            flows: *flows,
+            hosts: u64::from(graph.hosts),
+            edges: graph.edges.len() as u64,
+            dropped: drops.by_name(),
+            client_rules: joiner.client_rules(),
+            refused_verdicts: scorer.refused_verdicts(),
+        }
+    }
+
+    /// Runs everything that falls due up to `now`, each at its own time.
+    fn advance(
+        &mut self,
+        now: Millis,
+        inference: &dyn Inference,
+        watcher: &mut dyn Watcher,
+    ) -> Result<(), InferenceError> {
+        let now = now.max(self.state.graph.clock.now);
+        while let Some(deadline) = self.state.joiner.due(now) {
+            self.reach(deadline, inference, watcher)?;
+            let State { joiner, graph, .. } = &mut self.state;
+            let known = |site, address, proto, port| graph.is_service(site, address, proto, port);
+            if let Some(conversation) = joiner.release(graph.clock.now, &known) {
+                self.record(&conversation, inference, watcher)?;
+            }
+        }
+        self.reach(now, inference, watcher)
+    }
+
+    fn reach(
+        &mut self,
+        now: Millis,
+        inference: &dyn Inference,
+        watcher: &mut dyn Watcher,
+    ) -> Result<(), InferenceError> {
+        let State { graph, scorer, .. } = &mut self.state;
+        let step_end = (graph.clock.step + 1) * STEP;
+        // A step without traffic changes nothing, so ticks through a quiet night equal one jump over it.
+        if now >= step_end && !graph.active_hosts.is_empty() {
+            graph.clock.now = step_end;
+            let mut call = Call { settings: &self.settings, card: &self.card, inference, watcher };
+            scorer.sweep(graph, &mut call)?;
+            scorer.forget(&graph.close_step(&self.settings));
+        }
+        if now > self.state.graph.clock.now || now >= step_end {
+            self.move_clock(now);
+        }
+        Ok(())
+    }
+
+    fn move_clock(&mut self, now: Millis) {
+        let clock = &mut self.state.graph.clock;
+        (clock.now, clock.step) = (now, now.div_euclid(STEP));
+    }
+
+    fn record(
+        &mut self,
+        conversation: &Conversation,
+        inference: &dyn Inference,
+        watcher: &mut dyn Watcher,
+    ) -> Result<(), InferenceError> {
+        let State { graph, scorer, drops, .. } = &mut self.state;
+        if let Err(reason) = graph.record(conversation, &self.settings, &mut self.notable) {
+            drops.count(reason);
+        }
+        if self.notable.is_empty() {
+            return Ok(());
+        }
+        let mut call = Call { settings: &self.settings, card: &self.card, inference, watcher };
+        scorer.score_now(graph, std::mem::take(&mut self.notable), &mut call)
+    }
+}
+
+fn is_unicast(address: IpAddr) -> bool {
+    let local = match address {
+        IpAddr::V4(v4) => v4.is_broadcast() || v4.is_link_local(),
+        IpAddr::V6(v6) => v6.is_unicast_link_local(),
+    };
+    !(local || address.is_multicast() || address.is_unspecified() || address.is_loopback())
+}

@@ -1,0 +1,216 @@
+//! One client's use of one service.
+
+use serde::{Deserialize, Serialize};
+use spoor_types::ExampleFlow;
+
+use super::{
+    NodeId,
+    meter::{Average, Calendar, Lesson, Level, Meter},
+    rhythm::Rhythm,
+};
+use crate::{
+    clock::{Clock, Millis, time},
+    conversations::Conversation,
+    features::ln,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct ServiceKey {
+    pub server: NodeId,
+    pub proto: u8,
+    pub port: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct EdgeKey {
+    pub client: NodeId,
+    pub service: ServiceKey,
+}
+
+/// A service node: how its clients use it. Each client's day counts once, so one heavy user does not set the norm.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Service {
+    pub clients: u32,
+    /// Logarithms of a client's daily peaks.
+    pub opened_hour: Average,
+    pub opened_day: Average,
+    pub sent_day: Average,
+    pub sent_size: Average,
+}
+
+/// The circumstances in which an edge first appeared.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Birth {
+    pub at: Millis,
+    pub tenant_hours: f32,
+    pub client_hours: u32,
+    pub peer_clients: u32,
+    /// New external edges of the same client just before: a page being loaded.
+    pub burst: u16,
+    pub after_kerberos: bool,
+    pub after_visitor: bool,
+    /// The client already used this server on another port.
+    pub pair_is_older: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Edge {
+    pub key: EdgeKey,
+    pub birth: Birth,
+    pub last_seen: Millis,
+    pub calendar: Calendar,
+    /// Bit `n` is set if it had traffic `n` steps before `calendar.step`.
+    pub recent_steps: u64,
+    pub active_steps: u32,
+    pub connections: u32,
+    pub opened: Meter,
+    pub sent: Meter,
+    pub received: Meter,
+    pub rhythm: Rhythm,
+    /// Logarithms of the bytes in a connection.
+    pub sent_size: Average,
+    pub received_size: Average,
+    pub usual_sent_size: Average,
+    pub unanswered: Average,
+    pub continued: Average,
+    pub duration: Average,
+    pub longest_seconds: f32,
+    /// Its share of the client's connections, when it is active.
+    pub solitude: Average,
+    /// It has been counted among its pair of hosts.
+    pub paired: bool,
+    /// The latest conversations, newest first.
+    pub examples: [Option<ExampleFlow>; 2],
+}
+
+/// What is kept of an edge that has left the live graph.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Dormant {
+    pub birth: Birth,
+    pub last_seen: Millis,
+    calendar: Calendar,
+    usual: [Level; 3],
+    usual_sent_size: Average,
+    paired: bool,
+}
+
+impl Edge {
+    pub fn new(key: EdgeKey, birth: Birth, step: i64) -> Self {
+        Self {
+            key,
+            birth,
+            last_seen: birth.at,
+            calendar: Calendar::new(step),
+            recent_steps: 0,
+            active_steps: 0,
+            connections: 0,
+            opened: Meter::default(),
+            sent: Meter::default(),
+            received: Meter::default(),
+            rhythm: Rhythm::default(),
+            sent_size: Average::default(),
+            received_size: Average::default(),
+            usual_sent_size: Average::default(),
+            unanswered: Average::default(),
+            continued: Average::default(),
+            duration: Average::default(),
+            longest_seconds: 0.0,
+            solitude: Average::default(),
+            paired: false,
+            examples: [None; 2],
+        }
+    }
+
+    pub fn is_active(&self, step: i64) -> bool {
+        self.calendar.step == step && self.recent_steps & 1 == 1
+    }
+
+    /// Starts a step in which the edge has traffic.
+    pub fn activate(&mut self, clock: &Clock, suspect: bool, service: &mut Service) {
+        let idle = u32::try_from(clock.step - self.calendar.step).unwrap_or(u32::MAX);
+        self.recent_steps = self.recent_steps.checked_shl(idle).unwrap_or(0) | 1;
+        self.active_steps += 1;
+        self.advance(clock.step, suspect, service);
+    }
+
+    fn advance(&mut self, step: i64, suspect: bool, service: &mut Service) {
+        let (fade, lesson) = self.calendar.advance(step, suspect);
+        (self.opened, self.sent, self.received) =
+            (self.opened.faded(fade), self.sent.faded(fade), self.received.faded(fade));
+        let Some(lesson) = lesson else { return };
+        if lesson != Lesson::Nothing {
+            service.opened_hour.add(ln(1.0 + self.opened.peak.hour), 200);
+            service.opened_day.add(ln(1.0 + self.opened.peak.day), 200);
+            service.sent_day.add(ln(1.0 + self.sent.peak.day), 200);
+            if let Some(size) = self.sent_size.get() {
+                service.sent_size.add(size, 200);
+                self.usual_sent_size.add(size, 14);
+            }
+        }
+        self.opened.close_day(lesson, 3.0);
+        self.sent.close_day(lesson, 1e6);
+        self.received.close_day(lesson, 1e6);
+    }
+
+    pub fn note(&mut self, conversation: &Conversation, now: Millis) {
+        self.last_seen = now;
+        self.continued.add(f32::from(conversation.continued), 16);
+        let opens = !conversation.continued || self.connections == 0;
+        if opens {
+            self.connections = self.connections.saturating_add(1);
+            self.opened.add(1.0);
+            self.rhythm.note(conversation.start);
+            if let Some(answered) = conversation.answered {
+                self.unanswered.add(f32::from(!answered), 16);
+            }
+        }
+        for (bytes, meter, size) in [
+            (conversation.sent, &mut self.sent, &mut self.sent_size),
+            (conversation.received, &mut self.received, &mut self.received_size),
+        ] {
+            let Some(bytes) = bytes else { continue };
+            meter.add(bytes as f32);
+            size.add(ln(1.0 + bytes as f32), 16);
+        }
+        if let Some(seconds) = conversation.duration {
+            self.duration.add(ln(1.0 + seconds), 16);
+            self.longest_seconds = self.longest_seconds.max(seconds);
+        }
+        let example = ExampleFlow {
+            start: time(conversation.start),
+            client_port: conversation.client_port,
+            client_bytes: conversation.sent,
+            server_bytes: conversation.received,
+        };
+        self.examples = [Some(example), self.examples[0]];
+    }
+
+    pub fn retire(mut self, step: i64, suspect: bool, service: &mut Service) -> Dormant {
+        self.advance(step, suspect, service);
+        Dormant {
+            birth: self.birth,
+            last_seen: self.last_seen,
+            calendar: self.calendar,
+            usual: [self.opened.usual, self.sent.usual, self.received.usual],
+            usual_sent_size: self.usual_sent_size,
+            paired: self.paired,
+        }
+    }
+}
+
+impl Dormant {
+    pub fn revive(mut self, key: EdgeKey, step: i64) -> Edge {
+        // The idle days were not days of activity, so they must not be closed as such.
+        self.calendar.step = step;
+        let [opened, sent, received] = self.usual.map(|usual| Meter { usual, ..Meter::default() });
+        Edge {
+            calendar: self.calendar,
+            opened,
+            sent,
+            received,
+            usual_sent_size: self.usual_sent_size,
+            paired: self.paired,
+            ..Edge::new(key, self.birth, step)
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! What a caller hears from the detector.
+
+use spoor_types::{
+    Finding, Host, Time,
+    inference::{Candidates, Embedded, Scored},
+};
+
+use crate::{Snapshot, clock, graph::Graph};
+
+/// Hears findings and, if it wants, everything that the model is shown. Training and evaluation use the latter, so they
+/// see exactly what a running service does.
+pub trait Watcher {
+    fn finding(&mut self, finding: Finding);
+
+    fn embedded(&mut self, _names: Names, _snapshot: &Snapshot, _embedded: &Embedded) {}
+
+    /// `snapshot.graph` and `candidates.graph` are the same.
+    fn scored(&mut self, _names: Names, _snapshot: &Snapshot, _candidates: &Candidates, _scored: &Scored) {}
+}
+
+impl Watcher for Vec<Finding> {
+    fn finding(&mut self, finding: Finding) {
+        self.push(finding);
+    }
+}
+
+/// Says whom the rows of a snapshot are about.
+#[derive(Clone, Copy)]
+pub struct Names<'a>(pub(crate) &'a Graph);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct EdgeIdentity {
+    pub client: Host,
+    pub server: Host,
+    /// As [`crate::service_port`] gives it.
+    pub port: u16,
+}
+
+impl Names<'_> {
+    pub fn time(&self) -> Time {
+        clock::time(self.0.clock.now)
+    }
+
+    pub fn host(&self, snapshot: &Snapshot, row: usize) -> Host {
+        self.0.nodes[snapshot.hosts[row]].host
+    }
+
+    pub fn edge(&self, snapshot: &Snapshot, row: usize) -> EdgeIdentity {
+        let key = self.0.edges[snapshot.edges[row]].key;
+        EdgeIdentity {
+            client: self.0.nodes[key.client].host,
+            server: self.0.nodes[key.service.server].host,
+            port: key.service.port,
+        }
+    }
+}

@@ -1,0 +1,36 @@
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use spoor_correlation::{Correlator, TriageItem};
+use spoor_graph::Detector;
+use spoor_types::Judgement;
+
+use crate::state_directory::StateDirectory;
+
+/// The campaigns and the review queue of a state directory, between runs.
+pub struct Triage {
+    state: StateDirectory,
+    correlator: Correlator,
+}
+
+impl Triage {
+    pub fn open(path: &Path) -> Result<Self> {
+        ensure!(StateDirectory::exists(path), "{} holds no state; `spoor detect --state` writes it", path.display());
+        let state = StateDirectory::open(path)?;
+        Ok(Self { correlator: state.correlator("")?, state })
+    }
+
+    pub fn items(&self) -> Result<Vec<TriageItem>> {
+        Ok(self.correlator.triage()?)
+    }
+
+    /// Gives a verdict, or with `None` undoes one. Returns whether the tenant's head passed its check and took it.
+    pub fn judge(&mut self, id: &str, judgement: Option<Judgement>) -> Result<bool> {
+        let checkpoint = self.state.read_checkpoint()?.unwrap_or_default();
+        let verdict = self.correlator.judge(id, judgement)?;
+        let (checkpoint, taken) = Detector::judge_stored(&checkpoint, &verdict)
+            .with_context(|| self.state.checkpoint().display().to_string())?;
+        self.state.write_checkpoint(&checkpoint)?;
+        Ok(taken)
+    }
+}
