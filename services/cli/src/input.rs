@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::atomic::Ordering};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use jiff::tz::TimeZone;
 use spoor_ingest::{
     Records,
@@ -11,6 +11,8 @@ use spoor_ingest::{
     logs::{ColumnMapping, DateOrder, LogOptions},
 };
 use spoor_types::Flow;
+
+use crate::progress::progress_bar;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct InputArgs {
@@ -83,16 +85,6 @@ impl Sorted {
             take(flows, &bar)
         })
     }
-}
-
-/// Drawn on standard error if that is a terminal, and cleared when dropped.
-fn progress_bar(activity: &'static str, amount: &str, total: Option<u64>) -> ProgressBar {
-    let (bar, template) = match total {
-        Some(total) => (ProgressBar::new(total), format!("{{msg}} {{wide_bar}} {amount}, {{eta}} left")),
-        None => (ProgressBar::no_length(), format!("{{msg}} {amount}")),
-    };
-    let style = ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    bar.with_style(style).with_message(activity).with_finish(ProgressFinish::AndClear)
 }
 
 fn warn(report: &Report) {

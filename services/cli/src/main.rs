@@ -4,8 +4,11 @@ use std::{io, process::ExitCode};
 
 use clap::Parser;
 
+mod cases;
 mod commands;
+mod detection;
 mod input;
+mod progress;
 
 /// Finds multi-stage intrusions in network flow records.
 #[derive(Parser)]

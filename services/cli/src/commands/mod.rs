@@ -1,10 +1,28 @@
 //! One file for each subcommand.
 
+mod demo;
+mod detect;
+mod evaluate;
 mod flows;
 mod replay;
+mod simulate;
+mod train;
+mod triage;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Simulate a company with an intruder in it, and find the campaign.
+    Demo(demo::Args),
+    /// Find campaigns in flow logs.
+    Detect(detect::Args),
+    /// List what `detect --state` found, and teach it with verdicts.
+    Triage(triage::Args),
+    /// Write the flows of a simulated company.
+    Simulate(simulate::Args),
+    /// Train the model on simulated companies, and on any labelled traffic of your own.
+    Train(train::Args),
+    /// Measure the model on labelled traffic.
+    Evaluate(evaluate::Args),
     /// Print decoded records as JSON lines, before joining or scaling.
     Flows(flows::Args),
     /// Send files to a collector as bidirectional IPFIX, in order of time.
@@ -14,6 +32,12 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Demo(args) => demo::run(args),
+            Self::Detect(args) => detect::run(args),
+            Self::Triage(args) => triage::run(args),
+            Self::Simulate(args) => simulate::run(args),
+            Self::Train(args) => train::run(args),
+            Self::Evaluate(args) => evaluate::run(args),
             Self::Flows(args) => flows::run(args),
             Self::Replay(args) => replay::run(args),
         }

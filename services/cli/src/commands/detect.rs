@@ -1,0 +1,40 @@
+use std::path::PathBuf;
+
+use ipnet::IpNet;
+use spoor_pipeline::Pipeline;
+
+use crate::{
+    detection::{ModelArgs, Output, Printer, range},
+    input::InputArgs,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// One of your own address ranges. May be repeated. [default: the private IPv4 and IPv6 ranges]
+    #[arg(long, value_name = "CIDR", value_parser = range, value_delimiter = ',')]
+    internal: Vec<IpNet>,
+    /// Text tells each campaign once, at the end. JSON gives a line each time one is raised or grows.
+    #[arg(long, value_enum, default_value_t = Output::Text)]
+    output: Output,
+    /// Keeps what was learned, and the campaigns, for the next run and for `spoor triage`.
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// The name that alerts carry.
+    #[arg(long, default_value = "local")]
+    tenant: String,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let mut pipeline =
+        Pipeline::new(args.model.settings(&args.internal), args.model.model()?, &args.tenant, args.state.as_deref())?;
+    let mut printer = Printer::new(args.output);
+    args.input.sort()?.for_each("detecting", |flows, bar| {
+        let alerts = pipeline.observe(flows)?;
+        if alerts.is_empty() { Ok(()) } else { bar.suspend(|| printer.alerts(alerts)) }
+    })?;
+    printer.finish(&mut pipeline)
+}

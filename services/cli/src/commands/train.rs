@@ -1,0 +1,50 @@
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, ensure};
+use spoor_model::Shape;
+use spoor_training::Recipe;
+use spoor_types::Behaviour;
+
+use crate::{cases::CaseArgs, detection::by_name, progress::TrainingProgress};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to write the weights, as safetensors.
+    #[arg(long, value_name = "FILE")]
+    output: PathBuf,
+    #[arg(long, default_value_t = 1)]
+    seed: u32,
+    /// Scales the number of simulated companies and of optimiser steps. The built-in weights use 1.
+    #[arg(long, default_value_t = 1.0)]
+    effort: f64,
+    /// A behaviour to keep out of the simulated traffic, such as dns-tunnel. May be repeated.
+    #[arg(long, value_name = "BEHAVIOUR", value_parser = by_name::<Behaviour>)]
+    leave_out: Vec<Behaviour>,
+    #[command(flatten)]
+    cases: CaseArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    ensure!(args.effort > 0.0 && args.effort <= 100.0, "--effort must be above 0 and at most 100");
+    // Made first, so that a bad path fails now and not after the work.
+    let cannot_write = || format!("cannot write {}", args.output.display());
+    let mut file = tempfile::Builder::new()
+        .make_in(args.output.parent().unwrap_or(Path::new(".")), |path| std::fs::File::create_new(path))
+        .with_context(cannot_write)?;
+
+    let recipe = Recipe {
+        shape: Shape::COMPACT,
+        seed: u64::from(args.seed),
+        effort: args.effort,
+        left_out: args.leave_out,
+        cases: args.cases.load()?,
+    };
+    let model = recipe.train(&TrainingProgress::new())?;
+    file.write_all(&model.to_bytes()).with_context(cannot_write)?;
+    file.persist(&args.output).with_context(cannot_write)?;
+    writeln!(std::io::stdout(), "{}", model.card().digest)?;
+    Ok(())
+}

@@ -1,0 +1,80 @@
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+};
+
+use anyhow::ensure;
+use spoor_correlation::Subject;
+use spoor_pipeline::Triage;
+use spoor_types::Judgement;
+
+use crate::detection::Output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The directory that `spoor detect --state` wrote.
+    #[arg(long, value_name = "DIR")]
+    state: PathBuf,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the campaigns, and the novel patterns that are queued for review.
+    List {
+        #[arg(long, value_enum, default_value_t = Output::Text)]
+        output: Output,
+    },
+    /// It was an intrusion: find more like it.
+    TruePositive { id: String },
+    /// It was harmless: stop alerting on its like.
+    FalsePositive { id: String },
+    /// Take back the verdict.
+    Undo { id: String },
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let mut triage = Triage::open(&args.state)?;
+    let (id, judgement) = match args.action {
+        Action::TruePositive { id } => (id, Some(Judgement::TruePositive)),
+        Action::FalsePositive { id } => (id, Some(Judgement::FalsePositive)),
+        Action::Undo { id } => (id, None),
+        Action::List { output } => return list(&triage, output),
+    };
+    ensure!(
+        triage.judge(&id, judgement)?,
+        "the verdict is recorded, but the model does not use it yet: it could not tell this traffic from {}",
+        if judgement == Some(Judgement::FalsePositive) {
+            "an intrusion that you confirmed"
+        } else {
+            "the tenant's ordinary traffic"
+        }
+    );
+    Ok(())
+}
+
+fn list(triage: &Triage, output: Output) -> anyhow::Result<()> {
+    let mut out = io::stdout().lock();
+    for item in triage.items()? {
+        if output == Output::Json {
+            writeln!(out, "{}", serde_json::to_string(&item)?)?;
+            continue;
+        }
+        let subject = if item.subject == Subject::Campaign { "campaign" } else { "review" };
+        let verdict = match item.verdict {
+            Some(Judgement::TruePositive) => "true-positive",
+            Some(Judgement::FalsePositive) => "false-positive",
+            None => "open",
+        };
+        writeln!(
+            out,
+            "{}  {}  {subject:8}  {verdict:14}  {:.2}  {}",
+            item.id,
+            item.time.whole_seconds(),
+            item.score,
+            item.summary
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,19 @@
+//! Harmless traffic.
+
+mod agents;
+mod browsing;
+mod domain;
+pub(crate) mod operations;
+mod servers;
+
+use crate::world::World;
+
+pub(crate) fn generate(world: &mut World) {
+    domain::generate(world);
+    operations::generate(world);
+    servers::generate(world);
+    if !world.plan.core_only {
+        browsing::generate(world);
+        agents::generate(world);
+    }
+}

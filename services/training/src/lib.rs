@@ -1,0 +1,12 @@
+//! Trains the model on simulated and labelled traffic, and measures it. Both run the real graph core, so the model is
+//! fitted to, and judged on, exactly what a service shows it.
+
+mod case;
+pub mod evaluate;
+pub mod labels;
+mod operating;
+mod recipe;
+mod sampler;
+
+pub use case::{Case, FlowSink};
+pub use recipe::{Progress, Recipe};
