@@ -78,9 +78,9 @@ impl Scratch {
             for head in 0..heads {
                 scores[head] /= per_head[head];
             }
-            for head in 0..heads {
+            for (head, weight) in scores.iter().enumerate() {
                 for i in head * size..(head + 1) * size {
-                    output[i] += scores[head] * value[i];
+                    output[i] += weight * value[i];
                 }
             }
         }

@@ -95,11 +95,11 @@ impl Head {
         }
 
         // One recogniser for each direction and port family: a single plane cannot hold a scan and a beacon.
-        let mut kinds: BTreeMap<Vec<bool>, (Vec<&String>, Vec<&[f32]>)> = BTreeMap::new();
+        let mut kinds: BTreeMap<_, (Vec<_>, Vec<&[f32]>)> = BTreeMap::new();
         for (id, edges) in judged(Judgement::TruePositive) {
             for edge in edges {
                 let kind = [F::ToOutside, F::ToInside, F::Dns, F::IsHop].map(|feature| edge[feature as usize] > 0.5);
-                let (ids, edges) = kinds.entry(kind.to_vec()).or_default();
+                let (ids, edges) = kinds.entry(kind).or_default();
                 ids.push(id);
                 edges.push(edge);
             }
@@ -163,6 +163,6 @@ impl Recogniser {
         let mut margins: Vec<f32> = confirmed.iter().map(|edge| dot(&weights, edge)).collect();
         margins.sort_by(f32::total_cmp);
         let typical = margins[margins.len() / 2];
-        (typical > ordinary + 1.0).then(|| Self { weights, threshold: ordinary + 0.75 * (typical - ordinary) })
+        (typical > ordinary + 1.0).then_some(Self { weights, threshold: ordinary + 0.75 * (typical - ordinary) })
     }
 }
