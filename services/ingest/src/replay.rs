@@ -50,6 +50,7 @@ impl Replay {
         if let Some(datagram) = self.encoder.finish() {
             self.transmit(&datagram)?;
         }
+        self.socket.send(&self.encoder.end_mark())?;
         // A closed port is reported only after the datagram has gone.
         self.socket.take_error()?.map_or(Ok(self.sent), Err)
     }

@@ -5,6 +5,7 @@ mod detect;
 mod evaluate;
 mod flows;
 mod replay;
+mod serve;
 mod simulate;
 mod train;
 mod triage;
@@ -27,6 +28,8 @@ pub enum Command {
     Flows(flows::Args),
     /// Send files to a collector as bidirectional IPFIX, in order of time.
     Replay(replay::Args),
+    /// Run one service, as the operator does on Kubernetes.
+    Serve(serve::Arguments),
 }
 
 impl Command {
@@ -40,6 +43,7 @@ impl Command {
             Self::Evaluate(args) => evaluate::run(args),
             Self::Flows(args) => flows::run(args),
             Self::Replay(args) => replay::run(args),
+            Self::Serve(arguments) => arguments.run(),
         }
     }
 }

@@ -129,9 +129,26 @@ impl IpfixEncoder {
         finished
     }
 
-    /// The datagram under way, if it holds anything. It is stamped as if sent when its last flow ended.
+    /// The datagram under way, if it holds anything.
     pub fn finish(&mut self) -> Option<Vec<u8>> {
-        let mut message = Some(std::mem::take(&mut self.message)).filter(|message| !message.is_empty())?;
+        (!self.message.is_empty()).then(|| self.seal())
+    }
+
+    /// A message with no sets, which tells Spoor that the replay is over. Call it after [`Self::finish`].
+    pub fn end_mark(mut self) -> Vec<u8> {
+        self.message = vec![0; HEADER_BYTES];
+        self.seal()
+    }
+
+    pub fn is_end_mark(datagram: &[u8]) -> bool {
+        datagram.len() == HEADER_BYTES
+            && datagram.starts_with(&[0, 10])
+            && datagram.ends_with(&REPLAY_DOMAIN.to_be_bytes())
+    }
+
+    /// Stamps the message as if it were sent when its last flow ended.
+    fn seal(&mut self) -> Vec<u8> {
+        let mut message = std::mem::take(&mut self.message);
         let exported = (self.latest.0 / 1_000_000 + 1).clamp(0, u32::MAX.into()) as u32;
         let header = [10 << 16 | message.len() as u32, exported, self.sequence, REPLAY_DOMAIN];
         message[..HEADER_BYTES].copy_from_slice(header.map(u32::to_be_bytes).as_flattened());
@@ -141,6 +158,6 @@ impl IpfixEncoder {
             self.announced.clear();
         }
         self.open_set = None;
-        Some(message)
+        message
     }
 }

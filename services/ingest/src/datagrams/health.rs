@@ -2,14 +2,14 @@
 
 use std::net::IpAddr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use spoor_types::Time;
 
 use super::Protocol;
 
 /// Counts run from when the exporter was first heard.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct ExporterHealth {
     pub site: u16,
     pub address: Option<IpAddr>,
@@ -17,6 +17,8 @@ pub struct ExporterHealth {
     pub last_seen: Time,
     pub datagrams: u64,
     pub flows: u64,
+    /// Over the last ten seconds or so. Filled in by whoever has a clock.
+    pub flows_per_second: f64,
     /// Templates, options, counters, and records without addresses.
     pub other_records: u64,
     pub malformed_datagrams: u64,
@@ -45,8 +47,8 @@ pub struct ExporterHealth {
 }
 
 /// Sums over all exporters.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Totals {
     /// Datagrams in no supported protocol.
     pub unrecognised: u64,

@@ -1,0 +1,170 @@
+//! The buffer between inputs that cannot wait and an output that may be slow or away.
+
+use std::{
+    collections::VecDeque,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use serde::{Deserialize, Serialize};
+use spoor_types::{Flow, FlowBatch, Time};
+use tokio::sync::Notify;
+
+use super::lock;
+
+/// Charged for each entry, so that many small ones cannot pass the limit unseen.
+const ENTRY_BYTES: usize = 256;
+
+pub enum Payload {
+    Flows(FlowBatch),
+    Tick(Time),
+}
+
+pub struct Entry {
+    /// The same whenever the same content is sent again.
+    pub id: String,
+    pub payload: Payload,
+}
+
+impl Entry {
+    fn bytes(&self) -> usize {
+        ENTRY_BYTES
+            + match &self.payload {
+                Payload::Flows(batch) => batch.as_bytes().len(),
+                Payload::Tick(_) => 0,
+            }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct QueueHealth {
+    pub bytes: usize,
+    pub limit_bytes: usize,
+    /// Flows that were taken in.
+    pub flows: u64,
+    pub dropped_flows: u64,
+}
+
+pub struct Queue {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+struct State {
+    sealed: VecDeque<Entry>,
+    open: FlowBatch,
+    last_sealed: Instant,
+    /// Sizes the next batch.
+    last_flows: usize,
+    /// Starts at a random value, so that no two processes share an id.
+    next_id: u128,
+    closed: bool,
+    /// Its `bytes` leaves out the open batch.
+    health: QueueHealth,
+}
+
+impl State {
+    fn push(&mut self, entry: Entry) {
+        self.health.bytes += entry.bytes();
+        self.sealed.push_back(entry);
+    }
+
+    fn seal(&mut self) {
+        if !self.open.is_empty() {
+            (self.last_sealed, self.last_flows) = (Instant::now(), self.open.len());
+            self.next_id = self.next_id.wrapping_add(1);
+            let payload = Payload::Flows(std::mem::take(&mut self.open));
+            self.push(Entry { id: format!("{:x}", self.next_id), payload });
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.closed || self.health.bytes + self.open.as_bytes().len() >= self.health.limit_bytes
+    }
+}
+
+impl Queue {
+    pub fn new(limit_bytes: usize) -> Self {
+        let state = State {
+            sealed: VecDeque::new(),
+            open: FlowBatch::default(),
+            last_sealed: Instant::now(),
+            last_flows: 0,
+            next_id: fastrand::u128(..),
+            closed: false,
+            health: QueueHealth { limit_bytes, ..QueueHealth::default() },
+        };
+        Self { state: Mutex::new(state), changed: Notify::new() }
+    }
+
+    /// Adds flows without waiting. Returns how many found no room.
+    pub fn offer(&self, mut flows: &[Flow]) -> u64 {
+        let mut state = lock(&self.state);
+        while !flows.is_empty() && !state.is_full() {
+            if state.open.is_empty() {
+                state.open = FlowBatch::with_capacity((state.last_flows * 5 / 4).min(FlowBatch::MAX_FLOWS));
+                self.changed.notify_one();
+            }
+            let taken;
+            (taken, flows) = flows.split_at(flows.len().min(FlowBatch::MAX_FLOWS - state.open.len()));
+            taken.iter().for_each(|flow| state.open.push(flow));
+            state.health.flows += taken.len() as u64;
+            if state.open.len() == FlowBatch::MAX_FLOWS {
+                state.seal();
+                self.changed.notify_one();
+            }
+        }
+        state.health.dropped_flows += flows.len() as u64;
+        flows.len() as u64
+    }
+
+    /// Adds a tick behind everything so far. Of ticks with nothing between them, only the last is kept.
+    pub fn tick(&self, time: Time) {
+        let mut state = lock(&self.state);
+        state.seal();
+        match state.sealed.back_mut() {
+            Some(Entry { payload: Payload::Tick(earlier), .. }) => *earlier = time,
+            _ => state.push(Entry { id: String::new(), payload: Payload::Tick(time) }),
+        }
+        self.changed.notify_one();
+    }
+
+    pub fn close(&self) {
+        lock(&self.state).closed = true;
+        self.changed.notify_one();
+    }
+
+    /// The next entry, or `None` once the queue is closed and empty. For one reader.
+    ///
+    /// A batch that is not full waits until `linger` after the one before: a lone flow goes at once, and a stream of
+    /// them shares the cost of each write.
+    pub async fn next(&self, linger: Duration) -> Option<Entry> {
+        loop {
+            let due = {
+                let mut state = lock(&self.state);
+                let due = state.last_sealed + linger;
+                if state.sealed.is_empty() && (state.closed || Instant::now() >= due) {
+                    state.seal();
+                }
+                if let Some(entry) = state.sealed.pop_front() {
+                    state.health.bytes -= entry.bytes();
+                    return Some(entry);
+                }
+                if state.closed {
+                    return None;
+                }
+                (!state.open.is_empty()).then_some(due)
+            };
+            match due {
+                Some(due) => drop(tokio::time::timeout_at(due.into(), self.changed.notified()).await),
+                None => self.changed.notified().await,
+            }
+        }
+    }
+
+    pub fn health(&self) -> QueueHealth {
+        let state = lock(&self.state);
+        QueueHealth { bytes: state.health.bytes + state.open.as_bytes().len(), ..state.health }
+    }
+}

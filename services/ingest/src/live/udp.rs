@@ -1,0 +1,136 @@
+//! The UDP sockets, and the one thread that reads them.
+
+use std::{
+    io::{self, IoSliceMut},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
+    os::fd::AsRawFd,
+    time::{Duration, Instant},
+};
+
+use anyhow::Context as _;
+use mio::{Events, Interest, Poll, Token, unix::SourceFd};
+use quinn_udp::{BATCH_SIZE, RecvMeta, UdpSocketState};
+use socket2::{Domain, Type};
+use tokio_util::sync::CancellationToken;
+
+use super::{Collector, SocketHealth, now};
+use crate::datagrams::Arrival;
+
+/// The kernel grants at most `net.core.rmem_max`.
+const WANTED_BUFFER_BYTES: usize = 32 << 20;
+/// Room for the largest datagram, and a little more so that buffers do not all compete for the same cache sets.
+const SLOT_BYTES: usize = (1 << 16) + 1600;
+/// Waking costs more than decoding a datagram, so the thread rests between bursts, for as long as a sender at this
+/// rate would take to fill a quarter of the smallest socket buffer.
+const FASTEST_BYTES_PER_SECOND: f64 = 1e9;
+const LONGEST_REST: Duration = Duration::from_millis(2);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct UdpOptions {
+    /// Where to take NetFlow, IPFIX and sFlow: ports on every interface, or ADDRESS:PORT. Any protocol works on any.
+    #[arg(long, env = "SPOOR_UDP", value_name = "PORT", value_delimiter = ',', default_value = "2055,4739,6343", value_parser = listen_address)]
+    pub udp: Vec<SocketAddr>,
+}
+
+pub fn listen_address(text: &str) -> Result<SocketAddr, std::net::AddrParseError> {
+    text.parse().map_or_else(|_| text.parse(), |port: u16| Ok((Ipv6Addr::UNSPECIFIED, port).into()))
+}
+
+/// Binds `[::]` for both IP versions, or for IPv4 alone on a machine without IPv6.
+pub fn bind(address: SocketAddr, kind: Type) -> io::Result<socket2::Socket> {
+    let everywhere = address.ip() == Ipv6Addr::UNSPECIFIED;
+    let socket = match socket2::Socket::new(Domain::for_address(address), kind, None) {
+        Err(_) if everywhere => return bind((Ipv4Addr::UNSPECIFIED, address.port()).into(), kind),
+        socket => socket?,
+    };
+    if everywhere {
+        socket.set_only_v6(false)?;
+    }
+    socket.set_reuse_address(kind == Type::STREAM)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    Ok(socket)
+}
+
+pub struct Socket {
+    socket: UdpSocket,
+    state: UdpSocketState,
+    address: SocketAddr,
+    buffer_bytes: usize,
+}
+
+impl UdpOptions {
+    pub(super) fn bind(&self) -> anyhow::Result<Vec<Socket>> {
+        let open =
+            |address: &SocketAddr| Socket::open(*address).with_context(|| format!("cannot listen on UDP {address}"));
+        self.udp.iter().map(open).collect()
+    }
+}
+
+impl Socket {
+    fn open(address: SocketAddr) -> io::Result<Self> {
+        let socket = bind(address, Type::DGRAM)?;
+        // Linux grants what it can. Other systems refuse what is too much.
+        (0..8).any(|halvings| socket.set_recv_buffer_size(WANTED_BUFFER_BYTES >> halvings).is_ok());
+        let buffer_bytes = socket.recv_buffer_size()?;
+        let socket = UdpSocket::from(socket);
+        let address = socket.local_addr()?;
+        tracing::info!(%address, buffer_bytes, "listening for flows");
+        Ok(Self { state: UdpSocketState::new((&socket).into())?, socket, address, buffer_bytes })
+    }
+
+    pub fn health(&self) -> SocketHealth {
+        SocketHealth { address: self.address, buffer_bytes: self.buffer_bytes, kernel_drops: self.kernel_drops() }
+    }
+
+    /// Linux counts them for each socket, in the last column of its table.
+    fn kernel_drops(&self) -> Option<u64> {
+        let link = std::fs::read_link(format!("/proc/self/fd/{}", self.socket.as_raw_fd())).ok()?;
+        let inode = link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?;
+        let table =
+            std::fs::read_to_string(if self.address.is_ipv4() { "/proc/net/udp" } else { "/proc/net/udp6" }).ok()?;
+        table.lines().find(|row| row.split_whitespace().nth(9) == Some(inode))?.split_whitespace().last()?.parse().ok()
+    }
+}
+
+/// Reads until shutdown, and then for up to a second more while the sockets hold anything.
+pub fn receive(collector: &Collector, shutdown: &CancellationToken) -> anyhow::Result<()> {
+    let mut poll = Poll::new()?;
+    for Socket { socket, .. } in &collector.sockets {
+        poll.registry().register(&mut SourceFd(&socket.as_raw_fd()), Token(0), Interest::READABLE)?;
+    }
+    let smallest = collector.sockets.iter().map(|socket| socket.buffer_bytes).min().unwrap_or(0);
+    let rest = Duration::from_secs_f64(smallest as f64 / 4.0 / FASTEST_BYTES_PER_SECOND).min(LONGEST_REST);
+    let mut memory = vec![0; BATCH_SIZE * SLOT_BYTES];
+    let mut slots: Vec<IoSliceMut> = memory.chunks_mut(SLOT_BYTES).map(IoSliceMut::new).collect();
+    let (mut events, mut received, mut flows) =
+        (Events::with_capacity(8), [RecvMeta::default(); BATCH_SIZE], Vec::new());
+    let mut stopping: Option<Instant> = None;
+    loop {
+        stopping = stopping.or_else(|| shutdown.is_cancelled().then(Instant::now));
+        let mut most = 0;
+        for Socket { socket, state, address, .. } in &collector.sockets {
+            let count = match state.recv(socket.into(), &mut slots, &mut received) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
+                count => count.with_context(|| format!("cannot read UDP {address}"))?,
+            };
+            let time = now();
+            // The kernel may join datagrams of one size from one sender. `stride` is that size.
+            let datagrams = slots.iter().zip(&received[..count]).flat_map(|(slot, meta)| {
+                let arrival = Arrival { from: meta.addr, time, site: None };
+                slot[..meta.len].chunks(meta.stride.max(1)).map(move |datagram| (datagram, arrival))
+            });
+            collector.offer_datagrams(datagrams, &mut flows);
+            most = most.max(count);
+        }
+        match stopping {
+            Some(since) if most == 0 || since.elapsed() > Duration::from_secs(1) => return Ok(()),
+            None if most == 0 => match poll.poll(&mut events, Some(Duration::from_millis(250))) {
+                Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error.into()),
+                _ => {}
+            },
+            None if most < BATCH_SIZE => std::thread::sleep(rest),
+            _ => {}
+        }
+    }
+}

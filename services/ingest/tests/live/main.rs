@@ -1,0 +1,5 @@
+//! The service against a real nats-server, over real sockets on the loopback interface.
+#![expect(clippy::unwrap_used, reason = "helpers of tests")]
+
+mod harness;
+mod udp;

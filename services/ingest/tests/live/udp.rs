@@ -1,0 +1,118 @@
+use std::net::{SocketAddr, UdpSocket};
+
+use spoor_ingest::{datagrams::IpfixEncoder, live::now, replay::Replay};
+use spoor_runtime::{
+    bus::FlowMessage,
+    testing::{NatsServer, eventually},
+};
+use spoor_types::Flow;
+
+use crate::harness::{Ingest, Stream, TRUSTING, numbered};
+
+pub fn replay(flows: &[Flow], to: SocketAddr) {
+    let mut replay = Replay::connect(&to.to_string(), 20_000.try_into().unwrap()).unwrap();
+    replay.send(flows).unwrap();
+    replay.finish().unwrap();
+}
+
+/// Three datagrams of one flow each. Only the first has the template.
+fn datagrams() -> Vec<Vec<u8>> {
+    let mut encoder = IpfixEncoder::default();
+    numbered(0..3).iter().filter_map(|flow| encoder.push(flow).or_else(|| encoder.finish())).collect()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_replay_reaches_the_stream_unchanged_and_is_followed_by_one_tick() {
+    let nats = NatsServer::start();
+    let ingest = Ingest::start(&nats, TRUSTING).await;
+    let flows = numbered(0..1000);
+    replay(&flows, ingest.udp());
+    let (mut stream, mut stored) = (Stream::open(&nats).await, Vec::new());
+    let tick = loop {
+        match stream.next().await {
+            FlowMessage::Flows(batch) => stored.extend(batch),
+            other => break other,
+        }
+    };
+    assert_eq!(stored, flows);
+    assert_eq!(tick, FlowMessage::Tick(flows[999].end().plus_seconds(360)));
+    assert_eq!((ingest.report().flows, ingest.report().silence), (1000, None));
+    ingest.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn quirk_13_an_old_capture_sent_live_is_moved_to_the_present() {
+    let nats = NatsServer::start();
+    let before = now();
+    let ingest = Ingest::start(&nats, r#"{"sites": [{"id": 7, "exporters": ["127.0.0.0/8"]}]}"#).await;
+    let mut stream = Stream::open(&nats).await;
+    assert!(matches!(stream.next().await, FlowMessage::Tick(time) if (before..=now()).contains(&time)));
+    replay(&numbered(0..2), ingest.udp());
+    let flows = stream.flows(2).await;
+    assert!((before.plus_seconds(-1)..=now()).contains(&flows[1].end()));
+    assert_eq!((flows[0].start.plus_seconds(1), flows[0].site), (flows[1].start, 7));
+    assert!(ingest.health().exporters[0].clock_skew_seconds.unwrap() < -1e7);
+    ingest.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn quirks_1_and_14_templates_reach_other_replicas_and_outlive_the_process() {
+    let nats = NatsServer::start();
+    let (socket, datagrams) = (UdpSocket::bind("127.0.0.1:0").unwrap(), datagrams());
+    let (first, second) = (Ingest::start(&nats, TRUSTING).await, Ingest::start(&nats, TRUSTING).await);
+    let mut stream = Stream::open(&nats).await;
+    socket.send_to(&datagrams[1], second.udp()).unwrap();
+    assert!(second.silent_because("MissingTemplates").await.starts_with("127.0.0.1 sends data without"));
+    socket.send_to(&datagrams[0], first.udp()).unwrap();
+    assert_eq!(stream.flows(2).await, numbered(0..2));
+    first.stop().await;
+    second.stop().await;
+
+    let third = Ingest::start(&nats, TRUSTING).await;
+    socket.send_to(&datagrams[2], third.udp()).unwrap();
+    assert_eq!(stream.flows(1).await, numbered(2..3));
+    third.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn quirk_15_without_nats_the_socket_is_still_read_and_every_flow_is_stored_or_counted() {
+    let mut nats = NatsServer::start();
+    let ingest = Ingest::start(&nats, r#"{"trustTimestamps": true, "bufferMebibytes": 1}"#).await;
+    nats.kill();
+    let (socket, mut encoder) = (UdpSocket::bind("127.0.0.1:0").unwrap(), IpfixEncoder::default());
+    let flows = numbered(0..40_000);
+    for (index, chunk) in flows.chunks(1000).enumerate() {
+        let mut datagrams: Vec<_> = chunk.iter().filter_map(|flow| encoder.push(flow)).collect();
+        datagrams.extend(encoder.finish());
+        datagrams.iter().for_each(|datagram| drop(socket.send_to(datagram, ingest.udp())));
+        let decoded = || ingest.health().exporters.first().map(|exporter| exporter.flows);
+        eventually("the chunk is read", async || (decoded() == Some(1000 * (index as u64 + 1))).then_some(())).await;
+    }
+    ingest.silent_because("StreamUnavailable").await;
+    let health = ingest.health();
+    let kept = health.queue.flows as usize;
+    assert!(health.queue.dropped_flows > 0 && health.queue.bytes < (1 << 20) + 4096);
+    assert_eq!([health.queue.dropped_flows, health.exporters[0].queue_drops], [(flows.len() - kept) as u64; 2]);
+    assert_eq!((health.sockets[0].kernel_drops.unwrap_or(0), health.exporters[0].sequence_gaps), (0, 0));
+
+    nats.restart();
+    assert_eq!(Stream::open(&nats).await.flows(kept).await, flows[..kept]);
+    ingest.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn silence_is_explained() {
+    let nats = NatsServer::start();
+    let ingest = Ingest::start(&nats, "{}").await;
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    assert!(ingest.silent_because("NoDatagrams").await.contains(&ingest.udp().port().to_string()));
+    for (datagram, reason) in [
+        (b"<34>a line of syslog".to_vec(), "UnrecognisedDatagrams"),
+        (datagrams()[0][..10].to_vec(), "MalformedDatagrams"),
+        (IpfixEncoder::default().end_mark(), "NoFlowRecords"),
+    ] {
+        socket.send_to(&datagram, ingest.udp()).unwrap();
+        ingest.silent_because(reason).await;
+    }
+    ingest.stop().await;
+}
