@@ -7,6 +7,7 @@ mod matmul;
 
 use std::convert::Infallible;
 
+pub use matmul::{Operand, accumulate_product};
 use pulp::Arch;
 
 use crate::Backend;
@@ -29,6 +30,10 @@ pub struct Matrix {
 }
 
 impl Matrix {
+    fn operand(&self) -> Operand<'_> {
+        Operand { values: &self.values, columns: self.columns, transposed: false }
+    }
+
     fn rows(&self) -> std::slice::ChunksExact<'_, f32> {
         self.values.chunks_exact(self.columns)
     }
@@ -61,7 +66,7 @@ impl Backend for Cpu {
 
     fn linear(&self, input: &Matrix, weight: &Matrix, bias: &Matrix) -> Result<Matrix, Infallible> {
         let mut output = Matrix { values: bias.values.repeat(input.rows().len()), columns: weight.columns };
-        matmul::accumulate(&mut output, input, weight);
+        accumulate_product(&mut output.values, input.operand(), weight.operand());
         Ok(output)
     }
 

@@ -9,6 +9,11 @@ mod commands;
 mod detection;
 mod input;
 mod progress;
+mod single_candle_thread;
+
+/// The model allocates a matrix for each operation, and the C library returns those to the kernel each time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Finds multi-stage intrusions in network flow records.
 #[derive(Parser)]

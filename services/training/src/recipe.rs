@@ -17,9 +17,9 @@ pub(crate) const SCREEN: f32 = -2.5;
 
 /// Simulated tenants and optimiser steps in each round of the first layer, at full effort. Each round adds what the
 /// last one's model got wrong on tenants that it has not seen.
-const ROUNDS: [(usize, usize); 3] = [(100, 1500), (400, 5000), (600, 12_000)];
-const SECOND_ROUND: (usize, usize) = (400, 1500);
-const CALIBRATION_TENANTS: usize = 200;
+const ROUNDS: [(usize, usize); 3] = [(100, 1000), (500, 4000), (900, 14_000)];
+const SECOND_ROUND: (usize, usize) = (600, 1500);
+const CALIBRATION_TENANTS: usize = 400;
 
 pub struct Recipe {
     pub shape: Shape,

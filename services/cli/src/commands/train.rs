@@ -29,6 +29,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     ensure!(args.effort > 0.0 && args.effort <= 100.0, "--effort must be above 0 and at most 100");
+    crate::single_candle_thread::ensure()?;
     // Made first, so that a bad path fails now and not after the work.
     let cannot_write = || format!("cannot write {}", args.output.display());
     let mut file = tempfile::Builder::new()

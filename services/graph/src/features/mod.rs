@@ -6,7 +6,10 @@ mod host;
 use spoor_model::features::{EdgeFeature, HostFeature};
 use spoor_types::inference::Neighbourhoods;
 
-use crate::graph::{EdgeId, Graph, NodeId, edge::Edge, node::Profile};
+use crate::{
+    graph::{EdgeId, Graph, NodeId, edge::Edge, node::Profile},
+    port::family,
+};
 
 /// A host attends over this many of its edges, the most salient first. The rest reach the model through its own features.
 const MAX_EDGES: usize = 12;
@@ -36,6 +39,14 @@ impl Snapshot {
             }
             if in_view > MAX_EDGES {
                 ranked.iter_mut().for_each(|(rank, edge)| *rank = salience(graph, profile, &graph.edges[*edge]));
+                ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+                // Each edge of a family costs the next one rank, so that a scan or a spam run cannot hide a beacon.
+                let mut shown = [0.0; EdgeFeature::COUNT];
+                for (rank, edge) in &mut ranked {
+                    let earlier = &mut shown[family(graph.edges[*edge].key.service.port) as usize];
+                    *rank /= 1.0 + 0.3 * *earlier;
+                    *earlier += 1.0;
+                }
                 ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
                 ranked.truncate(MAX_EDGES);
             }
@@ -96,7 +107,7 @@ fn salience(graph: &Graph, profile: &Profile, edge: &Edge) -> f32 {
     let server = &graph.nodes[edge.key.service.server];
     let rarity = 1.0 / (1.0 + 0.2 * server.clients as f32);
     let youth = if edge.calendar.days < 2 || profile.is_suspect(graph.clock.now) { 1.0 } else { 0.3 };
-    let not_web = if crate::port::family(edge.key.service.port) == EdgeFeature::Web { 0.0 } else { 2.0 };
+    let not_web = if family(edge.key.service.port) == EdgeFeature::Web { 0.0 } else { 2.0 };
     let recurring = ln(1.0 + edge.active_steps.min(30) as f32)
         + 0.5 * ln(1.0 + edge.connections as f32)
         + 0.3 * ln(1.0 + edge.longest_seconds);

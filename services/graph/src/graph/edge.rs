@@ -27,6 +27,12 @@ pub(crate) struct EdgeKey {
     pub service: ServiceKey,
 }
 
+impl EdgeKey {
+    pub fn other_end(&self, end: NodeId) -> NodeId {
+        if self.client == end { self.service.server } else { self.client }
+    }
+}
+
 /// A service node: how its clients use it. Each client's day counts once, so one heavy user does not set the norm.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Service {
@@ -90,6 +96,8 @@ pub(crate) struct Dormant {
     pub last_seen: Millis,
     calendar: Calendar,
     usual: [Level; 3],
+    connections: u32,
+    active_steps: u32,
     usual_sent_size: Average,
     paired: bool,
 }
@@ -192,6 +200,8 @@ impl Edge {
             last_seen: self.last_seen,
             calendar: self.calendar,
             usual: [self.opened.usual, self.sent.usual, self.received.usual],
+            connections: self.connections,
+            active_steps: self.active_steps,
             usual_sent_size: self.usual_sent_size,
             paired: self.paired,
         }
@@ -205,6 +215,8 @@ impl Dormant {
         let [opened, sent, received] = self.usual.map(|usual| Meter { usual, ..Meter::default() });
         Edge {
             calendar: self.calendar,
+            connections: self.connections,
+            active_steps: self.active_steps,
             opened,
             sent,
             received,

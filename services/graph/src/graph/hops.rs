@@ -164,14 +164,15 @@ impl Hops {
     pub fn follow(&mut self, mut hop: Hop, ids: (NodeId, NodeId), source: &mut Trail, target_is_quiet: bool) -> Hop {
         source.today += f32::from(target_is_quiet);
         let weight = hop.surprise - hop.habit - ORDINARY;
-        if weight > 0.0 {
+        // From a host that is already on a path, less surprise is enough to follow, though it adds no weight.
+        if weight > if source.path(hop.at).is_some() { -ORDINARY } else { 0.0 } {
             let id = source.path(hop.at).unwrap_or_else(|| {
                 self.next_path = self.next_path.wrapping_add(1);
                 (source.depth, source.has_left, source.reached) = (0, false, 0.0);
                 self.next_path
             });
             let path = self.paths.entry(id).or_insert_with(|| Path { last_hop: hop.at, ..Path::default() });
-            path.weight = path.weight * Fade::over((hop.at - path.last_hop) / (2 * STEP)).day + weight;
+            path.weight = path.weight * Fade::over((hop.at - path.last_hop) / (2 * STEP)).day + weight.max(0.0);
             (path.hops, path.depth, path.last_hop) = (path.hops + 1, path.depth.max(source.depth + 1), hop.at);
             path.sources += u32::from(!source.has_left);
             for member in [ids.0, ids.1] {

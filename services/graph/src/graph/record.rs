@@ -202,7 +202,7 @@ impl Graph {
         if administrative && known != Some(true) {
             self.hop(client, server, notable);
         }
-        if administrative && self.hops.recent.get(&(client, server)).is_some_and(|hop| hop.surprise > 0.0) {
+        if administrative && self.hops.recent.get(&(client, server)).is_some_and(|hop| hop.surprise > -1.0) {
             for end in [client, server] {
                 let Some(profile) = self.profile_mut(end) else { continue };
                 profile.pinned.push(id);
@@ -231,8 +231,17 @@ impl Graph {
         self.mark_path(hop.path, notable);
     }
 
+    /// Marks the hosts that share a recent hop or a path with one that has just become suspicious.
+    pub fn mark_associates(&mut self, host: NodeId, notable: &mut Vec<NodeId>) {
+        let Some(profile) = self.profile(host) else { return };
+        let path = profile.trail.path(self.clock.now);
+        let ends: Vec<NodeId> = profile.pinned.iter().map(|&edge| self.edges[edge].key.other_end(host)).collect();
+        ends.into_iter().for_each(|end| self.mark_notable(end, notable));
+        self.mark_path(path, notable);
+    }
+
     /// Marks every host on a path: what happens to one changes what the others' hops mean.
-    pub fn mark_path(&mut self, path: Option<u32>, notable: &mut Vec<NodeId>) {
+    fn mark_path(&mut self, path: Option<u32>, notable: &mut Vec<NodeId>) {
         let members = path.and_then(|id| self.hops.paths.get(&id)).map(|path| path.members.clone());
         members.into_iter().flatten().for_each(|member| self.mark_notable(member, notable));
     }

@@ -231,8 +231,7 @@ impl Scorer {
             let Some(profile) = graph.profile_mut(host).filter(|_| belief[0] > SUSPICIOUS) else { continue };
             profile.suspect_until = profile.suspect_until.max(Some(clock.now + SUSPICION));
             if newly_suspicious {
-                let path = profile.trail.path(clock.now);
-                graph.mark_path(path, roused);
+                graph.mark_associates(host, roused);
             }
         }
     }
@@ -249,19 +248,17 @@ impl Scorer {
         let cached = |node: NodeId| self.cached.get(node as usize).and_then(Option::as_deref);
         let suspicious = |node| cached(node).is_some_and(|cached| cached.standing(step)[0] > SUSPICIOUS);
         let other_end = |snapshot: &Snapshot, row: usize, edge: usize| {
-            let key = graph.edges[snapshot.edges[edge]].key;
-            if key.client == snapshot.hosts[row] { key.service.server } else { key.client }
+            graph.edges[snapshot.edges[edge]].key.other_end(snapshot.hosts[row])
         };
         let passes = |&row: &usize| {
-            // The screen is lower for a host that is already suspicious, or was just reached by one.
-            let reached_by_suspect = |edge| {
-                snapshot.edge_row(edge)[EdgeFeature::FromInside as usize] > 0.0
-                    && suspicious(other_end(snapshot, row, edge))
+            // The screen is lower for a host that is already suspicious, or shares a recent hop with one.
+            let hop_with_suspect = |edge| {
+                snapshot.edge_row(edge)[EdgeFeature::IsHop as usize] > 0.0 && suspicious(other_end(snapshot, row, edge))
             };
             let logit = embedded.screen[row];
             logit > card.operating.screen
-                || logit > card.operating.screen - 3.0
-                    && (suspicious(snapshot.hosts[row]) || snapshot.span(row).any(reached_by_suspect))
+                || logit > card.operating.screen - 6.0
+                    && (suspicious(snapshot.hosts[row]) || snapshot.span(row).any(hop_with_suspect))
                 || snapshot.span(row).any(|edge| self.head.recognises(snapshot.edge_row(edge)))
         };
         let rows: Vec<usize> = (0..snapshot.len()).filter(passes).collect();

@@ -16,7 +16,7 @@ pub(crate) struct Enterprise {
     pub has_domain: bool,
     pub has_proxy: bool,
     pub churn_per_day: f64,
-    /// Sensors sit between sites and see only Windows domain traffic, from some hosts far more than others.
+    /// Sensors sit between sites. They see little of the Internet, and some hosts far more than others.
     pub core_only: bool,
     /// Scales how much each user does.
     pub activity: f64,
@@ -25,7 +25,7 @@ pub(crate) struct Enterprise {
 impl Enterprise {
     pub fn random(dice: &mut Dice) -> Self {
         let kind = dice.between(0.0, 1.0);
-        let (tiny, core_only) = (kind < 0.5, kind > 0.88);
+        let (tiny, core_only) = (kind < 0.6, kind > 0.89);
         let workstations = match (tiny, core_only) {
             (true, _) => dice.count(1, 4),
             (_, true) => dice.count(200, 1500),
@@ -43,7 +43,7 @@ impl Enterprise {
             _ => dice.between(4.0, 12.0),
         };
         let noisy_share = match (tiny, core_only) {
-            (true, _) => 0.8,
+            (true, _) => 0.7,
             (_, true) => 0.0,
             _ => dice.sometimes(0.4, 0.1, 1.0).min(25.0 / workstations as f64),
         };

@@ -101,7 +101,7 @@ impl World {
         let per_subnet = if self.plan.core_only { self.dice.count(5, 60) } else { self.dice.count(30, 200) }
             .max(self.plan.workstations / 200 + 1);
         let (visible, unevenness) = (self.dice.scale(0.003, 0.05), self.dice.between(1.5, 2.8));
-        let arrival = self.dice.between(7.0, 10.0);
+        let (arrival, idle) = (self.dice.between(7.0, 10.0), if self.plan.is_tiny() { 0.25 } else { 0.03 });
         for index in 0..self.plan.workstations + self.plan.guests {
             let address = self.network + ((8 + index / per_subnet) << 8 | (2 + index % per_subnet)) as u32;
             let guest = index >= self.plan.workstations;
@@ -121,7 +121,8 @@ impl World {
                 address,
                 noisy: guest || self.dice.chance(self.plan.noisy_share),
                 site: index / per_subnet % self.controllers.len().max(1),
-                activity: self.dice.around(self.plan.activity, 0.6),
+                // Some machines are appliances, or sit idle in a lab.
+                activity: self.dice.around(self.plan.activity, 0.6) * if self.dice.chance(idle) { 0.02 } else { 1.0 },
                 sessions,
                 powered,
             });
@@ -203,7 +204,7 @@ impl World {
         }
         if self.plan.core_only {
             let visibility = self.visibility.get(&connection.client).copied().unwrap_or(0.1);
-            if !is_internal(connection.server) || connection.hostile.is_none() && !self.dice.chance(visibility) {
+            if connection.hostile.is_none() && !self.dice.chance(visibility) {
                 return;
             }
             self.first_seen
@@ -246,7 +247,9 @@ impl World {
     pub fn look_up(&mut self, client: u32, at: f64) {
         let size = self.dice.around(45.0, 0.25);
         let answer = size + self.dice.scale(16.0, 250.0);
-        self.emit(Connection::udp(client, self.resolver, 53, at).bytes(size, answer));
+        // Some resolvers ask for both address families from one port, and pad their queries.
+        let padding = [1.0, 1.0, 2.0, 2.8][(client.wrapping_mul(2_654_435_761) >> 20) as usize % 4];
+        self.emit(Connection::udp(client, self.resolver, 53, at).bytes(size * padding, answer * padding));
     }
 }
 

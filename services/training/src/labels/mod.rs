@@ -96,7 +96,12 @@ impl Labels {
                 || self.behaviours.get(&(key.0, behaviour)).map_or(0, |ends| ends.partition_point(|&end| end <= now));
             let fresh =
                 now <= last.plus_seconds(if behaviour == Behaviour::LateralMovement { 48 * HOUR } else { HOUR });
-            (behaviour, fresh && if behaviour.has_many_peers() { on_host() } else { count } >= telling_after(behaviour))
+            let count = if behaviour.has_many_peers() { on_host() } else { count };
+            // Of a behaviour that is repetition, the first flows are like any harmless ones, and must be scored so.
+            if count <= telling_after(behaviour) / 3 {
+                return EdgeLabel::Harmless;
+            }
+            (behaviour, fresh && count >= telling_after(behaviour))
         } else {
             return if self.complete || self.is_clean(host, now) { EdgeLabel::Harmless } else { EdgeLabel::Unknown };
         };

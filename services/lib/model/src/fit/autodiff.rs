@@ -7,6 +7,8 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use spoor_kernels::Backend;
 
+use super::affine::{affine, product};
+
 pub struct Autodiff {
     device: Device,
     /// Draws dropout masks; without it dropout is off. Candle's own CPU generator cannot be seeded.
@@ -29,7 +31,7 @@ impl Autodiff {
 
     /// Repeats one row. Candle reduces a broadcast's gradient element by element, and a product is many times faster.
     fn repeat_row(&self, row: &Tensor, rows: usize) -> Result<Tensor> {
-        Tensor::ones((rows, 1), DType::F32, &self.device)?.matmul(row)
+        product(&Tensor::ones((rows, 1), DType::F32, &self.device)?, row)
     }
 
     /// Multiplying by this sums each head's columns; multiplying by its transpose repeats a head's value over them.
@@ -63,7 +65,7 @@ impl Backend for Autodiff {
     }
 
     fn linear(&self, input: &Tensor, weight: &Tensor, bias: &Tensor) -> Result<Tensor> {
-        input.matmul(weight)? + self.repeat_row(bias, input.dim(0)?)?
+        affine(input, weight, bias)
     }
 
     fn add(&self, left: Tensor, right: &Tensor) -> Result<Tensor> {
@@ -96,8 +98,8 @@ impl Backend for Autodiff {
     fn layer_norm(&self, input: &Tensor, scale: &Tensor, shift: &Tensor) -> Result<Tensor> {
         let width = input.dim(1)?;
         let average = Tensor::from_vec(vec![1.0 / width as f32; width * width], (width, width), &self.device)?;
-        let centred = (input - input.matmul(&average)?)?;
-        let deviation = (centred.sqr()?.matmul(&average)? + f64::from(Self::LAYER_NORM_EPSILON))?.sqrt()?;
+        let centred = (input - product(input, &average)?)?;
+        let deviation = (product(&centred.sqr()?, &average)? + f64::from(Self::LAYER_NORM_EPSILON))?.sqrt()?;
         self.scale_and_shift((centred / deviation)?, scale, shift)
     }
 
@@ -124,7 +126,7 @@ impl Backend for Autodiff {
         let ((nodes, width), owners) = (queries.dims2()?, &adjacency.owners);
         let head_sums = self.head_sums(width, heads)?;
         let scores =
-            ((queries.index_select(owners, 0)? * keys)?.matmul(&head_sums)? / ((width / heads) as f64).sqrt())?;
+            (product(&(queries.index_select(owners, 0)? * keys)?, &head_sums)? / ((width / heads) as f64).sqrt())?;
 
         // Softmax does not depend on what is subtracted, so the maxima need no gradient.
         let mut maxima = self.values(scores.clone())?;
@@ -138,7 +140,7 @@ impl Backend for Autodiff {
         let exponentials = (scores - self.matrix(&maxima, heads)?)?.exp()?;
         let totals = Tensor::zeros((nodes, heads), DType::F32, &self.device)?.index_add(owners, &exponentials, 0)?;
         let weights = (exponentials / totals.index_select(owners, 0)?)?;
-        let weighted = (weights.matmul(&head_sums.t()?)? * values)?;
+        let weighted = (product(&weights, &head_sums.t()?)? * values)?;
         Ok((queries.zeros_like()?.index_add(owners, &weighted, 0)?, weights.mean_keepdim(1)?))
     }
 
@@ -155,7 +157,7 @@ impl Backend for Autodiff {
         let scores = by_head(&(queries / (size as f64).sqrt())?)?.matmul(&by_head(keys)?.t()?)?;
         let exponentials =
             scores.broadcast_sub(&scores.detach().max_keepdim(D::Minus1)?)?.exp()?.reshape(((), length))?;
-        let totals = exponentials.matmul(&Tensor::ones((length, length), DType::F32, &self.device)?)?;
+        let totals = product(&exponentials, &Tensor::ones((length, length), DType::F32, &self.device)?)?;
         let weights = (exponentials / totals)?.reshape(scores.shape())?;
         weights.matmul(&by_head(values)?)?.transpose(1, 2)?.reshape(queries.shape())
     }

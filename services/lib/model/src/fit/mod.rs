@@ -1,5 +1,6 @@
 //! Gradient descent on labelled snapshots.
 
+mod affine;
 mod autodiff;
 mod example;
 
@@ -132,6 +133,6 @@ fn loss(network: &Network<Tensor>, b: &Autodiff, examples: &[&Example], part: Pa
         }
     }
     let shifted = output.behaviours.broadcast_sub(&output.behaviours.detach().max_keepdim(1)?)?;
-    let totals = shifted.exp()?.matmul(&b.matrix(&[1.0; CLASSES * CLASSES], CLASSES)?)?;
+    let totals = affine::product(&shifted.exp()?, &b.matrix(&[1.0; CLASSES * CLASSES], CLASSES)?)?;
     hosts + ((totals.log()? - shifted)? * b.matrix(&targets, CLASSES)?)?.sum_all()?
 }

@@ -44,7 +44,7 @@ impl Implant {
     pub fn blatant(dice: &mut Dice) -> Self {
         let odd = dice.odd_port();
         let port = dice.pick(&[odd, odd, odd, 8080, 8443, 443, 80]);
-        let period = if matches!(port, 80 | 443) { dice.scale(0.5, 45.0) } else { dice.scale(0.4, 300.0) };
+        let period = if matches!(port, 80 | 443) { dice.scale(0.4, 20.0) } else { dice.scale(0.4, 300.0) };
         Self {
             port,
             period,
@@ -88,10 +88,9 @@ impl Intruder<'_> {
     pub(super) fn reconnect(&mut self, victim: u32, window: Span) {
         let dice = &mut self.world.dice;
         let (server, odd) = (dice.public_address(), dice.odd_port());
-        let attempt = Connection::tcp(victim, server, dice.pick(&[odd, odd, odd, odd, 8080, 443]), 0.0)
+        let attempt = Connection::tcp(victim, server, dice.pick(&[odd, odd, odd, odd, odd, 8080]), 0.0)
             .lasting(dice.scale(0.1, 3.0));
-        let (period, jitter) =
-            (dice.scale(2.0, if attempt.port == 443 { 30.0 } else { 200.0 }), dice.pick(&[0.02, 0.2, 0.5, 0.95]));
+        let (period, jitter) = (dice.scale(2.0, 200.0), dice.pick(&[0.02, 0.2, 0.5, 0.95]));
         let (failure, luck) =
             (dice.pick(&[Outcome::Silent, Outcome::Silent, Outcome::Refused]), dice.sometimes(0.5, 0.01, 0.4));
         for at in self.world.ticks(&[window], period, jitter).into_iter().take(MAX_CHECK_INS) {

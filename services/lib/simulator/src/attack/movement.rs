@@ -100,7 +100,10 @@ impl Intruder<'_> {
         let (mut owned, mut at) = (vec![(first, from)], from);
         let roaming = self.world.dice.between(0.1, 0.8);
         for _ in 0..hops {
-            let Some(target) = self.target(at).filter(|&target| target != first) else { break };
+            let servers = self.world.servers();
+            let server = self.world.dice.any(&servers).filter(|&server| self.is_free(server));
+            let target = if self.world.dice.chance(0.05) { server } else { None };
+            let Some(target) = target.or_else(|| self.target(at)).filter(|&target| target != first) else { continue };
             let source =
                 if self.world.dice.chance(roaming) { owned[owned.len() - 1].0 } else { self.world.dice.pick(&owned).0 };
             self.hop(source, target, at);

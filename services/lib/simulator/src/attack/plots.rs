@@ -59,7 +59,11 @@ impl Intruder<'_> {
         self.blatant_control(victim, window);
         let later = window.0 + self.world.dice.between(0.05, 0.7) * (window.1 - window.0).min(2.0 * HOUR);
         match self.world.dice.below(8) {
-            0..=2 => self.abuse(victim, later),
+            0 | 1 => self.abuse(victim, later),
+            2 => {
+                self.server_list(victim, (later, window.1));
+                self.abuse(victim, later + 30.0);
+            }
             3 => _ = self.scan(victim, later, true),
             4 => _ = self.guess(victim, later),
             _ if self.world.plan.has_domain => {

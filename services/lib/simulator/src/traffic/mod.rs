@@ -3,6 +3,7 @@
 mod agents;
 mod browsing;
 mod domain;
+mod oddities;
 pub(crate) mod operations;
 mod servers;
 
@@ -12,6 +13,7 @@ pub(crate) fn generate(world: &mut World) {
     domain::generate(world);
     operations::generate(world);
     servers::generate(world);
+    oddities::generate(world);
     if !world.plan.core_only {
         browsing::generate(world);
         agents::generate(world);

@@ -188,7 +188,9 @@ fn strays(world: &mut World) {
     for _ in 0..count {
         let Some(mut stray) = world.dice.any(&world.connections) else { return };
         let end = if world.dice.chance(0.5) { &mut stray.client } else { &mut stray.server };
-        *end ^= 1 << world.dice.below(24);
+        for _ in 0..world.dice.count(1, 2) {
+            *end ^= 1 << world.dice.below(31);
+        }
         stray.start += world.dice.between(0.0, 1.0);
         world.connections.push(stray);
     }
