@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
@@ -24,9 +24,7 @@ pub struct ModelArgs {
 
 impl ModelArgs {
     pub fn model(&self) -> Result<Model> {
-        let Some(path) = &self.model else { return Ok(Model::shipped()?) };
-        let load = || anyhow::Ok(Model::from_bytes(&fs::read(path)?)?);
-        load().with_context(|| path.display().to_string())
+        load_model(self.model.as_deref())
     }
 
     /// With no `internal` ranges, the private ones.
@@ -37,6 +35,13 @@ impl ModelArgs {
         }
         settings
     }
+}
+
+/// The weights in a file, or else the built-in ones.
+pub fn load_model(path: Option<&Path>) -> Result<Model> {
+    let Some(path) = path else { return Ok(Model::shipped()?) };
+    let load = || anyhow::Ok(Model::from_bytes(&fs::read(path)?)?);
+    load().with_context(|| path.display().to_string())
 }
 
 /// Parses an argument by the name that the value has in JSON and YAML.

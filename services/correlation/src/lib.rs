@@ -3,6 +3,8 @@
 mod campaign;
 mod correlator;
 mod links;
+#[cfg(feature = "service")]
+pub mod service;
 mod store;
 mod story;
 mod triage;

@@ -11,6 +11,8 @@ mod features;
 mod graph;
 mod port;
 mod scoring;
+#[cfg(feature = "service")]
+pub mod service;
 mod watcher;
 
 pub use checkpoint::CheckpointError;

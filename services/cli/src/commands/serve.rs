@@ -1,6 +1,11 @@
 //! `spoor serve`: one service in a process of its own.
 
+use std::path::PathBuf;
+
+use spoor_model::Model;
 use spoor_runtime::{ProcessOptions, run};
+
+use crate::detection::load_model;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,6 +22,52 @@ enum Service {
         #[command(flatten)]
         options: spoor_ingest::service::Options,
     },
+    /// Keep the host graph: flows from NATS in, findings to NATS out.
+    Graph {
+        #[command(flatten)]
+        process: ProcessOptions,
+        #[command(flatten)]
+        weights: Weights,
+        #[command(flatten)]
+        options: spoor_graph::service::Options,
+    },
+    /// Run the model for the graph service, over gRPC.
+    Inference {
+        #[command(flatten)]
+        process: ProcessOptions,
+        #[command(flatten)]
+        weights: Weights,
+        #[command(flatten)]
+        options: spoor_inference::service::Options,
+    },
+    /// Join findings from NATS into campaigns, and print each alert as a line of JSON.
+    Correlation {
+        #[command(flatten)]
+        process: ProcessOptions,
+        #[command(flatten)]
+        options: spoor_correlation::service::Options,
+    },
+}
+
+#[derive(clap::Args)]
+struct Weights {
+    /// A weight file to use instead of the built-in one. The graph and inference services need the same.
+    #[arg(long, env = "SPOOR_MODEL", value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// Refuse to start unless the weights have this digest.
+    #[arg(long, env = "SPOOR_MODEL_DIGEST", value_name = "sha256:HEX")]
+    model_digest: Option<String>,
+}
+
+impl Weights {
+    fn load(&self) -> anyhow::Result<Model> {
+        let model = load_model(self.model.as_deref())?;
+        let digest = &model.card().digest;
+        if let Some(expected) = self.model_digest.as_ref().filter(|expected| *expected != digest) {
+            anyhow::bail!("the weights have the digest {digest}, and not {expected}");
+        }
+        Ok(model)
+    }
 }
 
 impl Arguments {
@@ -25,6 +76,17 @@ impl Arguments {
             Service::Ingest { process, options } => {
                 run("ingest", &process, |context| spoor_ingest::service::run(options, context))
             }
+            Service::Graph { process, weights, options } => {
+                let card = weights.load()?.card().clone();
+                run("graph", &process, |context| spoor_graph::service::run(options, card, context))
+            }
+            Service::Inference { process, weights, options } => {
+                let model = weights.load()?;
+                run("inference", &process, |context| spoor_inference::service::run(options, model, context))
+            }
+            Service::Correlation { process, options } => run("correlation", &process, |context| {
+                spoor_correlation::service::run(options, std::io::stdout(), context)
+            }),
         }
     }
 }

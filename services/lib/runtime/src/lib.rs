@@ -5,12 +5,15 @@
 //! crate, by convention named `spoor_SERVICE_*`, appear at `/metrics`.
 
 pub mod bus;
+pub mod grpc;
 mod monitor;
 mod process;
 pub mod report;
+mod stopwatch;
 pub mod telemetry;
 #[cfg(feature = "testing")]
 pub mod testing;
 
 pub use monitor::Monitor;
-pub use process::{Context, MONITOR_PORT, ProcessOptions, SECRETS_DIRECTORY, Settings, run};
+pub use process::{Context, MONITOR_PORT, ProcessOptions, SECRETS_DIRECTORY, Settings, StateOptions, run};
+pub use stopwatch::{Lap, Stopwatch};

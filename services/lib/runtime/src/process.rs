@@ -1,6 +1,6 @@
 //! The life of a service's process: its runtime, telemetry, probes and signals.
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{fs::File, net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::Context as _;
 use serde::de::DeserializeOwned;
@@ -45,6 +45,26 @@ impl Settings {
     /// The file that holds a Secret's value. The operator restarts the service when the value changes.
     pub fn secret_path(&self, secret: &SecretRef) -> PathBuf {
         self.secrets.join(&secret.secret_name).join(&secret.key)
+    }
+}
+
+/// Where a service keeps its state.
+#[derive(Clone, Debug, clap::Args)]
+pub struct StateOptions {
+    /// A directory that outlives the process. It is created if need be.
+    #[arg(long, env = "SPOOR_STATE", value_name = "DIR")]
+    pub state: PathBuf,
+}
+
+impl StateOptions {
+    /// Makes this process the only writer, for as long as it keeps the file.
+    pub fn lock(&self, service: &str) -> anyhow::Result<File> {
+        let directory = self.state.display();
+        let created = std::fs::create_dir_all(&self.state)
+            .and_then(|()| File::create(self.state.join(format!("{service}.lock"))));
+        let lock = created.with_context(|| format!("cannot keep state in {directory}"))?;
+        lock.try_lock().with_context(|| format!("another {service} service is using {directory}"))?;
+        Ok(lock)
     }
 }
 

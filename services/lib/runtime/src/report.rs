@@ -57,8 +57,12 @@ pub struct GraphReport {
 #[serde(rename_all = "camelCase", default)]
 pub struct InferenceReport {
     pub requests: u64,
+    /// The numbers in those requests: a measure of work that does not depend on the back end's speed.
+    pub work: u64,
     /// The time for which the model has been running.
     pub busy_seconds: f64,
+    /// The time that requests have spent in this pod's queue, added over all requests.
+    pub wait_seconds: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -47,6 +47,14 @@ pub struct Delivery {
     pub trace: Option<String>,
 }
 
+impl Delivery {
+    /// Logs and counts a message that cannot be decoded. Trying it again would stop the stream for good.
+    pub fn skip(&self, error: &dyn std::error::Error) {
+        metrics::counter!("spoor_bus_damaged_messages_total").increment(1);
+        tracing::error!(subject = %self.subject, sequence = self.position.sequence, %error, "skipped a message");
+    }
+}
+
 pub struct Reader {
     bus: Bus,
     stream: &'static str,
@@ -54,6 +62,7 @@ pub struct Reader {
     /// The stream no longer holds `last` under its sequence number, so only its time says where to go on.
     rewound: bool,
     session: Option<Session>,
+    capacity: Option<u64>,
     /// When messages were found missing, and how many: at most one entry a minute.
     evictions: VecDeque<(Instant, u64)>,
 }
@@ -68,7 +77,7 @@ struct Session {
 
 impl Reader {
     pub(super) fn new(bus: Bus, stream: &'static str, last: Option<Position>) -> Self {
-        Self { bus, stream, last, rewound: false, session: None, evictions: VecDeque::new() }
+        Self { bus, stream, last, rewound: false, session: None, capacity: None, evictions: VecDeque::new() }
     }
 
     /// The next message, or `None` after a few seconds without one, whether the stream is quiet or NATS is away.
@@ -85,6 +94,11 @@ impl Reader {
                 None
             }
         }
+    }
+
+    /// The bytes that the stream keeps, if it has a limit and has been reached.
+    pub fn capacity(&self) -> Option<u64> {
+        self.capacity
     }
 
     /// Messages that the stream's limits removed before they were read, in the last hour.
@@ -122,6 +136,7 @@ impl Reader {
     async fn open(&mut self) -> anyhow::Result<Session> {
         ensure!(self.bus.is_connected(), "not connected to NATS");
         let stream = self.bus.jetstream.get_stream(self.stream).await?;
+        self.capacity = stream.cached_info().config.max_bytes.try_into().ok();
         let newest = stream.cached_info().state.last_sequence;
         self.rewound |= self.last.is_some_and(|last| newest < last.sequence);
         let deliver_policy = match self.last {

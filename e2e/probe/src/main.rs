@@ -1,0 +1,122 @@
+//! Lets the cluster scenarios act with a tenant's credentials, through the same clients that the services use.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, bail};
+use clap::{Parser, ValueEnum};
+use spoor_model::{Model, Operating, Shape};
+use spoor_runtime::{
+    bus::{Bus, BusOptions, FlowBatch, FlowMessage, Outgoing, Role, layout::FLOWS},
+    grpc::{InferenceOptions, RemoteInference},
+};
+use spoor_types::{
+    Flow,
+    inference::{Inference, Neighbourhoods},
+};
+use tokio_util::sync::CancellationToken;
+
+const POLL: Duration = Duration::from_millis(50);
+
+#[derive(Parser)]
+enum Command {
+    /// Print how many flows the flow stream holds.
+    Count(User),
+    /// Publish full batches of empty flows, some 540 kB each.
+    Send {
+        #[command(flatten)]
+        user: User,
+        #[arg(long)]
+        batches: u32,
+    },
+    /// Send a request that names no weights, and print the answer. Only a server that accepts the caller names its own.
+    Infer(InferenceOptions),
+    /// Write untrained weights under which every host raises an alert, and print their digest.
+    Weights {
+        #[arg(long)]
+        large: bool,
+        output: PathBuf,
+    },
+}
+
+#[derive(clap::Args)]
+struct User {
+    #[arg(long)]
+    role: Service,
+    #[command(flatten)]
+    bus: BusOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Service {
+    Ingest,
+    Graph,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    match Command::parse() {
+        Command::Count(user) => println!("{}", count(&user.connect().await?).await?),
+        Command::Send { user, batches } => {
+            let bus = user.connect().await?;
+            let batch: FlowBatch = std::iter::repeat_n(&Flow::EMPTY, FlowBatch::MAX_FLOWS).collect();
+            for _ in 0..batches {
+                bus.try_publish(&Outgoing::flows(String::new(), batch.clone())).await?;
+            }
+        }
+        Command::Infer(options) => println!("{}", infer(&options).await?),
+        Command::Weights { large, output } => {
+            let model = Model::untrained(if large { Shape::LARGE } else { Shape::COMPACT }, 1)?;
+            let model = model.with_operating(Operating { screen: -1e6, alert: -1e6, ..Operating::silent() })?;
+            std::fs::write(output, model.to_bytes())?;
+            println!("{}", model.card().digest);
+        }
+    }
+    Ok(())
+}
+
+impl User {
+    async fn connect(&self) -> anyhow::Result<Bus> {
+        let role = match self.role {
+            Service::Ingest => Role::Ingest,
+            Service::Graph => Role::Graph,
+        };
+        let bus = Bus::connect(&self.bus, role).await?;
+        let connected = async {
+            while bus.problem().is_some() {
+                tokio::time::sleep(POLL).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(10), connected).await.context("not connected to NATS")?;
+        Ok(bus)
+    }
+}
+
+async fn count(bus: &Bus) -> anyhow::Result<usize> {
+    let (mut reader, mut count) = (bus.read(FLOWS, None), 0);
+    while let Some(delivery) = reader.next().await {
+        if let FlowMessage::Flows(flows) = FlowMessage::decode(&delivery)? {
+            count += flows.len();
+        }
+        if delivery.backlog == 0 {
+            break;
+        }
+    }
+    if let Some(problem) = bus.problem() {
+        bail!(problem);
+    }
+    Ok(count)
+}
+
+async fn infer(options: &InferenceOptions) -> anyhow::Result<String> {
+    let give_up = CancellationToken::new();
+    let (inference, _stop) = (RemoteInference::new(options, String::new(), give_up.clone())?, give_up.drop_guard());
+    let caller = inference.clone();
+    let call = tokio::task::spawn_blocking(move || caller.embed(&Neighbourhoods::default()));
+    while !call.is_finished() {
+        if let Some(problem) = inference.problem().filter(|problem| problem.starts_with("inference at")) {
+            return Ok(problem);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    bail!("the server took a request for weights that it does not hold: {:?}", call.await?)
+}

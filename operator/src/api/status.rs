@@ -1,0 +1,50 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What the operator last saw.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TenantStatus {
+    /// The generation of the spec that this status describes.
+    pub observed_generation: i64,
+    /// `Ready`, `BusReady`, `ReceivingFlows`, `KeepingUp`, `UpToDate` and, with GPU pods enabled, `GpuGranted`.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// `Learning` until the detector has a baseline, then `Detecting`; or `Starting`, or `Paused`.
+    pub phase: String,
+    /// The digest of the weights that the graph service is using.
+    pub model_digest: Option<String>,
+    /// The public key of the tenant's NATS account.
+    pub nats_account: Option<String>,
+    /// The GPU pods.
+    pub gpu: GpuStatus,
+    /// Figures that change all the time. They are written at most once in the chart's `statusRefreshSeconds`.
+    pub figures: Figures,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct GpuStatus {
+    /// The pods that the load calls for, before the budget.
+    pub wanted: u32,
+    /// The pods that exist.
+    pub replicas: u32,
+    /// The pods that are ready.
+    pub ready: u32,
+    /// Selects the pods, for an HPA.
+    pub selector: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Figures {
+    /// Flows stored each second, of late.
+    pub flows_per_second: Option<u64>,
+    /// Internal hosts in the graph.
+    pub hosts: Option<u64>,
+    /// Campaigns that are still open.
+    pub open_campaigns: Option<u64>,
+    /// How far the learning phase has come, from 0 to 100.
+    pub learning_percent: Option<u32>,
+}

@@ -1,0 +1,170 @@
+//! The CRD: the derived schema, with its rules, columns and subresources.
+
+use anyhow::Context as _;
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::each_schema;
+use crate::api::{TenantDetector, TenantSpec};
+
+const CIDR: (&str, &str) = ("isCIDR(self)", "must be an address range in CIDR form, such as 10.0.0.0/8");
+const GROWING: (&str, &str) = ("self >= oldSelf", "a volume cannot shrink");
+
+/// The path of a field, a CEL rule on it, and the message for breaking the rule.
+///
+/// A rule sees the spec without the chart's defaults, so it rejects only what no default could put right.
+const RULES: &[(&str, (&str, &str))] = &[
+    (
+        "",
+        (
+            "size(self.metadata.name) <= 40 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')",
+            "the name must be at most 40 lower-case letters, digits and hyphens, starting with a letter, since Services are named after it",
+        ),
+    ),
+    ("spec.detection.internal", ("size(self) > 0", "list at least one range, or leave it out for the private ranges")),
+    (
+        "spec.collector",
+        (
+            "self.?serviceType.orValue('ClusterIP') == 'ClusterIP' || (has(self.allowedExporters) && size(self.allowedExporters) > 0)",
+            "an exposed collector needs allowedExporters: flow protocols have no authentication",
+        ),
+    ),
+    (
+        "spec.gpu",
+        (
+            "!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",
+            "minReplicas must not be above maxReplicas",
+        ),
+    ),
+    (
+        "spec.gpu",
+        (
+            "!has(self.replicas) || self.?mode.orValue('Auto') == 'External'",
+            "replicas needs mode: External; in Auto mode, set minReplicas and maxReplicas",
+        ),
+    ),
+    ("spec.storage.className", ("self == oldSelf", "cannot change, since a volume keeps its class for life")),
+    ("spec.storage.graph.sizeGiB", GROWING),
+    ("spec.storage.correlation.sizeGiB", GROWING),
+    (
+        "",
+        (
+            "self.?spec.?credentialGeneration.orValue(0) >= oldSelf.?spec.?credentialGeneration.orValue(0)",
+            "spec.credentialGeneration cannot go down or be removed: that would bring revoked credentials back",
+        ),
+    ),
+];
+
+/// The API server prices a rule by the largest input that the schema allows.
+const MAX_RANGES: u32 = 4096;
+const MAX_NESTED_RANGES: u32 = 256;
+const MAX_CIDR_LENGTH: u32 = 49;
+
+/// Heading, type, JSON path, and whether only `-o wide` shows it.
+const COLUMNS: [(&str, &str, &str, bool); 10] = [
+    ("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#, false),
+    ("Phase", "string", ".status.phase", false),
+    ("Flows/s", "integer", ".status.figures.flowsPerSecond", false),
+    ("Hosts", "integer", ".status.figures.hosts", false),
+    ("Campaigns", "integer", ".status.figures.openCampaigns", false),
+    ("GPUs", "integer", ".status.gpu.ready", false),
+    ("Age", "date", ".metadata.creationTimestamp", false),
+    ("Reason", "string", r#".status.conditions[?(@.type=="Ready")].reason"#, true),
+    ("Input", "string", r#".status.conditions[?(@.type=="ReceivingFlows")].reason"#, true),
+    ("Learned%", "integer", ".status.figures.learningPercent", true),
+];
+
+pub fn crd() -> anyhow::Result<Value> {
+    let mut crd = serde_json::to_value(TenantDetector::crd())?;
+    crd["metadata"]["annotations"] = json!({ "helm.sh/resource-policy": "keep" });
+    let version = &mut crd["spec"]["versions"][0];
+    version["subresources"]["scale"] = json!({
+        "specReplicasPath": ".spec.gpu.replicas",
+        "statusReplicasPath": ".status.gpu.replicas",
+        "labelSelectorPath": ".status.gpu.selector",
+    });
+    let column =
+        |(name, kind, path, wide)| json!({ "name": name, "type": kind, "jsonPath": path, "priority": u8::from(wide) });
+    version["additionalPrinterColumns"] = json!(COLUMNS.map(column));
+
+    let schema = &mut version["schema"]["openAPIV3Schema"];
+    schema["required"] = json!([]);
+    schema["properties"]["metadata"] = json!({ "type": "object" });
+    each_schema(schema, &mut tidy);
+    describe_defaults(field(schema, "spec")?, &serde_json::to_value(TenantSpec::default())?);
+    check_ranges(field(schema, "spec")?, MAX_RANGES);
+    for &(path, rule) in RULES {
+        add_rule(field(schema, path)?, rule);
+    }
+    crd.sort_all_objects();
+    Ok(crd)
+}
+
+fn field<'a>(schema: &'a mut Value, path: &str) -> anyhow::Result<&'a mut Value> {
+    let pointer: String = path.split_terminator('.').map(|name| format!("/properties/{name}")).collect();
+    schema.pointer_mut(&pointer).with_context(|| format!("the schema has no field {path}"))
+}
+
+fn add_rule(schema: &mut Value, (rule, message): (&str, &str)) {
+    let mut rules = schema["x-kubernetes-validations"].as_array().cloned().unwrap_or_default();
+    rules.push(json!({ "rule": rule, "message": message }));
+    schema["x-kubernetes-validations"] = rules.into();
+}
+
+/// Holds to it every field whose description says "in CIDR form", so that a new setting needs no entry here.
+fn check_ranges(schema: &mut Value, most: u32) {
+    for field in
+        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut())
+    {
+        let is_list = field["type"] == "array";
+        if field["description"].as_str().is_some_and(|text| text.contains("in CIDR form")) {
+            if is_list && field["maxItems"].is_null() {
+                field["maxItems"] = most.into();
+            }
+            let range = if is_list { &mut field["items"] } else { field };
+            range["maxLength"] = MAX_CIDR_LENGTH.into();
+            add_rule(range, CIDR);
+        } else if is_list {
+            check_ranges(&mut field["items"], MAX_NESTED_RANGES);
+        } else {
+            check_ranges(field, most);
+        }
+    }
+}
+
+/// The API server would write a schema's default into every object, where it would override the chart's.
+fn tidy(schema: &mut Value) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    keywords.retain(|key, value| !["default", "nullable"].contains(&key.as_str()) && *value != json!([]));
+    // Kubernetes knows no unsigned formats, so the range has to be spelled out.
+    if let Some(bits) =
+        keywords.get("format").and_then(|format| format.as_str()?.strip_prefix("uint").map(str::to_owned))
+    {
+        keywords.remove("format");
+        if let Ok(bits @ ..=32) = bits.parse::<u32>() {
+            keywords.entry("maximum").or_insert((u64::MAX >> (64 - bits)).into());
+        }
+    }
+    for bound in ["minimum", "maximum"] {
+        if let Some(whole) = keywords.get(bound).and_then(Value::as_f64).filter(|number| number.fract() == 0.0) {
+            keywords.insert(bound.to_owned(), (whole as i64).into());
+        }
+    }
+    if let Some(Value::Array(choices)) = keywords.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    if let Some(Value::String(text)) = keywords.get_mut("description") {
+        *text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    }
+}
+
+fn describe_defaults(schema: &mut Value, default: &Value) {
+    if let Some(fields) = schema.get_mut("properties").and_then(Value::as_object_mut) {
+        return fields.iter_mut().for_each(|(name, field)| describe_defaults(field, &default[name]));
+    }
+    let text = schema["description"].as_str().unwrap_or_default();
+    if ![Value::Null, json!([]), json!({})].contains(default) && !text.contains("Default") {
+        let default = default.as_str().map_or_else(|| default.to_string(), str::to_owned);
+        schema["description"] = format!("{text} Default: `{default}`.").into();
+    }
+}

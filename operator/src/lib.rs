@@ -1,0 +1,15 @@
+//! The operator: each `TenantDetector` becomes a private detector, with its own NATS account and certificates.
+
+pub mod api;
+pub mod autoscale;
+pub mod build;
+pub mod config;
+pub mod controller;
+pub mod generate;
+pub mod identity;
+mod installation;
+pub mod inventory;
+pub mod nats;
+pub mod reconcile;
+pub mod rollout;
+mod tenant_metrics;

@@ -1,0 +1,200 @@
+//! From a spec to its objects, with no cluster.
+#![cfg(test)]
+
+use serde_json::{Value, json};
+use spoor_operator::{
+    api::{Component, StoredTenant},
+    build::{self, Blueprint, Object},
+    config::Config,
+    generate,
+    inventory::Kind,
+    reconcile::validate::{ClaimState, Surroundings, Valid, validate},
+};
+use spoor_types::SecretRef;
+
+/// A namespace with a shared claim `models`, a graph claim `left` of a deleted tenant, and `taken` of a live one.
+struct Namespace;
+
+impl Surroundings for Namespace {
+    fn secret_digest(&self, _: &str, _: &SecretRef) -> Option<String> {
+        None
+    }
+
+    fn is_shared_claim(&self, _: &str, name: &str) -> bool {
+        name == "models"
+    }
+
+    fn claim(&self, _: &str, name: &str) -> Option<ClaimState> {
+        let owner = (name == "taken").then(|| "globex".to_owned());
+        ["left", "taken"].contains(&name).then_some(ClaimState { component: Some(Component::Graph), owner })
+    }
+}
+
+fn objects(spec: Value) -> Result<Vec<Object>, Vec<String>> {
+    let config = Config::parse(include_str!("fixtures/config.json")).unwrap();
+    let metadata = json!({ "name": "acme", "namespace": "clients", "uid": "0123456789" });
+    let tenant: StoredTenant = serde_json::from_value(json!({ "metadata": metadata, "spec": spec })).unwrap();
+    let Valid { spec, secret_digests } = validate(&tenant, &config, &Namespace)?;
+    Ok(build::objects(&Blueprint {
+        config: &config,
+        tenant: &tenant,
+        spec: &spec,
+        secret_digests: &secret_digests,
+        keys_fingerprint: "keys",
+        private_nats_authority: true,
+        gpu_replicas: Some(0),
+    }))
+}
+
+fn spec_of(objects: &[Object], kind: Kind, name: &str) -> Value {
+    objects.iter().find(|object| object.kind == kind && object.name == name).unwrap().manifest["spec"].clone()
+}
+
+fn pod(objects: &[Object], service: &str) -> Value {
+    spec_of(objects, Kind::Deployment, &format!("acme-{service}"))["template"]["spec"].take()
+}
+
+#[test]
+fn a_tenant_overrides_the_chart_which_overrides_the_built_in_defaults() {
+    let graph = pod(&objects(json!({ "detection": { "idleHours": 6 } })).unwrap(), "graph");
+    let settings = graph["containers"][0]["env"].as_array().unwrap().iter().find(|it| it["name"] == "SPOOR_SETTINGS");
+    let settings: Value = serde_json::from_str(settings.unwrap()["value"].as_str().unwrap()).unwrap();
+    assert_eq!(
+        [&settings["idleHours"], &settings["memoryDays"], &settings["sensitivity"]],
+        [&json!(6), &json!(20), &json!("normal")]
+    );
+}
+
+#[test]
+fn a_change_restarts_only_the_services_that_use_it() {
+    let before = objects(json!({})).unwrap();
+    for (spec, expected) in [
+        (json!({ "detection": { "sensitivity": "high" } }), &["graph"][..]),
+        (json!({ "ingest": { "trustTimestamps": true } }), &["ingest"]),
+        (json!({ "model": { "digest": "ab", "claimName": "models" } }), &["graph", "inference"]),
+        (json!({ "resources": { "correlation": { "limits": { "cpu": 1 } } } }), &["correlation"]),
+        (json!({ "gpu": { "maxReplicas": 3 }, "collector": { "replicas": 2 }, "storage": { "bufferMiB": 8 } }), &[]),
+    ] {
+        let after = objects(spec).unwrap();
+        let services = Component::ESSENTIAL.map(Component::name).into_iter();
+        assert_eq!(services.filter(|name| pod(&before, name) != pod(&after, name)).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
+fn each_pod_mounts_only_its_own_credentials() {
+    let objects = objects(json!({ "gpu": { "maxReplicas": 1 } })).unwrap();
+    for (service, expected) in [
+        ("ingest", &["ingest.creds", "nats-ca.pem"][..]),
+        ("graph", &["graph.creds", "nats-ca.pem", "graph.pem", "ca.pem"]),
+        ("inference", &["inference.pem", "ca.pem"]),
+        ("inference-gpu", &["inference.pem", "ca.pem"]),
+        ("correlation", &["correlation.creds", "nats-ca.pem"]),
+    ] {
+        let pod = pod(&objects, service);
+        let sources = pod["volumes"][0]["projected"]["sources"].as_array().unwrap();
+        let keys: Vec<_> = sources.iter().map(|source| source["secret"]["items"][0]["key"].as_str().unwrap()).collect();
+        assert_eq!(keys, expected);
+        assert_eq!(pod["automountServiceAccountToken"], false);
+    }
+}
+
+#[test]
+fn network_policies_open_exactly_the_paths_in_use() {
+    let spec = json!({
+        "collector": { "serviceType": "LoadBalancer", "allowedExporters": ["192.0.2.0/24"] },
+        "egress": [{ "from": "ingest", "cidr": "198.51.100.7/32", "port": 9092 }],
+    });
+    let objects = objects(spec).unwrap();
+    let describe = |peer: &Value| {
+        let labels = &peer["podSelector"]["matchLabels"];
+        match (peer["ipBlock"]["cidr"].as_str().or(labels["is"].as_str()), labels["spoor.dev/tenant-uid"].as_str()) {
+            (Some(name), _) => name.to_owned(),
+            (_, Some("0123456789")) => {
+                format!("own {}", labels["app.kubernetes.io/component"].as_str().unwrap_or("inference"))
+            }
+            _ if *peer == json!({ "podSelector": {} }) => "namespace".to_owned(),
+            _ => panic!("unexpected peer {peer}"),
+        }
+    };
+    let paths = |service: &str| {
+        let policy = spec_of(&objects, Kind::NetworkPolicy, &format!("acme-{service}"));
+        assert_eq!(policy["policyTypes"], json!(["Ingress", "Egress"]));
+        let rules = [("ingress", "from"), ("egress", "to")].map(|(direction, side)| {
+            policy[direction].as_array().unwrap().iter().map(move |rule| {
+                let peers: Vec<_> = rule[side].as_array().unwrap().iter().map(describe).collect();
+                let ports: Vec<_> = rule["ports"].as_array().unwrap().iter().map(|it| it["port"].to_string()).collect();
+                format!("{side} {} {}", peers.join("+"), ports.join("+"))
+            })
+        });
+        rules.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(
+        paths("ingest"),
+        "from operator 9090, from 192.0.2.0/24+namespace 2055+4739+6343, to dns 53, to nats 4222, to 198.51.100.7/32 9092"
+    );
+    assert_eq!(paths("graph"), "from operator 9090, to dns 53, to nats 4222, to own inference 50051");
+    assert_eq!(paths("inference"), "from operator 9090, from own graph 50051, to dns 53");
+    assert_eq!(paths("correlation"), "from operator 9090, to dns 53, to nats 4222");
+
+    let service = spec_of(&objects, Kind::Service, "acme-ingest");
+    assert_eq!(service["externalTrafficPolicy"], "Local");
+    assert_eq!(service["loadBalancerSourceRanges"], json!(["192.0.2.0/24"]));
+}
+
+#[test]
+fn gpu_pods_take_one_gpu_and_roll_without_a_spare() {
+    let objects = objects(json!({ "gpu": { "maxReplicas": 2, "resourceName": "nvidia.com/mig-1g.10gb" } })).unwrap();
+    assert_eq!(spec_of(&objects, Kind::Deployment, "acme-inference-gpu")["strategy"]["rollingUpdate"]["maxSurge"], 0);
+    let container = &pod(&objects, "inference-gpu")["containers"][0];
+    assert_eq!(container["resources"]["limits"]["nvidia.com/mig-1g.10gb"], "1");
+    assert_eq!(container["image"], "spoor-cuda:1");
+    assert!(container["env"].as_array().unwrap().contains(&json!({ "name": "SPOOR_BACKEND", "value": "cuda" })));
+}
+
+#[test]
+fn a_spec_cannot_reach_past_the_policy_or_into_another_tenant() {
+    let allowed = json!({
+        "image": { "repository": "canary" },
+        "scheduling": { "priorityClassName": "gold" },
+        "storage": { "graph": { "existingClaim": "left" } },
+    });
+    assert_eq!(
+        spec_of(&objects(allowed).unwrap(), Kind::PersistentVolumeClaim, "left")["accessModes"][0],
+        "ReadWriteOnce"
+    );
+
+    let mistakes = objects(json!({
+        "image": { "repository": "busybox" },
+        "gpu": { "scheduling": { "priorityClassName": "system-node-critical" } },
+        "model": { "digest": "ab", "claimName": "payroll" },
+        "storage": { "bufferMiB": 2048, "graph": { "existingClaim": "taken" }, "correlation": { "existingClaim": "left" } },
+    }));
+    let expected =
+        ["busybox", "system-node-critical", "maxBufferMiB", "payroll", "tenant globex", "correlation service"];
+    let mistakes = mistakes.unwrap_err();
+    assert_eq!(mistakes.len(), expected.len(), "{mistakes:?}");
+    assert!(mistakes.iter().zip(expected).all(|(mistake, word)| mistake.contains(word)), "{mistakes:?}");
+}
+
+#[test]
+fn secret_references_are_found_at_any_depth() {
+    let settings =
+        json!({ "sources": [{ "sasl": { "password": { "secretName": "kafka", "key": "password" } } }], "key": "x" });
+    let expected = SecretRef { secret_name: "kafka".into(), key: "password".into() };
+    assert_eq!(Vec::from_iter(build::secrets_of(&settings)), [expected]);
+}
+
+#[test]
+fn every_field_is_described_and_none_is_defaulted_by_the_api_server() {
+    fn check(schema: &Value, path: &str) {
+        for (name, field) in
+            schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata")
+        {
+            assert!(field["description"].is_string() && field.get("default").is_none(), "{path}.{name}");
+            check(field, &format!("{path}.{name}"));
+            check(&field["items"], &format!("{path}.{name}[]"));
+        }
+    }
+    check(&generate::crd().unwrap()["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "");
+}

@@ -1,0 +1,177 @@
+//! The graph service on its own: reads the flow stream, asks inference over gRPC, and publishes findings.
+//!
+//! Findings are stored before the checkpoint that covers them. After a crash the stream is replayed from that
+//! checkpoint, which gives the same findings under the same ids.
+
+mod checkpoints;
+
+use std::time::{Duration, Instant};
+
+use anyhow::Context as _;
+use spoor_model::ModelCard;
+use spoor_runtime::{
+    Context, Settings, StateOptions,
+    bus::{Bus, BusOptions, DamagedMessage, Delivery, FlowMessage, Outgoing, Position, Reader, Role, layout},
+    grpc::{InferenceOptions, RemoteInference},
+    report::{GraphReport, Report},
+    telemetry::continue_trace,
+};
+use spoor_types::{DamagedBatch, Finding};
+use tokio::{runtime::Handle, sync::watch};
+use tokio_util::sync::CancellationToken;
+
+use self::checkpoints::Checkpoints;
+use crate::Detector;
+
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
+/// The slices of a sweep that are out at once. Their threads mostly wait, so this does not follow the cores.
+const CONCURRENT_SLICES: usize = 16;
+/// After SIGTERM, for how long the message in hand may take. Past that it is left for the next process to replay.
+const GRACE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub settings: Settings,
+    #[command(flatten)]
+    pub state: StateOptions,
+    #[command(flatten)]
+    pub bus: BusOptions,
+    #[command(flatten)]
+    pub inference: InferenceOptions,
+}
+
+pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow::Result<()> {
+    let _lock = options.state.lock("graph")?;
+    let model_digest = card.digest.clone();
+    let mut checkpoints = Checkpoints::new(&options.state.state);
+    let (detector, position) = checkpoints.restore(&options.settings.parse()?, &card)?;
+    let bus = Bus::connect(&options.bus, Role::Graph).await?;
+    let give_up = CancellationToken::new();
+    let inference = RemoteInference::new(&options.inference, model_digest.clone(), give_up.clone())?;
+
+    let (progress, latest) =
+        watch::channel(GraphReport { model_digest, detector: detector.status(), ..Default::default() });
+    context.monitor.report_with({
+        let (bus, inference) = (bus.clone(), inference.clone());
+        move || {
+            let (inference_wait_seconds, inference_problem) = (inference.wait_seconds(), inference.problem());
+            let graph = GraphReport { inference_wait_seconds, inference_problem, ..latest.borrow().clone() };
+            Report { bus_problem: bus.problem(), graph: Some(graph), ..Default::default() }
+        }
+    });
+    context.monitor.set_ready(true);
+
+    let worker = Worker {
+        reader: bus.read(layout::FLOWS, position),
+        threads: rayon::ThreadPoolBuilder::new().num_threads(CONCURRENT_SLICES).build()?,
+        runtime: Handle::current(),
+        give_up: give_up.clone(),
+        unsaved: None,
+        detector,
+        checkpoints,
+        bus,
+        inference,
+        progress,
+    };
+    let shutdown = context.shutdown.clone();
+    tokio::spawn(async move {
+        context.shutdown.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+        context.monitor.set_ready(false);
+        give_up.cancel();
+    });
+    tokio::task::spawn_blocking(move || worker.run(&shutdown)).await?
+}
+
+struct Worker {
+    detector: Detector,
+    checkpoints: Checkpoints,
+    unsaved: Option<Unsaved>,
+    bus: Bus,
+    reader: Reader,
+    inference: RemoteInference,
+    threads: rayon::ThreadPool,
+    runtime: Handle,
+    give_up: CancellationToken,
+    progress: watch::Sender<GraphReport>,
+}
+
+/// What has been applied since the last checkpoint.
+struct Unsaved {
+    position: Position,
+    since: Instant,
+    bytes: u64,
+}
+
+impl Worker {
+    fn run(mut self, shutdown: &CancellationToken) -> anyhow::Result<()> {
+        let _stop_lookups = self.give_up.clone().drop_guard();
+        while let Some(delivery) = self.runtime.block_on(shutdown.run_until_cancelled(self.reader.next())) {
+            let recently_evicted = self.reader.recently_evicted();
+            self.progress.send_modify(|report| report.recently_evicted = recently_evicted);
+            if let Some(delivery) = delivery {
+                match self.apply(&delivery) {
+                    Err(_) if self.give_up.is_cancelled() => return Ok(()),
+                    outcome => outcome
+                        .with_context(|| format!("at message {} of the flow stream", delivery.position.sequence))?,
+                }
+                self.advance(&delivery);
+            }
+            // A quarter, so that the stream still holds what follows the previous checkpoint, should this one be damaged.
+            let most_bytes = self.reader.capacity().map_or(u64::MAX, |bytes| bytes / 4);
+            let due = |unsaved: &Unsaved| unsaved.since.elapsed() >= CHECKPOINT_INTERVAL || unsaved.bytes >= most_bytes;
+            if self.unsaved.as_ref().is_some_and(due)
+                && let Err(error) = self.save()
+            {
+                // A full disk must not stop detection.
+                metrics::counter!("spoor_graph_checkpoint_failures_total").increment(1);
+                tracing::error!(error = format!("{error:#}"), "cannot save a checkpoint");
+            }
+        }
+        self.save()
+    }
+
+    fn apply(&mut self, delivery: &Delivery) -> anyhow::Result<()> {
+        let span = tracing::info_span!("apply", subject = %delivery.subject, sequence = delivery.position.sequence);
+        continue_trace(&span, delivery.trace.as_deref());
+        let _entered = span.enter();
+        let (inference, detector) = (self.inference.within(span.clone()), &mut self.detector);
+        let mut findings: Vec<Finding> = Vec::new();
+        match FlowMessage::decode(delivery) {
+            Ok(FlowMessage::Flows(flows)) => {
+                self.threads.install(|| detector.observe(&flows, &inference, &mut findings))?;
+                metrics::counter!("spoor_graph_flows_total").increment(flows.len() as u64);
+            }
+            Ok(FlowMessage::Tick(now)) => self.threads.install(|| detector.tick(now, &inference, &mut findings))?,
+            Ok(FlowMessage::Verdict(verdict)) => detector.apply_verdict(&verdict),
+            // Ingest has been upgraded first. The flows wait in the stream for a version that can read them.
+            Err(DamagedMessage::Batch(newer @ DamagedBatch::Version(_))) => return Err(newer.into()),
+            Err(error) => delivery.skip(&error),
+        }
+        for finding in &findings {
+            let message = Outgoing::finding(finding)?;
+            let stored = self.runtime.block_on(self.give_up.run_until_cancelled(self.bus.publish(&message)));
+            stored.context("the service is shutting down")??;
+            metrics::counter!("spoor_graph_findings_total").increment(1);
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, &Delivery { position, backlog, ref payload, .. }: &Delivery) {
+        let unsaved = self.unsaved.get_or_insert(Unsaved { position, since: Instant::now(), bytes: 0 });
+        (unsaved.position, unsaved.bytes) = (position, unsaved.bytes + payload.len() as u64);
+        let status = self.detector.status();
+        metrics::gauge!("spoor_graph_hosts").set(status.hosts as f64);
+        metrics::gauge!("spoor_graph_edges").set(status.edges as f64);
+        metrics::gauge!("spoor_graph_backlog_messages").set(backlog as f64);
+        for (reason, count) in &status.dropped {
+            metrics::counter!("spoor_graph_dropped_total", "reason" => reason.clone()).absolute(*count);
+        }
+        self.progress.send_modify(|report| (report.detector, report.backlog) = (status, backlog));
+    }
+
+    fn save(&mut self) -> anyhow::Result<()> {
+        self.unsaved.take().map_or(Ok(()), |unsaved| self.checkpoints.save(&self.detector, unsaved.position))
+    }
+}
