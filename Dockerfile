@@ -4,7 +4,7 @@ WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/source/target \
-    cargo build --locked --release --package spoor --package spoor-operator \
+    cargo build --locked --release --package spoor --package spoor-operator --features spoor/kafka \
     && install -D -t /image/bin target/release/spoor target/release/spoor-operator
 
 # The C runtime and public root certificates, with no shell.

@@ -336,6 +336,233 @@ spec:
                     maximum: 4096
                     minimum: 1
                     type: integer
+                  http:
+                    description: Also take flows over HTTP.
+                    properties:
+                      ingress:
+                        description: >-
+                          Publish the endpoint through an ingress controller, so that all tenants share
+                          one load balancer.
+                        properties:
+                          className:
+                            description: The IngressClass. Defaults to the cluster's default.
+                            type: string
+                          host:
+                            description: This tenant's own DNS name, such as `acme.flows.example.com`.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          tlsSecretName:
+                            description: >-
+                              The TLS Secret for the host. Defaults to the controller's own certificate,
+                              which may be a wildcard.
+                            type: string
+                        required:
+                        - host
+                        type: object
+                      tls:
+                        description: >-
+                          Serve TLS from the pod. Without it the pod speaks plain HTTP, and TLS is left
+                          to the Ingress.
+                        properties:
+                          certificate:
+                            description: The certificate chain, as PEM.
+                            properties:
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                          key:
+                            description: Its private key, as PEM.
+                            properties:
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                        required:
+                        - certificate
+                        - key
+                        type: object
+                      token:
+                        description: "The bearer token that senders must present: 16 characters or more. To rotate it, list several, one on each line."
+                        properties:
+                          key:
+                            description: The key that holds the value.
+                            maxLength: 253
+                            pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                    required:
+                    - token
+                    type: object
+                  kafka:
+                    description: Also read flows from Kafka.
+                    items:
+                      description: >-
+                        Topics of goflow2's JSON or protobuf, Zeek's or Suricata's JSON, or raw
+                        datagrams. Each message's format is recognised.
+                      properties:
+                        brokers:
+                          description: Bootstrap brokers, as `HOST:PORT`.
+                          items:
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                        ca:
+                          description: >-
+                            The authorities that the brokers' certificates must come from, as PEM. Defaults
+                            to the system's.
+                          properties:
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            secretName:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - secretName
+                          type: object
+                        fromBeginning:
+                          description: >-
+                            When the group has no offsets yet, start at the oldest message instead of the
+                            newest.
+                          type: boolean
+                        group:
+                          description: The consumer group, which ingest replicas share. Give each tenant its own.
+                          minLength: 1
+                          type: string
+                        identity:
+                          description: A client certificate, for mutual TLS.
+                          properties:
+                            certificate:
+                              description: The certificate chain, as PEM.
+                              properties:
+                                key:
+                                  description: The key that holds the value.
+                                  maxLength: 253
+                                  pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                secretName:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - key
+                              - secretName
+                              type: object
+                            key:
+                              description: Its private key, as PEM.
+                              properties:
+                                key:
+                                  description: The key that holds the value.
+                                  maxLength: 253
+                                  pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                secretName:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - key
+                              - secretName
+                              type: object
+                          required:
+                          - certificate
+                          - key
+                          type: object
+                        plaintext:
+                          description: Connect without TLS.
+                          type: boolean
+                        sasl:
+                          description: A user name and password.
+                          properties:
+                            mechanism:
+                              description: How the password is presented.
+                              enum:
+                              - PLAIN
+                              - SCRAM-SHA-256
+                              - SCRAM-SHA-512
+                              type: string
+                            password:
+                              description: The user's password.
+                              properties:
+                                key:
+                                  description: The key that holds the value.
+                                  maxLength: 253
+                                  pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                secretName:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - key
+                              - secretName
+                              type: object
+                            username:
+                              description: The user's name.
+                              type: string
+                          required:
+                          - mechanism
+                          - password
+                          - username
+                          type: object
+                        site:
+                          description: The site that these flows belong to.
+                          maximum: 65535
+                          minimum: 0
+                          type: integer
+                        topics:
+                          description: The topics to read. One that begins with `^` is a regular expression.
+                          items:
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                      required:
+                      - brokers
+                      - group
+                      - topics
+                      type: object
+                    maxItems: 8
+                    type: array
                   samplingRates:
                     description: >-
                       Sampling rates for exporters that sample without saying so. A rate that an

@@ -18,6 +18,8 @@ tenantDefaults: {}
 policy:
   imageRepositories: []
   priorityClasses: []
+  # Tenants may publish their HTTP input under these domains, such as flows.example.com.
+  ingressDomains: []
   maxBufferMiB: 16384
 
 # The most GPU pods over all tenants. null means no limit.

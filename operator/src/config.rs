@@ -46,6 +46,8 @@ pub struct DefaultImage {
 pub struct Policy {
     pub image_repositories: Vec<String>,
     pub priority_classes: Vec<String>,
+    #[serde(default)]
+    pub ingress_domains: Vec<String>,
     #[serde(rename = "maxBufferMiB")]
     pub max_buffer_mib: u32,
 }

@@ -31,6 +31,7 @@ pub enum Kind {
     Secret,
     NetworkPolicy,
     Service,
+    Ingress,
     PodDisruptionBudget,
     PersistentVolumeClaim,
     Deployment,
@@ -39,10 +40,11 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Secret,
         Self::NetworkPolicy,
         Self::Service,
+        Self::Ingress,
         Self::PodDisruptionBudget,
         Self::PersistentVolumeClaim,
         Self::Deployment,
@@ -54,6 +56,7 @@ impl Kind {
             Self::Secret => ApiResource::erase::<core::Secret>(&()),
             Self::NetworkPolicy => ApiResource::erase::<networking::NetworkPolicy>(&()),
             Self::Service => ApiResource::erase::<core::Service>(&()),
+            Self::Ingress => ApiResource::erase::<networking::Ingress>(&()),
             Self::PodDisruptionBudget => ApiResource::erase::<policy::PodDisruptionBudget>(&()),
             Self::PersistentVolumeClaim => ApiResource::erase::<core::PersistentVolumeClaim>(&()),
             Self::Deployment => ApiResource::erase::<apps::Deployment>(&()),

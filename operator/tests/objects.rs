@@ -12,12 +12,13 @@ use spoor_operator::{
 };
 use spoor_types::SecretRef;
 
-/// A namespace with a shared claim `models`, a graph claim `left` of a deleted tenant, and `taken` of a live one.
+/// A namespace with a shared Secret `shipper`, a shared claim `models`,
+/// a graph claim `left` of a deleted tenant, and `taken` of a live one.
 struct Namespace;
 
 impl Surroundings for Namespace {
-    fn secret_digest(&self, _: &str, _: &SecretRef) -> Option<String> {
-        None
+    fn secret_digest(&self, _: &str, secret: &SecretRef) -> Option<String> {
+        (secret.secret_name == "shipper").then(|| "digest".to_owned())
     }
 
     fn is_shared_claim(&self, _: &str, name: &str) -> bool {
@@ -197,4 +198,25 @@ fn every_field_is_described_and_none_is_defaulted_by_the_api_server() {
         }
     }
     check(&generate::crd().unwrap()["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "");
+}
+
+#[test]
+fn the_http_input_gets_a_service_and_an_ingress_under_an_allowed_domain() {
+    let with = |ingress: Value| {
+        objects(
+            json!({ "ingest": { "http": { "token": { "secretName": "shipper", "key": "token" }, "ingress": ingress } } }),
+        )
+    };
+    let admitted = |objects: &[Object]| spec_of(objects, Kind::NetworkPolicy, "acme-ingest")["ingress"][2].take();
+    let private = with(Value::Null).unwrap();
+    assert_eq!(spec_of(&private, Kind::Service, "acme-ingest-http")["ports"][0]["port"], 8080);
+    assert_eq!(admitted(&private)["from"], json!([{ "podSelector": {} }]));
+    assert!(private.iter().all(|object| object.kind != Kind::Ingress));
+
+    let public = with(json!({ "host": "acme.flows.example.com" })).unwrap();
+    let ingress = spec_of(&public, Kind::Ingress, "acme-ingest-http");
+    assert_eq!(ingress["tls"], json!([{ "hosts": ["acme.flows.example.com"] }]));
+    assert_eq!(ingress["rules"][0]["http"]["paths"][0]["backend"]["service"]["name"], "acme-ingest-http");
+    assert_eq!(admitted(&public), json!({ "ports": [{ "protocol": "TCP", "port": 8080 }] }));
+    assert!(with(json!({ "host": "notflows.example.com" })).unwrap_err()[0].contains("policy.ingressDomains"));
 }

@@ -17,7 +17,7 @@ rules:
   # The operator never deletes a claim, but changing an object's owner takes the right to.
   - {apiGroups: [""], resources: [secrets, services, persistentvolumeclaims], verbs: &manage [get, list, watch, create, patch, delete]}
   - {apiGroups: [apps], resources: [deployments], verbs: *manage}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: *manage}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies, ingresses], verbs: *manage}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *manage}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

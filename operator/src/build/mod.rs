@@ -3,6 +3,7 @@
 mod claim;
 mod deployment;
 mod disruption_budget;
+mod http_input;
 mod network_policy;
 pub mod secret;
 mod service;
@@ -13,7 +14,10 @@ use kube::Resource;
 use serde_json::{Value, json};
 use spoor_types::SecretRef;
 
-pub use self::deployment::{secrets_of, settings_of};
+pub use self::{
+    deployment::{secrets_of, settings_of},
+    http_input::ingress_mistake,
+};
 use crate::{
     api::{self, Component, StoredTenant, TenantDetector, TenantSpec},
     config::Config,
@@ -47,6 +51,7 @@ pub struct Object {
 pub fn objects(blueprint: &Blueprint) -> Vec<Object> {
     let mut objects = network_policy::build(blueprint);
     objects.extend(service::build(blueprint));
+    objects.extend(http_input::build(blueprint));
     objects.push(disruption_budget::build(blueprint));
     objects.extend(Component::STATEFUL.map(|component| claim::build(blueprint, component)));
     objects.extend(blueprint.components().map(|component| deployment::build(blueprint, component)));

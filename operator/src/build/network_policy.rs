@@ -41,6 +41,7 @@ fn policy(Blueprint { config, tenant, spec, .. }: &Blueprint, component: Compone
             let senders: Vec<Value> = exporters.chain([json!({ "podSelector": {} })]).collect();
             let ports = FLOW_PORTS.map(|(_, port)| json!({ "protocol": "UDP", "port": port }));
             ingress.push(json!({ "from": senders, "ports": ports }));
+            ingress.extend(super::http_input::admission(spec));
             egress.extend(outside(EgressSource::Ingest));
         }
         Component::Graph => egress.push(json!({ "to": [{ "podSelector": inference_pods }], "ports": tcp(grpc::PORT) })),

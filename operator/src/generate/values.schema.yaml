@@ -22,6 +22,7 @@ properties:
     properties:
       imageRepositories: *names
       priorityClasses: *names
+      ingressDomains: *names
       maxBufferMiB: {type: integer, minimum: 8}
   operator:
     type: object

@@ -8,7 +8,7 @@ use spoor_types::SecretRef;
 
 use crate::{
     api::{Component, GpuMode, SHARED_LABEL, ServiceType, StoredTenant, TenantSpec},
-    build::{secrets_of, settings_of},
+    build::{ingress_mistake, secrets_of, settings_of},
     config::Config,
 };
 
@@ -101,6 +101,7 @@ fn against_policy(spec: &TenantSpec, defaults: &TenantSpec, Config { policy, ima
         &repositories,
     );
     check("priorityClasses", &policy.priority_classes, &classes);
+    mistakes.extend(ingress_mistake(spec, &policy.ingress_domains));
     if spec.storage.buffer_mib > policy.max_buffer_mib.max(defaults.storage.buffer_mib) {
         mistakes
             .push(format!("storage.bufferMiB is above the chart's policy.maxBufferMiB of {}", policy.max_buffer_mib));

@@ -10,7 +10,7 @@ use spoor_ingest::{
     files::{FileOptions, Files, InOrder, Report},
     logs::{ColumnMapping, DateOrder, LogOptions},
 };
-use spoor_types::Flow;
+use spoor_types::{Flow, PeerName};
 
 use crate::progress::progress_bar;
 
@@ -72,6 +72,11 @@ impl InputArgs {
 }
 
 impl Sorted {
+    /// Domain names from Zeek's and Suricata's logs, in order of when each was first seen.
+    pub fn take_names(&mut self) -> Vec<PeerName> {
+        std::mem::take(&mut self.order.names)
+    }
+
     /// Hands over the flows in [`Flow::event_order`], in slices, under a progress bar labelled `activity`.
     /// To print while the bar is shown, use its `suspend`.
     pub fn for_each(

@@ -1,6 +1,9 @@
 //! The four services as real processes, joined by a real nats-server and gRPC.
 #![cfg(test)]
 
+#[path = "services/inputs.rs"]
+mod inputs;
+
 use std::{
     collections::HashMap,
     fs::{self, File},
@@ -32,6 +35,7 @@ struct Tenant {
     directory: TempDir,
     environment: Vec<(&'static str, String)>,
     collector: SocketAddr,
+    ingest_settings: String,
     processes: HashMap<&'static str, (Child, SocketAddr)>,
 }
 
@@ -48,7 +52,8 @@ impl Tenant {
             ("SPOOR_STATE", "state".to_owned()),
             ("SPOOR_TENANT", "local".to_owned()),
         ]);
-        let mut tenant = Self { nats, directory, environment, collector, processes: HashMap::new() };
+        let ingest_settings = r#"{"trustTimestamps": true}"#.to_owned();
+        let mut tenant = Self { nats, directory, environment, collector, ingest_settings, processes: HashMap::new() };
         for service in SERVICES {
             tenant.launch(service).await;
         }
@@ -61,7 +66,7 @@ impl Tenant {
             running.kill().and_then(|()| running.wait()).unwrap();
         }
         let arguments: &[&str] = match service {
-            "ingest" => &["--create-streams", "--settings", r#"{"trustTimestamps": true}"#],
+            "ingest" => &["--create-streams", "--settings", &self.ingest_settings],
             _ => &[],
         };
         let monitor = free_port();

@@ -1,11 +1,13 @@
 //! The core of the graph service: flows in, findings out, in event time.
 
+mod backfill;
+
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 use spoor_model::ModelCard;
 use spoor_types::{
-    DetectionSettings, DetectorStatus, Flow, Judgement, Phase, Time, Verdict,
+    DetectionSettings, DetectorStatus, Flow, Judgement, PeerName, Phase, Time, Verdict,
     inference::{Inference, InferenceError},
 };
 
@@ -40,6 +42,7 @@ struct State {
     graph: Graph,
     scorer: Scorer,
     drops: Drops,
+    backfill: Option<backfill::Backfill>,
 }
 
 impl State {
@@ -82,6 +85,10 @@ impl Detector {
         watcher: &mut dyn Watcher,
     ) -> Result<(), InferenceError> {
         for flow in flows {
+            if self.is_backfilling(flow.end(), inference)? {
+                self.state.drops.count(Dropped::DuringBackfill);
+                continue;
+            }
             let end = clock::millis(flow.end());
             if self.state.last_flow_end.is_none() {
                 self.move_clock(end);
@@ -109,6 +116,9 @@ impl Detector {
         inference: &dyn Inference,
         watcher: &mut dyn Watcher,
     ) -> Result<(), InferenceError> {
+        if self.is_backfilling(now, inference)? {
+            return Ok(());
+        }
         // Before the first flow there is nothing to close, and that flow may be from an old capture.
         if self.state.last_flow_end.is_some() { self.advance(clock::millis(now), inference, watcher) } else { Ok(()) }
     }
@@ -116,6 +126,12 @@ impl Detector {
     /// Scores what is still open at the end of the input, as if nothing more had happened.
     pub fn finish(&mut self, inference: &dyn Inference, watcher: &mut dyn Watcher) -> Result<(), InferenceError> {
         self.tick(clock::time(self.state.graph.clock.now + JOIN_WINDOW + STEP), inference, watcher)
+    }
+
+    /// Keeps the names of external addresses, to show in evidence.
+    pub fn learn_names(&mut self, names: &[PeerName]) {
+        let is_external = |name: &&PeerName| !self.settings.internal.iter().any(|range| range.contains(&name.address));
+        names.iter().filter(is_external).for_each(|name| self.state.graph.peer_names.learn(name.address, &name.name));
     }
 
     /// Refits the tenant's head. It takes effect from the next score.

@@ -10,6 +10,8 @@ pub(crate) enum Dropped {
     NoInternalEnd,
     NodeLimit,
     EdgeLimit,
+    DuringBackfill,
+    LateBackfill,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -27,6 +29,8 @@ impl Drops {
             Dropped::NoInternalEnd => "no_internal_end",
             Dropped::NodeLimit => "node_limit",
             Dropped::EdgeLimit => "edge_limit",
+            Dropped::DuringBackfill => "live_during_backfill",
+            Dropped::LateBackfill => "backfill_after_baseline",
         };
         self.0.iter().map(|(&reason, &count)| (name(reason).to_owned(), count)).collect()
     }

@@ -9,6 +9,7 @@ mod drops;
 mod explain;
 mod features;
 mod graph;
+mod peer_names;
 mod port;
 mod scoring;
 #[cfg(feature = "service")]

@@ -5,12 +5,18 @@
 //! JetStream.
 
 pub mod datagrams;
+#[cfg(feature = "live")]
+mod endpoint;
 pub mod files;
+#[cfg(feature = "live")]
+pub mod forward;
 #[cfg(feature = "live")]
 pub mod live;
 pub mod logs;
+pub mod message;
 mod output;
 pub mod replay;
+pub mod segment;
 #[cfg(feature = "live")]
 pub mod service;
 mod window;

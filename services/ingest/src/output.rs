@@ -13,6 +13,13 @@ pub struct Records {
     pub names: Vec<PeerName>,
 }
 
+impl Records {
+    pub fn append(&mut self, other: &mut Self) {
+        self.flows.append(&mut other.flows);
+        self.names.append(&mut other.names);
+    }
+}
+
 /// Why an input could not be read to its end.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {

@@ -5,7 +5,7 @@ use spoor_correlation::Correlator;
 use spoor_graph::Detector;
 use spoor_inference::Engine;
 use spoor_model::Model;
-use spoor_types::{Alert, DetectionSettings, DetectorStatus, Finding, Flow, Time};
+use spoor_types::{Alert, DetectionSettings, DetectorStatus, Finding, Flow, PeerName, Time};
 
 use crate::state_directory::StateDirectory;
 
@@ -38,6 +38,11 @@ impl Pipeline {
         };
         let resumes_after = detector.last_flow_end();
         Ok(Self { engine: Engine::new(model), detector, correlator, state, resumes_after, skipped: 0 })
+    }
+
+    /// Domain names, to show beside the addresses in alerts.
+    pub fn learn_names(&mut self, names: &[PeerName]) {
+        self.detector.learn_names(names);
     }
 
     /// Takes flows in event order. Those that end no later than the saved run's last are skipped, so that a file read

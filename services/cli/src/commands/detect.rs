@@ -32,7 +32,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut pipeline =
         Pipeline::new(args.model.settings(&args.internal), args.model.model()?, &args.tenant, args.state.as_deref())?;
     let mut printer = Printer::new(args.output);
-    args.input.sort()?.for_each("detecting", |flows, bar| {
+    let mut sorted = args.input.sort()?;
+    let names = sorted.take_names();
+    let mut names = &names[..];
+    sorted.for_each("detecting", |flows, bar| {
+        let due = names.partition_point(|name| flows.last().is_some_and(|last| name.time <= last.end()));
+        pipeline.learn_names(names.split_off(..due).unwrap_or_default());
         let alerts = pipeline.observe(flows)?;
         if alerts.is_empty() { Ok(()) } else { bar.suspend(|| printer.alerts(alerts)) }
     })?;

@@ -4,6 +4,7 @@ mod demo;
 mod detect;
 mod evaluate;
 mod flows;
+mod forward;
 mod replay;
 mod serve;
 mod simulate;
@@ -28,6 +29,8 @@ pub enum Command {
     Flows(flows::Args),
     /// Send files to a collector as bidirectional IPFIX, in order of time.
     Replay(replay::Args),
+    /// Collect flows at a site, spool them to disk, and send them to a tenant over TLS.
+    Forward(Box<forward::Args>),
     /// Run one service, as the operator does on Kubernetes.
     Serve(serve::Arguments),
 }
@@ -43,6 +46,7 @@ impl Command {
             Self::Evaluate(args) => evaluate::run(args),
             Self::Flows(args) => flows::run(args),
             Self::Replay(args) => replay::run(args),
+            Self::Forward(args) => forward::run(*args),
             Self::Serve(arguments) => arguments.run(),
         }
     }

@@ -93,6 +93,7 @@ pub(crate) fn explain(
             description: subject.describe(accused.behaviour),
             client: subject.client.host,
             server: subject.server.host,
+            server_names: graph.peer_names.of(subject.server.host.address).to_vec(),
             proto: edge.key.service.proto,
             port: Some(port).filter(|port| (1..DYNAMIC).contains(port)),
             shared_peer: is_shared(graph, &subject, accused.behaviour),

@@ -33,7 +33,9 @@ impl<'a> Subject<'a> {
     }
 
     pub fn describe(&self, behaviour: Behaviour) -> String {
-        let (client, target) = (self.client.host, format!("{} on {}", self.server.host, self.port()));
+        let name = self.graph.peer_names.of(self.server.host.address).first().map(|name| format!(" ({name})"));
+        let (client, target) =
+            (self.client.host, format!("{}{} on {}", self.server.host, name.unwrap_or_default(), self.port()));
         let (sent, connections) = (size(self.edge.sent.day), plural(self.edge.connections as f32, "connection"));
         match behaviour {
             Behaviour::Beacon => match self.edge.rhythm.beat() {

@@ -20,7 +20,10 @@ use serde::{Deserialize, Serialize};
 use slab::Slab;
 use spoor_types::Host;
 
-use crate::clock::{Clock, Millis};
+use crate::{
+    clock::{Clock, Millis},
+    peer_names::PeerNames,
+};
 
 pub(crate) type NodeId = u32;
 pub(crate) type EdgeId = u32;
@@ -35,6 +38,7 @@ pub(crate) struct Graph {
     /// Remembered edges by port, and by whether they lead outside.
     pub port_edges: HashMap<(u16, bool), u32>,
     pub hops: Hops,
+    pub peer_names: PeerNames,
     /// Internal hosts that are alive.
     pub hosts: u32,
     /// Connections of the whole tenant, which tell working hours from nights.

@@ -143,6 +143,8 @@ impl Worker {
                 self.threads.install(|| detector.observe(&flows, &inference, &mut findings))?;
                 metrics::counter!("spoor_graph_flows_total").increment(flows.len() as u64);
             }
+            Ok(FlowMessage::Backfill(flows)) => self.threads.install(|| detector.backfill(&flows, &inference))?,
+            Ok(FlowMessage::Names(names)) => detector.learn_names(&names),
             Ok(FlowMessage::Tick(now)) => self.threads.install(|| detector.tick(now, &inference, &mut findings))?,
             Ok(FlowMessage::Verdict(verdict)) => detector.apply_verdict(&verdict),
             // Ingest has been upgraded first. The flows wait in the stream for a version that can read them.

@@ -8,7 +8,7 @@ const TOLERANCE_MICROS: i64 = 5_000_000;
 const CONFIRMATIONS: u8 = 3;
 
 /// How far an exporter's clock is ahead of the receiver's.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Skew {
     pub measured_micros: Option<i64>,
     /// Moves seldom, because each move shifts the intervals that beacons are timed by.

@@ -32,6 +32,7 @@ use spoor_types::{Flow, Time};
 
 use self::{budget::Budgets, exporter::Exporter, wire::Scratch};
 pub use self::{
+    clock::Skew,
     encode::IpfixEncoder,
     framing::{Protocol, datagram_length},
     health::{ExporterHealth, Totals},

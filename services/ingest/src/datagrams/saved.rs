@@ -27,6 +27,12 @@ struct SavedTemplate {
 }
 
 impl SavedDomain {
+    /// Names the domain, in the characters that a NATS key allows.
+    pub fn key(&self) -> String {
+        let address = self.address.to_string().replace([':', '.'], "-");
+        format!("domain.{}.{address}.{:?}.{}", self.site, self.protocol, self.domain)
+    }
+
     pub(super) fn of(site: u16, address: IpAddr, protocol: Protocol, id: u32, domain: &Domain) -> Self {
         let templates = domain.templates.0.iter().flat_map(|(id, known)| {
             known.iter().map(|one| SavedTemplate {

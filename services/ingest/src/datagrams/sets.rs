@@ -164,7 +164,7 @@ impl SetDecoder<'_> {
             samplers: if samplers.is_empty() { all_samplers } else { samplers },
             fallback_rate: rate.or(self.exporter.rate).or(self.exporter.configured_rate),
             last_sampler: None,
-            sensor: *sensor,
+            sensor: if self.replayed { 0 } else { *sensor },
             site: self.ledger.health.site,
             replayed: self.replayed,
             as_sent: self.as_sent,

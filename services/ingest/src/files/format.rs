@@ -49,7 +49,8 @@ pub fn read_stream(
     }
 }
 
-fn decompressed<'a>(mut source: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+/// Undoes gzip or zstd, and passes anything else through.
+pub fn decompressed<'a>(mut source: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
     let mut magic = Vec::new();
     source.by_ref().take(4).read_to_end(&mut magic)?;
     let count = Arc::new(AtomicU64::new(0));

@@ -17,7 +17,7 @@ use spoor_types::Flow;
 
 use self::source::Source;
 pub use self::{
-    format::read_stream,
+    format::{decompressed, read_stream},
     order::{InOrder, MAX_NAMES},
 };
 use crate::{

@@ -38,6 +38,19 @@ pub struct Health {
     pub queue: QueueHealth,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KafkaHealth {
+    pub topics: Vec<String>,
+    /// How many partitions the group has given to this replica.
+    pub partitions: usize,
+    pub messages: u64,
+    pub bad_messages: u64,
+    pub last_bad: Option<String>,
+    /// Why the brokers cannot be read, until they can.
+    pub problem: Option<String>,
+}
+
 impl Health {
     /// The likeliest reason why exporters are yielding no flows.
     pub fn explain_silence(&self, now: Time) -> Silence {

@@ -1,6 +1,8 @@
 //! Live inputs. They all fill one [`Queue`], which the service empties into JetStream and the forwarder onto disk.
 
 mod health;
+#[cfg(feature = "kafka")]
+pub mod kafka;
 mod queue;
 mod ticks;
 mod udp;
@@ -10,18 +12,23 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use spoor_types::{Flow, IngestSettings, Time};
+use spoor_types::{Flow, FlowBatch, IngestSettings, Time};
 use tokio_util::sync::CancellationToken;
 
 use self::{health::Gauges, ticks::EventClock, udp::Socket};
 pub use self::{
-    health::{Health, SILENCE_SECONDS, SocketHealth},
-    queue::{Entry, Payload, Queue},
-    udp::UdpOptions,
+    health::{Health, KafkaHealth, SILENCE_SECONDS, SocketHealth},
+    queue::{Entry, Payload, Queue, Receipt},
+    udp::{UdpOptions, bind, listen_address},
 };
-use crate::datagrams::{Arrival, Decoder, DecoderOptions, IpfixEncoder, SavedDomain};
+use crate::{
+    Records,
+    datagrams::{Arrival, Decoder, DecoderOptions, ExporterHealth, IpfixEncoder, SavedDomain},
+};
 
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(5);
+/// Even the longest names then fit in one NATS message.
+const NAMES_IN_MESSAGE: usize = 2000;
 
 pub fn now() -> Time {
     SystemTime::now().into()
@@ -107,6 +114,36 @@ impl Collector {
                 self.queue.tick(time);
             }
         }
+    }
+
+    pub fn trusts_timestamps(&self) -> bool {
+        matches!(self.clock, EventClock::Trusted(_))
+    }
+
+    /// Queues records from an input that can wait, or gives `None` if there is no room yet. `id` must come from their
+    /// content or their place in the source, so that a repeat is stored once.
+    pub fn submit(&self, id: &str, records: &mut Records) -> Option<Receipt> {
+        if !self.trusts_timestamps() {
+            // A sensor whose clock is ahead must not move the tenant's time.
+            let now = now();
+            records.flows.iter_mut().for_each(|flow| flow.start.0 -= flow.end().0.saturating_sub(now.0).max(0));
+        }
+        self.clock.observe(&records.flows);
+        // Names go first, to be known when their flows are scored.
+        let names = records.names.chunks(NAMES_IN_MESSAGE).map(|names| Payload::Names(names.to_vec()));
+        let flows = records.flows.chunks(FlowBatch::MAX_FLOWS).map(|flows| Payload::Flows(flows.iter().collect()));
+        self.queue.submit(id, names.chain(flows))
+    }
+
+    /// No flows at all mark the end of the backfill.
+    pub fn submit_backfill(&self, id: &str, flows: &[Flow]) -> Option<Receipt> {
+        let batches = flows.chunks(FlowBatch::MAX_FLOWS).chain(flows.is_empty().then_some(flows));
+        self.queue.submit(id, batches.map(|flows| Payload::Backfill(flows.iter().collect())))
+    }
+
+    /// Adds an exporter that a forwarder hears to the metrics.
+    pub fn publish_health(&self, exporter: &ExporterHealth) {
+        lock(&self.gauges).publish_exporter(exporter);
     }
 
     /// The domains whose templates have changed since the last call, or all of them.

@@ -7,8 +7,8 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use spoor_types::{Flow, FlowBatch, Time};
-use tokio::sync::Notify;
+use spoor_types::{Flow, FlowBatch, PeerName, Time};
+use tokio::sync::{Notify, oneshot};
 
 use super::lock;
 
@@ -17,6 +17,8 @@ const ENTRY_BYTES: usize = 256;
 
 pub enum Payload {
     Flows(FlowBatch),
+    Backfill(FlowBatch),
+    Names(Vec<PeerName>),
     Tick(Time),
 }
 
@@ -24,13 +26,19 @@ pub struct Entry {
     /// The same whenever the same content is sent again.
     pub id: String,
     pub payload: Payload,
+    /// Told once this entry, and so everything before it, is stored.
+    pub stored: Option<oneshot::Sender<()>>,
 }
+
+/// Resolves when what was submitted has been stored.
+pub type Receipt = oneshot::Receiver<()>;
 
 impl Entry {
     fn bytes(&self) -> usize {
         ENTRY_BYTES
             + match &self.payload {
-                Payload::Flows(batch) => batch.as_bytes().len(),
+                Payload::Flows(batch) | Payload::Backfill(batch) => batch.as_bytes().len(),
+                Payload::Names(names) => names.iter().map(|name| size_of::<PeerName>() + name.name.len()).sum(),
                 Payload::Tick(_) => 0,
             }
     }
@@ -41,7 +49,7 @@ impl Entry {
 pub struct QueueHealth {
     pub bytes: usize,
     pub limit_bytes: usize,
-    /// Flows that were taken in.
+    /// Flows from UDP that were taken in.
     pub flows: u64,
     pub dropped_flows: u64,
 }
@@ -75,7 +83,7 @@ impl State {
             (self.last_sealed, self.last_flows) = (Instant::now(), self.open.len());
             self.next_id = self.next_id.wrapping_add(1);
             let payload = Payload::Flows(std::mem::take(&mut self.open));
-            self.push(Entry { id: format!("{:x}", self.next_id), payload });
+            self.push(Entry { id: format!("{:x}", self.next_id), payload, stored: None });
         }
     }
 
@@ -119,13 +127,31 @@ impl Queue {
         flows.len() as u64
     }
 
+    /// Adds payloads from an input that can wait, and so is refused while half of the room is taken. The rest is for UDP.
+    pub fn submit(&self, id: &str, payloads: impl IntoIterator<Item = Payload>) -> Option<Receipt> {
+        let entry = |(payload, part): (Payload, u32)| Entry { id: format!("{id}/{part}"), payload, stored: None };
+        let mut entries: Vec<Entry> = payloads.into_iter().zip(0..).map(entry).collect();
+        let (stored, receipt) = oneshot::channel();
+        match entries.last_mut() {
+            Some(last) => last.stored = Some(stored),
+            None => stored.send(()).ok()?,
+        }
+        let mut state = lock(&self.state);
+        if state.closed || state.health.bytes > state.health.limit_bytes / 2 {
+            return None;
+        }
+        entries.into_iter().for_each(|entry| state.push(entry));
+        self.changed.notify_one();
+        Some(receipt)
+    }
+
     /// Adds a tick behind everything so far. Of ticks with nothing between them, only the last is kept.
     pub fn tick(&self, time: Time) {
         let mut state = lock(&self.state);
         state.seal();
         match state.sealed.back_mut() {
             Some(Entry { payload: Payload::Tick(earlier), .. }) => *earlier = time,
-            _ => state.push(Entry { id: String::new(), payload: Payload::Tick(time) }),
+            _ => state.push(Entry { id: String::new(), payload: Payload::Tick(time), stored: None }),
         }
         self.changed.notify_one();
     }

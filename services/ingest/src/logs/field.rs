@@ -107,7 +107,10 @@ fn known(key: &[u8]) -> (Field, Dialect) {
         b"resppkts" => (DstPackets, Plain),
         b"history" => (History, Plain),
         b"connstate" => (ConnState, Plain),
-        b"query" | b"dnsrrname" | b"dnsqueriesrrname" => (Query, Plain),
+        // Zeek's Kafka writer can wrap each record in the name of its log.
+        b"dnsts" => (Start, Plain),
+        b"dnsidorigh" => (SrcIp, Zeek),
+        b"query" | b"dnsquery" | b"dnsrrname" | b"dnsqueriesrrname" => (Query, Plain),
         b"answers" | b"dnsanswers" | b"dnsgrouped" | b"dnsrdata" => (Answers, Plain),
         b"servername" | b"tlssni" | b"quicsni" | b"httphostname" => (ServerName, Plain),
 

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::{LogOptions, Problem, json_record::JsonRecords};
+use super::{LogOptions, json_record::JsonRecords};
 use crate::{Fault, Output, window::Window};
 
 pub const MAX_OBJECT_BYTES: usize = 32 << 20;
@@ -46,8 +46,11 @@ pub fn read(mut window: Window<impl Read>, options: &LogOptions, output: &mut Ou
                     } else {
                         let reason = error.to_string();
                         let reason = reason.split(" at line ").next().unwrap_or_default();
-                        Problem::new(format_args!("invalid JSON: {reason}")).report("line", line, output)?;
-                        Some(resume.unwrap_or(text.len()))
+                        let skipped = &text[..resume.unwrap_or(text.len())];
+                        for _ in skipped.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
+                            output.count_bad("line", line, format_args!("invalid JSON: {reason}"));
+                        }
+                        Some(skipped.len())
                     }
                 }
             },

@@ -129,8 +129,8 @@ impl<'o> JsonRecords<'o> {
                 self.descend(value, found, depth);
             }
             // These only wrap, so the keys inside them stand for themselves.
-            key @ (b"jsonpayload" | b"logevents" | b"records" | b"properties" | b"flowrecords" | b"flows"
-            | b"flowgroups")
+            key @ (b"conn" | b"ssl" | b"jsonpayload" | b"logevents" | b"records" | b"properties" | b"flowrecords"
+            | b"flows" | b"flowgroups")
                 if nested =>
             {
                 found.is_envelope |= matches!(key, b"flows" | b"logevents");

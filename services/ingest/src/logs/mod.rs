@@ -25,7 +25,7 @@ pub use self::{
     plain::{CsvWriter, write_json_line},
     time::DateOrder,
 };
-pub(crate) use self::{field::Layout, problem::Problem};
+pub(crate) use self::{field::Layout, problem::Problem, time::LAST_MICROS};
 use crate::{Fault, Output, window::Window};
 
 /// What a log does not say about itself.

@@ -1,20 +1,24 @@
 //! The ingest service: live inputs in, the tenant's flow stream out.
 
+mod http;
+mod status;
 mod templates;
 
 use std::{
-    sync::{Arc, Mutex},
+    net::SocketAddr,
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
 use spoor_runtime::{
     Context, Settings,
     bus::{Bus, BusOptions, Outgoing, Role},
-    report::{IngestReport, Report, Silence},
 };
-use spoor_types::{IngestSettings, Time};
+use spoor_types::{IngestSettings, KafkaInput};
+use tokio::task::JoinSet;
 
-use crate::live::{self, Collector, Payload, SILENCE_SECONDS, UdpOptions, lock};
+use self::{http::Forwarders, status::Status};
+use crate::live::{Collector, KafkaHealth, Payload, UdpOptions, listen_address};
 
 /// The longest that a flow waits for others to share its message.
 const LINGER: Duration = Duration::from_millis(5);
@@ -25,76 +29,104 @@ const GRACE: Duration = Duration::from_secs(20);
 pub struct Options {
     #[command(flatten)]
     pub udp: UdpOptions,
+    /// Where to serve the HTTP input, if the settings have one: a port on every interface, or ADDRESS:PORT.
+    #[arg(long, env = "SPOOR_HTTP", value_name = "PORT", default_value = "8080", value_parser = listen_address)]
+    pub http: SocketAddr,
     #[command(flatten)]
     pub settings: Settings,
     #[command(flatten)]
     pub bus: BusOptions,
 }
 
-/// What JetStream has acknowledged.
-#[derive(Clone, Copy, Default)]
-struct Stored {
-    flows: u64,
-    last: Option<Time>,
-}
-
 pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
     let settings: IngestSettings = options.settings.parse()?;
     let collector = Collector::bind(&options.udp, &settings)?;
     let bus = Bus::connect(&options.bus, Role::Ingest).await?;
-    let stored = Arc::<Mutex<Stored>>::default();
+    let _stop_inputs = context.shutdown.clone().drop_guard();
+    let mut readers = JoinSet::new();
+    let kafka =
+        settings.kafka.iter().map(|input| start_kafka(input, &options.settings, &collector, &context, &mut readers));
+    let status = Arc::new(Status {
+        kafka: kafka.collect::<anyhow::Result<_>>()?,
+        forwarders: Forwarders::new(bus.clone()),
+        collector: collector.clone(),
+        bus: bus.clone(),
+        http: OnceLock::new(),
+        stored: Mutex::default(),
+    });
+    let mut servers = JoinSet::new();
+    if let Some(input) = &settings.http {
+        let (address, serving) = http::start(options.http, input, &options.settings, status.clone())?;
+        tracing::info!(%address, tls = input.tls.is_some(), "listening for HTTP");
+        status.http.get_or_init(|| address);
+        servers.spawn(serving);
+    }
     context.monitor.report_with({
-        let (collector, bus, stored) = (collector.clone(), bus.clone(), stored.clone());
-        move || report(&collector, bus.problem(), *lock(&stored))
+        let status = status.clone();
+        move || status.report()
     });
     context.monitor.set_ready(true);
 
-    let work =
-        async { tokio::try_join!(collector.clone().run(context.shutdown.clone()), publish(&collector, &bus, &stored)) };
+    let work = async {
+        tokio::try_join!(collector.clone().run(context.shutdown.clone()), publish(&status))?;
+        readers.join_all().await;
+        anyhow::Ok(())
+    };
     let out_of_time = async {
         context.shutdown.cancelled().await;
         context.monitor.set_ready(false);
         tokio::time::sleep(GRACE).await;
     };
-
-    let _stop_receiving = context.shutdown.clone().drop_guard();
     tokio::select! {
         outcome = work => outcome?,
         never = templates::share(&collector, &bus) => match never {},
-        () = out_of_time => anyhow::bail!("NATS is away, so {} bytes of flows are lost", collector.queue.health().bytes),
+        () = out_of_time => anyhow::bail!("gave up waiting for NATS or Kafka, with {} bytes of flows unsent", collector.queue.health().bytes),
     };
+    servers.shutdown().await;
     templates::save_last(&collector, &bus).await;
     Ok(())
 }
 
+#[cfg(feature = "kafka")]
+fn start_kafka(
+    input: &KafkaInput,
+    secrets: &Settings,
+    collector: &Arc<Collector>,
+    context: &Context,
+    readers: &mut JoinSet<()>,
+) -> anyhow::Result<Arc<Mutex<KafkaHealth>>> {
+    let reader = crate::live::kafka::KafkaReader::new(input, secrets)?;
+    let (health, collector, shutdown) = (reader.health.clone(), collector.clone(), context.shutdown.clone());
+    readers.spawn_blocking(move || reader.run(&collector, &shutdown));
+    Ok(health)
+}
+
+#[cfg(not(feature = "kafka"))]
+fn start_kafka(
+    _: &KafkaInput,
+    _: &Settings,
+    _: &Arc<Collector>,
+    _: &Context,
+    _: &mut JoinSet<()>,
+) -> anyhow::Result<Arc<Mutex<KafkaHealth>>> {
+    anyhow::bail!("this build has no Kafka client. Build it with `--features kafka`, as the container image is")
+}
+
 /// One message at a time, so that the stream has the order of the queue.
-async fn publish(collector: &Collector, bus: &Bus, stored: &Mutex<Stored>) -> anyhow::Result<()> {
-    let flows_total = metrics::counter!("spoor_ingest_flows_total");
-    while let Some(entry) = collector.queue.next(LINGER).await {
+async fn publish(status: &Status) -> anyhow::Result<()> {
+    while let Some(entry) = status.collector.queue.next(LINGER).await {
         let (flows, message) = match entry.payload {
-            Payload::Flows(batch) => (batch.len() as u64, Outgoing::flows(entry.id, batch)),
+            Payload::Flows(batch) => (batch.len(), Outgoing::flows(entry.id, batch)),
+            Payload::Backfill(batch) => (batch.len(), Outgoing::backfill(entry.id, batch)),
+            Payload::Names(names) => (0, Outgoing::names(entry.id, &names)?),
             Payload::Tick(time) => (0, Outgoing::tick(time)),
         };
-        bus.publish(&message).await?;
-        if flows > 0 {
-            flows_total.increment(flows);
-            let mut stored = lock(stored);
-            *stored = Stored { flows: stored.flows + flows, last: Some(live::now()) };
+        let stored = status.bus.publish(&message).await?;
+        status.count_stored(flows as u64, stored.duplicate);
+        if let Some(receipt) = entry.stored {
+            // The sender may have given up, and will then send the same again.
+            let _ = receipt.send(());
         }
     }
     Ok(())
-}
-
-fn report(collector: &Collector, bus_problem: Option<String>, stored: Stored) -> Report {
-    let (health, now) = (collector.health(), live::now());
-    let silent = stored.last.is_none_or(|last| last.plus_seconds(SILENCE_SECONDS) < now);
-    let silence = silent.then(|| match &bus_problem {
-        Some(problem) if health.queue.flows > stored.flows => Silence {
-            reason: "StreamUnavailable".into(),
-            message: format!("Flows come, but cannot be stored: {problem}."),
-        },
-        _ => health.explain_silence(now),
-    });
-    let ingest = IngestReport { flows: stored.flows, silence, detail: serde_json::json!(health) };
-    Report { bus_problem, ingest: Some(ingest), ..Report::default() }
 }

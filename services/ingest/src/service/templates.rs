@@ -63,10 +63,8 @@ pub async fn save_last(collector: &Collector, bus: &Bus) {
 
 async fn save(store: &Store, domains: Vec<SavedDomain>) -> anyhow::Result<()> {
     for domain in domains {
-        let address = domain.address.to_string().replace([':', '.'], "-");
-        let key = format!("domain.{}.{address}.{:?}.{}", domain.site, domain.protocol, domain.domain);
         match serde_json::to_vec(&domain)? {
-            value if value.len() <= MAX_DOMAIN_BYTES => drop(store.put(key, value.into()).await?),
+            value if value.len() <= MAX_DOMAIN_BYTES => drop(store.put(domain.key(), value.into()).await?),
             _ => metrics::counter!("spoor_ingest_unsaved_domains_total").increment(1),
         }
     }

@@ -109,3 +109,43 @@ pub fn numbered(numbers: std::ops::Range<u64>) -> Vec<Flow> {
     };
     numbers.map(flow).collect()
 }
+
+pub const TOKEN: &str = "0123456789abcdef-test";
+
+/// A directory of Secrets: `web/token`, and `web/certificate` with `web/key` for `localhost`.
+pub fn secrets() -> tempfile::TempDir {
+    let directory = tempfile::tempdir().unwrap();
+    let identity = rcgen::generate_simple_self_signed(["localhost".to_owned(), "127.0.0.1".to_owned()]).unwrap();
+    std::fs::create_dir(directory.path().join("web")).unwrap();
+    for (name, value) in [
+        ("token", format!("{TOKEN}\nthe-next-token-in-rotation\n")),
+        ("certificate", identity.cert.pem()),
+        ("key", identity.signing_key.serialize_pem()),
+    ] {
+        std::fs::write(directory.path().join("web").join(name), value).unwrap();
+    }
+    directory
+}
+
+pub fn secret(key: &str) -> serde_json::Value {
+    serde_json::json!({"secretName": "web", "key": key})
+}
+
+impl Ingest {
+    pub async fn start_http(nats: &NatsServer, secrets: &Path, tls: bool, trust_timestamps: bool) -> Self {
+        let tls = tls.then(|| serde_json::json!({"certificate": secret("certificate"), "key": secret("key")}));
+        let settings =
+            serde_json::json!({"trustTimestamps": trust_timestamps, "http": {"token": secret("token"), "tls": tls}});
+        Self::start_with(nats, &settings.to_string(), secrets, &["--http", "127.0.0.1:0"]).await
+    }
+
+    pub fn http(&self) -> SocketAddr {
+        self.report().detail["http"].as_str().unwrap().parse().unwrap()
+    }
+}
+
+pub fn json_lines(flows: &[Flow]) -> Vec<u8> {
+    let mut text = Vec::new();
+    flows.iter().for_each(|flow| spoor_ingest::logs::write_json_line(&mut text, flow).unwrap());
+    text
+}

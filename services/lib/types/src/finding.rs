@@ -65,6 +65,9 @@ pub struct Evidence {
     pub description: String,
     pub client: Host,
     pub server: Host,
+    /// Domain names that an external server went by, the latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub server_names: Vec<String>,
     pub proto: u8,
     pub port: Option<u16>,
     /// The other end serves many hosts, like a resolver, a proxy or a cloud drive, so it does not tie victims together.

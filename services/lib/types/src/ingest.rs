@@ -2,6 +2,8 @@ use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::SecretRef;
+
 /// How flows reach the detector. NetFlow, IPFIX and sFlow over UDP need no settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -19,6 +21,11 @@ pub struct IngestSettings {
     /// are dropped and counted, and other inputs wait.
     #[schemars(range(min = 1, max = 4096))]
     pub buffer_mebibytes: u32,
+    /// Also take flows over HTTP.
+    pub http: Option<HttpInput>,
+    /// Also read flows from Kafka.
+    #[schemars(length(max = 8))]
+    pub kafka: Vec<KafkaInput>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +52,96 @@ pub struct SamplingRate {
 
 impl Default for IngestSettings {
     fn default() -> Self {
-        Self { trust_timestamps: false, sites: Vec::new(), sampling_rates: Vec::new(), buffer_mebibytes: 64 }
+        Self {
+            trust_timestamps: false,
+            sites: Vec::new(),
+            sampling_rates: Vec::new(),
+            buffer_mebibytes: 64,
+            http: None,
+            kafka: Vec::new(),
+        }
     }
+}
+
+/// An endpoint for log shippers, such as Vector and Fluent Bit, and for `spoor forward`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HttpInput {
+    /// The bearer token that senders must present: 16 characters or more. To rotate it, list several, one on each line.
+    pub token: SecretRef,
+    /// Serve TLS from the pod. Without it the pod speaks plain HTTP, and TLS is left to the Ingress.
+    pub tls: Option<TlsIdentity>,
+    /// Publish the endpoint through an ingress controller, so that all tenants share one load balancer.
+    pub ingress: Option<HttpIngress>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TlsIdentity {
+    /// The certificate chain, as PEM.
+    pub certificate: SecretRef,
+    /// Its private key, as PEM.
+    pub key: SecretRef,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HttpIngress {
+    /// This tenant's own DNS name, such as `acme.flows.example.com`.
+    #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub host: String,
+    /// The IngressClass. Defaults to the cluster's default.
+    pub class_name: Option<String>,
+    /// The TLS Secret for the host. Defaults to the controller's own certificate, which may be a wildcard.
+    pub tls_secret_name: Option<String>,
+}
+
+/// Topics of goflow2's JSON or protobuf, Zeek's or Suricata's JSON, or raw datagrams. Each message's format is recognised.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KafkaInput {
+    /// Bootstrap brokers, as `HOST:PORT`.
+    #[schemars(length(min = 1, max = 32))]
+    pub brokers: Vec<String>,
+    /// The topics to read. One that begins with `^` is a regular expression.
+    #[schemars(length(min = 1, max = 32))]
+    pub topics: Vec<String>,
+    /// The consumer group, which ingest replicas share. Give each tenant its own.
+    #[schemars(length(min = 1))]
+    pub group: String,
+    /// When the group has no offsets yet, start at the oldest message instead of the newest.
+    #[serde(default)]
+    pub from_beginning: bool,
+    /// The site that these flows belong to.
+    pub site: Option<u16>,
+    /// Connect without TLS.
+    #[serde(default)]
+    pub plaintext: bool,
+    /// The authorities that the brokers' certificates must come from, as PEM. Defaults to the system's.
+    pub ca: Option<SecretRef>,
+    /// A client certificate, for mutual TLS.
+    pub identity: Option<TlsIdentity>,
+    /// A user name and password.
+    pub sasl: Option<KafkaSasl>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KafkaSasl {
+    /// How the password is presented.
+    pub mechanism: SaslMechanism,
+    /// The user's name.
+    pub username: String,
+    /// The user's password.
+    pub password: SecretRef,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum SaslMechanism {
+    #[serde(rename = "PLAIN")]
+    Plain,
+    #[serde(rename = "SCRAM-SHA-256")]
+    ScramSha256,
+    #[serde(rename = "SCRAM-SHA-512")]
+    ScramSha512,
 }

@@ -20,7 +20,9 @@ pub use batch::{DamagedBatch, FlowBatch};
 pub use behaviour::{Behaviour, Stage};
 pub use finding::{Evidence, ExampleFlow, Finding, FindingKind, Host, RaisedBy, Reason};
 pub use flow::{Count, Flow, Orientation, proto, tcp};
-pub use ingest::{IngestSettings, SamplingRate, Site};
+pub use ingest::{
+    HttpIngress, HttpInput, IngestSettings, KafkaInput, KafkaSasl, SamplingRate, SaslMechanism, Site, TlsIdentity,
+};
 pub use peer_name::PeerName;
 pub use secret::SecretRef;
 pub use settings::{DetectionSettings, Sensitivity};

@@ -11,6 +11,8 @@ pub const FINDINGS: &str = "FINDINGS";
 pub const TEMPLATES_BUCKET: &str = "templates";
 
 pub const BATCH_SUBJECT: &str = "flows.batch";
+pub const BACKFILL_SUBJECT: &str = "flows.backfill";
+pub const NAMES_SUBJECT: &str = "flows.names";
 pub const TICK_SUBJECT: &str = "flows.tick";
 pub const VERDICT_SUBJECT: &str = "flows.verdict";
 pub const FINDING_SUBJECT: &str = "findings";
@@ -126,7 +128,10 @@ impl Role {
                     format!("$JS.API.DIRECT.GET.{bucket}.>"),
                     format!("$JS.FC.{bucket}.>"),
                 ];
-                ([reading(&bucket), templates.into()].concat(), &[BATCH_SUBJECT, TICK_SUBJECT][..])
+                (
+                    [reading(&bucket), templates.into()].concat(),
+                    &[BATCH_SUBJECT, BACKFILL_SUBJECT, NAMES_SUBJECT, TICK_SUBJECT][..],
+                )
             }
             Self::Graph => (reading(FLOWS), &[FINDING_SUBJECT][..]),
             Self::Correlation => (reading(FINDINGS), &[VERDICT_SUBJECT][..]),

@@ -17,7 +17,7 @@ use async_nats::{
 };
 use bytes::Bytes;
 pub use spoor_types::FlowBatch;
-use spoor_types::{DamagedBatch, Finding, Time, Verdict};
+use spoor_types::{DamagedBatch, Finding, PeerName, Time, Verdict};
 use tracing::Instrument;
 
 pub use self::{
@@ -59,6 +59,9 @@ pub enum DamagedMessage {
 #[derive(Clone, Debug, PartialEq)]
 pub enum FlowMessage {
     Flows(Vec<spoor_types::Flow>),
+    /// Old flows in order of time, to learn from without findings. An empty batch ends the backfill.
+    Backfill(Vec<spoor_types::Flow>),
+    Names(Vec<PeerName>),
     /// Event time has reached this instant, even if no flow says so.
     Tick(Time),
     Verdict(Verdict),
@@ -69,6 +72,8 @@ impl FlowMessage {
         let payload = &delivery.payload[..];
         match delivery.subject.as_str() {
             layout::BATCH_SUBJECT => Ok(Self::Flows(FlowBatch::decode(payload)?)),
+            layout::BACKFILL_SUBJECT => Ok(Self::Backfill(FlowBatch::decode(payload)?)),
+            layout::NAMES_SUBJECT => Ok(Self::Names(serde_json::from_slice(payload)?)),
             layout::TICK_SUBJECT => Ok(Self::Tick(Time(serde_json::from_slice(payload)?))),
             layout::VERDICT_SUBJECT => Ok(Self::Verdict(serde_json::from_slice(payload)?)),
             other => Err(DamagedMessage::Subject(other.to_owned())),
@@ -89,6 +94,14 @@ pub struct Outgoing {
 impl Outgoing {
     pub fn flows(id: String, batch: FlowBatch) -> Self {
         Self { subject: layout::BATCH_SUBJECT, id, payload: batch.into_bytes().into() }
+    }
+
+    pub fn backfill(id: String, batch: FlowBatch) -> Self {
+        Self { subject: layout::BACKFILL_SUBJECT, ..Self::flows(id, batch) }
+    }
+
+    pub fn names(id: String, names: &[PeerName]) -> serde_json::Result<Self> {
+        Ok(Self { subject: layout::NAMES_SUBJECT, id, payload: serde_json::to_vec(names)?.into() })
     }
 
     /// Ticks need no id: one that is repeated changes nothing.

@@ -1,0 +1,69 @@
+//! Sends old flows, in order of time, to teach a new tenant its baseline.
+
+use std::time::{Duration, Instant};
+
+use spoor_types::{Flow, FlowBatch};
+
+use super::uplink::{Uplink, UplinkOptions, pause_after};
+use crate::{endpoint, segment};
+
+/// The flow stream evicts what the graph service has not read in time, so this stays well under its speed.
+const FLOWS_PER_SECOND: f64 = 100_000.0;
+/// About two minutes of trying.
+const MAX_FAILURES: u32 = 10;
+
+pub struct Backfill {
+    uplink: Uplink,
+    batch: FlowBatch,
+    batches: u64,
+    sent: u64,
+    last_post: Instant,
+}
+
+impl Backfill {
+    pub fn new(options: &UplinkOptions) -> anyhow::Result<Self> {
+        let uplink = Uplink::new(options, super::new_id())?;
+        Ok(Self { uplink, batch: FlowBatch::default(), batches: 0, sent: 0, last_post: Instant::now() })
+    }
+
+    pub fn send(&mut self, flows: &[Flow]) -> anyhow::Result<()> {
+        for flow in flows {
+            self.batch.push(flow);
+            if self.batch.len() == FlowBatch::MAX_FLOWS {
+                self.post()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends the rest, and then an empty batch, which ends the backfill. Returns the number of flows sent.
+    pub fn finish(mut self) -> anyhow::Result<u64> {
+        if !self.batch.is_empty() {
+            self.post()?;
+        }
+        self.post()?;
+        Ok(self.sent)
+    }
+
+    fn post(&mut self) -> anyhow::Result<()> {
+        let batch = std::mem::take(&mut self.batch);
+        let body = if batch.is_empty() { Vec::new() } else { segment::frame(&batch)? };
+        std::thread::sleep(
+            Duration::from_secs_f64(batch.len() as f64 / FLOWS_PER_SECOND).saturating_sub(self.last_post.elapsed()),
+        );
+        self.last_post = Instant::now();
+        // An endpoint that has never answered is more likely mistyped than busy.
+        let patience = if self.batches == 0 { 2 } else { MAX_FAILURES };
+        let mut failures = 0;
+        while let Err(error) = self.uplink.post(endpoint::BACKFILL_PATH, self.batches, failures > 0, &body) {
+            if !error.may_pass() || failures == patience {
+                return Err(error.into());
+            }
+            std::thread::sleep(pause_after(failures));
+            failures += 1;
+        }
+        self.batches += 1;
+        self.sent += batch.len() as u64;
+        Ok(())
+    }
+}

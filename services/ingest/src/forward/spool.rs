@@ -1,0 +1,174 @@
+//! Flows on disk, waiting for the link.
+//!
+//! A segment is never changed once it has been offered to the sender, so one that is sent twice, even across a
+//! restart, is recognised by its content.
+
+use std::{
+    collections::VecDeque,
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use spoor_types::FlowBatch;
+
+use crate::{live::now, segment};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SpoolHealth {
+    pub bytes: u64,
+    pub limit_bytes: u64,
+    /// Flows written and synced since the process started.
+    pub flows: u64,
+    /// Flows that made room for newer ones, or could not be written.
+    pub dropped_flows: u64,
+    /// Segments of which a part could not be read back.
+    pub damaged_segments: u64,
+}
+
+struct Segment {
+    number: u64,
+    bytes: u64,
+}
+
+pub struct Spool {
+    directory: PathBuf,
+    segments: VecDeque<Segment>,
+    /// The last segment and its number of flows, while it may still grow.
+    open: Option<(File, usize)>,
+    last_number: u64,
+    pub health: SpoolHealth,
+}
+
+impl Spool {
+    pub fn open(directory: &Path, limit_bytes: u64) -> io::Result<Self> {
+        let mut segments = Vec::new();
+        for entry in fs::read_dir(directory)? {
+            let entry = entry?;
+            if let Some(number) =
+                entry.file_name().to_str().and_then(|name| name.strip_suffix(".segment")?.parse().ok())
+            {
+                segments.push(Segment { number, bytes: entry.metadata()?.len() });
+            }
+        }
+        segments.sort_by_key(|segment| segment.number);
+        // Numbers start from the clock, so that an emptied spool does not use them again.
+        let last_number = segments.last().map_or(0, |last| last.number).max(now().0 as u64);
+        let health = SpoolHealth {
+            bytes: segments.iter().map(|segment| segment.bytes).sum(),
+            limit_bytes,
+            ..SpoolHealth::default()
+        };
+        Ok(Self { directory: directory.to_owned(), segments: segments.into(), open: None, last_number, health })
+    }
+
+    fn path(&self, number: u64) -> PathBuf {
+        self.directory.join(format!("{number:020}.segment"))
+    }
+
+    /// Returns once the batch is on disk. A full spool gives up its oldest flows, since the newest matter most.
+    pub fn append(&mut self, batch: &FlowBatch) -> io::Result<()> {
+        let written = self.write(batch);
+        *if written.is_ok() { &mut self.health.flows } else { &mut self.health.dropped_flows } += batch.len() as u64;
+        written?;
+        while self.health.bytes > self.health.limit_bytes && self.segments.len() > 1 {
+            let Some((number, bytes)) = self.oldest()? else { break };
+            self.health.dropped_flows += segment::decode(&bytes).map_or(0, |flows| flows.len() as u64);
+            self.remove(number)?;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, batch: &FlowBatch) -> io::Result<()> {
+        let frame = segment::frame(batch)?;
+        let last_bytes = self.segments.back().map_or(0, |last| last.bytes as usize);
+        let has_room = |(_, flows): &(File, usize)| {
+            flows + batch.len() <= segment::MAX_FLOWS && last_bytes + frame.len() <= segment::MAX_BYTES
+        };
+        // Taken out, so that nothing is ever appended behind a write that failed.
+        let (mut file, flows) = match self.open.take().filter(has_room) {
+            Some(open) => open,
+            None => {
+                self.last_number += 1;
+                let file = File::create_new(self.path(self.last_number))?;
+                self.segments.push_back(Segment { number: self.last_number, bytes: 0 });
+                File::open(&self.directory)?.sync_all()?;
+                (file, 0)
+            }
+        };
+        file.write_all(&frame)?;
+        file.sync_data()?;
+        self.segments.back_mut().into_iter().for_each(|last| last.bytes += frame.len() as u64);
+        self.health.bytes += frame.len() as u64;
+        self.open = Some((file, flows + batch.len()));
+        Ok(())
+    }
+
+    /// The number and content of the oldest segment, which from now on stays as it is.
+    pub fn oldest(&mut self) -> io::Result<Option<(u64, Vec<u8>)>> {
+        let Some(number) = self.segments.front().map(|oldest| oldest.number) else { return Ok(None) };
+        if self.segments.len() == 1 {
+            self.open = None;
+        }
+        let mut bytes = match fs::read(self.path(number)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read?,
+        };
+        bytes.truncate(segment::sound_length(&bytes));
+        if (bytes.len() as u64) < self.segments[0].bytes {
+            tracing::warn!(path = %self.path(number).display(), "the end of a segment is damaged, and is left out");
+            self.health.damaged_segments += 1;
+            self.health.bytes -= self.segments[0].bytes - bytes.len() as u64;
+            self.segments[0].bytes = bytes.len() as u64;
+        }
+        Ok(Some((number, bytes)))
+    }
+
+    /// Does nothing if the segment has already gone to make room.
+    pub fn remove(&mut self, number: u64) -> io::Result<()> {
+        let Some(segment) = self.segments.pop_front_if(|oldest| oldest.number == number) else { return Ok(()) };
+        self.health.bytes -= segment.bytes;
+        fs::remove_file(self.path(number))
+            .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use spoor_types::{Flow, Time};
+
+    use super::*;
+
+    fn batch(start: i64) -> FlowBatch {
+        [Flow { start: Time(start), ..Flow::EMPTY }].iter().collect()
+    }
+
+    fn oldest_starts(spool: &mut Spool) -> Vec<i64> {
+        segment::decode(&spool.oldest().unwrap().unwrap().1).unwrap().iter().map(|flow| flow.start.0).collect()
+    }
+
+    #[test]
+    fn a_torn_write_costs_only_its_own_batch() {
+        let directory = tempfile::tempdir().unwrap();
+        let mut spool = Spool::open(directory.path(), u64::MAX).unwrap();
+        (1..=3).for_each(|start| spool.append(&batch(start)).unwrap());
+        spool.open.as_ref().unwrap().0.set_len(spool.health.bytes - 1).unwrap();
+        let mut reopened = Spool::open(directory.path(), u64::MAX).unwrap();
+        assert_eq!((oldest_starts(&mut reopened), reopened.health.damaged_segments), (vec![1, 2], 1));
+    }
+
+    #[test]
+    fn an_offered_segment_stays_fixed_and_a_full_spool_drops_the_oldest() {
+        let directory = tempfile::tempdir().unwrap();
+        let mut spool = Spool::open(directory.path(), u64::MAX).unwrap();
+        spool.append(&batch(1)).unwrap();
+        assert_eq!(oldest_starts(&mut spool), [1]);
+        spool.append(&batch(2)).unwrap();
+        assert_eq!(oldest_starts(&mut spool), [1]);
+        spool.health.limit_bytes = spool.health.bytes;
+        spool.append(&batch(3)).unwrap();
+        assert_eq!((oldest_starts(&mut spool), spool.health.dropped_flows), (vec![2, 3], 1));
+    }
+}

@@ -1,0 +1,92 @@
+//! The service's report: what has been stored, how each input is doing, and why nothing comes if nothing does.
+
+use std::{
+    net::SocketAddr,
+    sync::{Arc, Mutex, OnceLock},
+};
+
+use spoor_runtime::{
+    bus::Bus,
+    report::{IngestReport, Report, Silence},
+};
+use spoor_types::Time;
+
+use super::http::Forwarders;
+use crate::live::{Collector, Health, KafkaHealth, SILENCE_SECONDS, lock, now};
+
+/// What JetStream has acknowledged.
+#[derive(Clone, Copy, Default)]
+pub struct Stored {
+    flows: u64,
+    last: Option<Time>,
+}
+
+pub struct Status {
+    pub collector: Arc<Collector>,
+    pub bus: Bus,
+    pub forwarders: Forwarders,
+    pub kafka: Vec<Arc<Mutex<KafkaHealth>>>,
+    pub http: OnceLock<SocketAddr>,
+    pub stored: Mutex<Stored>,
+}
+
+impl Status {
+    pub fn count_stored(&self, flows: u64, duplicate: bool) {
+        if duplicate {
+            metrics::counter!("spoor_ingest_repeated_flows_total").increment(flows);
+        } else if flows > 0 {
+            metrics::counter!("spoor_ingest_flows_total").increment(flows);
+            let mut stored = lock(&self.stored);
+            *stored = Stored { flows: stored.flows + flows, last: Some(now()) };
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        let (health, stored, bus_problem) = (self.collector.health(), *lock(&self.stored), self.bus.problem());
+        let kafka: Vec<KafkaHealth> = self.kafka.iter().map(|input| lock(input).clone()).collect();
+        let silent = stored.last.is_none_or(|last| last.plus_seconds(SILENCE_SECONDS) < now());
+        let silence = silent.then(|| match &bus_problem {
+            Some(problem) => because("StreamUnavailable", format!("Flows cannot be stored: {problem}.")),
+            None => self.explain_silence(&health, &kafka),
+        });
+        let mut detail = serde_json::json!(health);
+        detail["http"] = serde_json::json!(self.http.get());
+        detail["forwarders"] = serde_json::json!(self.forwarders.all());
+        detail["kafka"] = serde_json::json!(kafka);
+        Report { bus_problem, ingest: Some(IngestReport { flows: stored.flows, silence, detail }), ..Report::default() }
+    }
+
+    /// An input that was set up, or has been heard from, is more likely the one that the user is waiting for.
+    fn explain_silence(&self, health: &Health, kafka: &[KafkaHealth]) -> Silence {
+        let forwarder = self.forwarders.all().into_iter().max_by_key(|(_, forwarder)| forwarder.last_seen);
+        if let Some(problem) = kafka.iter().find_map(|input| input.problem.as_ref()) {
+            because("KafkaUnavailable", problem.clone())
+        } else if let Some(bad) = kafka.iter().find_map(|input| input.last_bad.as_ref()) {
+            because("UnreadableMessages", format!("Kafka messages hold no flows that can be read. The last: {bad}."))
+        } else if !health.exporters.is_empty() {
+            health.explain_silence(now())
+        } else if let Some((id, forwarder)) = forwarder {
+            if forwarder.last_seen.plus_seconds(60) < now() {
+                return because("ForwarderAway", format!("Forwarder {id} was last heard at {}.", forwarder.last_seen));
+            }
+            let Silence { reason, message } = forwarder.health.collector.explain_silence(now());
+            Silence { reason, message: format!("At forwarder {id}: {message}") }
+        } else if let Some(input) = kafka.first() {
+            let (partitions, topics) = (input.partitions, input.topics.join(", "));
+            because("NoMessages", format!("No flows have come on this replica's {partitions} partitions of {topics}."))
+        } else if let Some(address) = self.http.get() {
+            let Silence { reason, message } = health.explain_silence(now());
+            let http = format!(
+                "No flows have come to HTTP port {} either; its answers say why it refuses a request.",
+                address.port()
+            );
+            Silence { reason, message: format!("{message} {http}") }
+        } else {
+            health.explain_silence(now())
+        }
+    }
+}
+
+fn because(reason: &str, message: String) -> Silence {
+    Silence { reason: reason.into(), message }
+}

@@ -1,0 +1,146 @@
+use std::{
+    net::SocketAddr,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU8, Ordering},
+    },
+};
+
+use clap::Parser;
+use spoor_ingest::forward::{self, Backfill, ForwarderHealth};
+use spoor_runtime::{
+    Context,
+    bus::FlowMessage,
+    testing::{NatsServer, eventually},
+};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    task::JoinHandle,
+};
+
+use crate::{
+    harness::{Arguments, Ingest, Stream, TRUSTING, numbered, secrets},
+    udp::replay,
+};
+
+fn options(to: &str, secrets: &Path, spool: &Path) -> forward::Options {
+    let path = |path: &Path| path.to_str().unwrap().to_owned();
+    let (token, ca) = (path(&secrets.join("web/token")), path(&secrets.join("web/certificate")));
+    let words = ["forward", "--to", to, "--token-file", &token, "--ca", &ca, "--spool", &path(spool)];
+    Arguments::parse_from(words.into_iter().chain(["--udp", "127.0.0.1:0", "--settings", TRUSTING])).options
+}
+
+struct Forwarder(Context, JoinHandle<anyhow::Result<()>>);
+
+impl Forwarder {
+    async fn start(options: &forward::Options) -> Self {
+        let context = Context::default();
+        let task = tokio::spawn(forward::run(options.clone(), context.clone()));
+        eventually("the forwarder is ready", async || context.monitor.is_ready().then_some(())).await;
+        Self(context, task)
+    }
+
+    fn health(&self) -> ForwarderHealth {
+        serde_json::from_value(self.0.monitor.report().ingest.unwrap().detail).unwrap()
+    }
+
+    async fn take(&self, numbers: std::ops::Range<u64>) {
+        let spooled = self.health().spool.flows + numbers.end - numbers.start;
+        replay(&numbered(numbers), self.health().collector.sockets[0].address);
+        eventually("the flows are on disk", async || (self.health().spool.flows == spooled).then_some(())).await;
+    }
+
+    async fn stop(self) {
+        self.0.shutdown.cancel();
+        self.1.await.unwrap().unwrap();
+    }
+}
+
+const UP: u8 = 0;
+const DOWN: u8 = 1;
+/// Requests get through, and the connection is cut when the answer comes.
+const ANSWERS_LOST: u8 = 2;
+
+/// A link whose state the test sets. Handshakes need answers, so `ANSWERS_LOST` bites on open connections.
+async fn link(to: SocketAddr) -> (SocketAddr, Arc<AtomicU8>) {
+    let (listener, state) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(AtomicU8::new(UP)));
+    let result = (listener.local_addr().unwrap(), state.clone());
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = listener.accept().await {
+            let (state, mut server) = (state.clone(), TcpStream::connect(to).await.unwrap());
+            tokio::spawn(async move {
+                let (mut request, mut answer) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+                loop {
+                    tokio::select! {
+                        Ok(length @ 1..) = client.read(&mut request) => {
+                            (state.load(Ordering::SeqCst) != DOWN).then_some(())?;
+                            server.write_all(&request[..length]).await.ok()?;
+                        }
+                        length = server.read(&mut answer) => {
+                            let length = length.ok().filter(|length| *length > 0 && state.load(Ordering::SeqCst) == UP)?;
+                            client.write_all(&answer[..length]).await.ok()?;
+                        }
+                        else => return Some(()),
+                    }
+                }
+            });
+        }
+    });
+    result
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nothing_is_lost_or_repeated_across_an_outage_and_a_restart() {
+    let (nats, secrets, spool) = (NatsServer::start(), secrets(), tempfile::tempdir().unwrap());
+    let ingest = Ingest::start_http(&nats, secrets.path(), true, true).await;
+    let (address, state) = link(ingest.http()).await;
+    let options = options(&format!("https://{address}"), secrets.path(), spool.path());
+    let stored = async |flows| {
+        eventually("ingest has stored them", async || (ingest.report().flows >= flows).then_some(())).await
+    };
+
+    let forwarder = Forwarder::start(&options).await;
+    forwarder.take(0..500).await;
+    eventually("the spool is empty", async || (forwarder.health().spool.bytes == 0).then_some(())).await;
+    let second = forward::run(options.clone(), Context::default()).await.unwrap_err();
+    assert!(format!("{second:#}").contains("another forwarder"));
+
+    state.store(ANSWERS_LOST, Ordering::SeqCst);
+    forwarder.take(500..1000).await;
+    eventually("the answer is missed", async || forwarder.health().link_problem).await;
+    state.store(DOWN, Ordering::SeqCst);
+    forwarder.take(1000..1500).await;
+    forwarder.stop().await;
+
+    let forwarder = Forwarder::start(&options).await;
+    forwarder.take(1500..2000).await;
+    assert!(ingest.report().flows <= 1000);
+    state.store(UP, Ordering::SeqCst);
+    stored(2000).await;
+    assert_eq!(Stream::open(&nats).await.flows(2000).await, numbered(0..2000));
+    let forwarders = ingest.report().detail["forwarders"].as_object().unwrap().clone();
+    assert_eq!(forwarders.values().map(|known| &known["exporters"][0]["flows"]).collect::<Vec<_>>(), [500]);
+    forwarder.stop().await;
+    ingest.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_backfill_is_marked_as_such_and_needs_a_trusted_endpoint() {
+    let (nats, secrets, others) = (NatsServer::start(), secrets(), secrets());
+    let ingest = Ingest::start_http(&nats, secrets.path(), true, true).await;
+    let to = format!("https://{}", ingest.http());
+    let backfill = |to: &str, secrets: &Path| {
+        let mut backfill = Backfill::new(&options(to, secrets, secrets).uplink)?;
+        tokio::task::block_in_place(|| backfill.send(&numbered(0..10_001)).and_then(|()| backfill.finish()))
+    };
+    assert!(backfill("http://flows.invalid", secrets.path()).unwrap_err().to_string().contains("https://"));
+    assert!(backfill(&to, others.path()).unwrap_err().to_string().contains("certificate"));
+    assert_eq!(backfill(&to, secrets.path()).unwrap(), 10_001);
+    let mut stream = Stream::open(&nats).await;
+    for numbers in [0..10_000, 10_000..10_001, 0..0] {
+        assert_eq!(stream.next().await, FlowMessage::Backfill(numbered(numbers)));
+    }
+    ingest.stop().await;
+}
