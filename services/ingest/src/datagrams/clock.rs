@@ -76,5 +76,7 @@ pub fn from_ntp(value: u64) -> i64 {
 pub fn to_ntp(time: Time) -> u64 {
     let (seconds, micros) = (time.0.div_euclid(1_000_000) as u32, time.0.rem_euclid(1_000_000) as u64);
     // Rounded up to the 21 bits that microsecond fields use, so that collectors that truncate read the same value.
-    u64::from(seconds.wrapping_add(NTP_OFFSET)) << 32 | (micros << 21).div_ceil(1_000_000) << 11
+    let value = u64::from(seconds.wrapping_add(NTP_OFFSET)) << 32 | (micros << 21).div_ceil(1_000_000) << 11;
+    // Zero means "no time", and is also the instant at which the seconds wrap.
+    value.max(1)
 }

@@ -138,7 +138,7 @@ impl Files {
             }
         }
         let totals = decoder.totals();
-        let no_template = format!("{} data sets never got their template", totals.sets_without_template);
+        let no_template = format!("data sets that never got their template: {}", totals.sets_without_template);
         if report.flows + other_records + totals.other_records == 0 {
             let cause = match totals.sets_without_template {
                 0 => report
@@ -150,12 +150,12 @@ impl Files {
             return Err(ReadError::Input { name: self.names.clone(), fault: Fault::Refused(cause) });
         }
         let notes = [
-            (totals.sets_without_template > 0, format!("{no_template}, and were skipped")),
-            (totals.malformed > 0, format!("{} datagrams were malformed, and read only in part", totals.malformed)),
-            (totals.refused > 0, format!("{} datagrams came from exporters past the limit", totals.refused)),
+            (totals.sets_without_template > 0, format!("skipped {no_template}")),
+            (totals.malformed > 0, format!("malformed datagrams, read only in part: {}", totals.malformed)),
+            (totals.refused > 0, format!("skipped datagrams from exporters past the limit: {}", totals.refused)),
             (
                 totals.estimated_times > 0,
-                format!("{} flows have no usable time, so their export time is used", totals.estimated_times),
+                format!("flows with no usable time, which are given that of their export: {}", totals.estimated_times),
             ),
             (report.flows == 0, format!("{}: the records are valid, but none is a flow", self.names)),
         ];

@@ -174,7 +174,8 @@ impl Forwarder {
     /// Returns whether there was a segment to deliver.
     fn deliver_once(&self, with_health: bool, again: bool) -> anyhow::Result<bool> {
         if with_health {
-            let mut health = self.health();
+            // If this arrives, the link works.
+            let mut health = ForwarderHealth { link_problem: None, ..self.health() };
             health.collector.exporters.truncate(endpoint::MAX_FORWARDED_EXPORTERS);
             self.uplink.post(endpoint::HEALTH_PATH, 0, false, &serde_json::to_vec(&health)?)?;
         }

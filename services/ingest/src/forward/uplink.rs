@@ -37,7 +37,7 @@ pub enum UplinkError {
     #[error("the endpoint answered {status}: {message}")]
     Answer { status: u16, message: String },
     #[error("cannot reach the endpoint: {0}")]
-    Link(#[from] ureq::Error),
+    Link(ureq::Error),
 }
 
 impl UplinkError {
@@ -91,7 +91,7 @@ impl Uplink {
         if let Some(site) = self.site {
             request = request.header(endpoint::SITE_HEADER, site);
         }
-        let mut response = request.send(body)?;
+        let mut response = request.send(body).map_err(UplinkError::Link)?;
         let message = response.body_mut().with_config().limit(4096).read_to_string().unwrap_or_default();
         match response.status().as_u16() {
             // A captive portal or a default back end may answer 200 too, and flows are deleted on this answer.

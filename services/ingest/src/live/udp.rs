@@ -22,8 +22,10 @@ const WANTED_BUFFER_BYTES: usize = 32 << 20;
 const SLOT_BYTES: usize = (1 << 16) + 1600;
 /// Waking costs more than decoding a datagram, so the thread rests between bursts, for as long as a sender at this
 /// rate would take to fill a quarter of the smallest socket buffer.
-const FASTEST_BYTES_PER_SECOND: f64 = 1e9;
-const LONGEST_REST: Duration = Duration::from_millis(2);
+const FASTEST_BYTES_PER_SECOND: f64 = 250e6;
+const LONGEST_REST: Duration = Duration::from_millis(8);
+/// The rest is this long for each datagram since the last, so that a trickle is hardly delayed.
+const REST_EACH: Duration = Duration::from_micros(500);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct UdpOptions {
@@ -76,7 +78,10 @@ impl Socket {
         let socket = UdpSocket::from(socket);
         let address = socket.local_addr()?;
         tracing::info!(%address, buffer_bytes, "listening for flows");
-        Ok(Self { state: UdpSocketState::new((&socket).into())?, socket, address, buffer_bytes })
+        // quinn-udp is here for its batched reads. Setting it up turns on the ancillary data that QUIC needs, which costs
+        // time for every datagram, so it is set up on another socket.
+        let state = UdpSocketState::new((&bind((address.ip(), 0).into(), Type::DGRAM)?).into())?;
+        Ok(Self { state, socket, address, buffer_bytes })
     }
 
     pub fn health(&self) -> SocketHealth {
@@ -100,12 +105,13 @@ pub fn receive(collector: &Collector, shutdown: &CancellationToken) -> anyhow::R
         poll.registry().register(&mut SourceFd(&socket.as_raw_fd()), Token(0), Interest::READABLE)?;
     }
     let smallest = collector.sockets.iter().map(|socket| socket.buffer_bytes).min().unwrap_or(0);
-    let rest = Duration::from_secs_f64(smallest as f64 / 4.0 / FASTEST_BYTES_PER_SECOND).min(LONGEST_REST);
+    let longest_rest = Duration::from_secs_f64(smallest as f64 / 4.0 / FASTEST_BYTES_PER_SECOND).min(LONGEST_REST);
     let mut memory = vec![0; BATCH_SIZE * SLOT_BYTES];
     let mut slots: Vec<IoSliceMut> = memory.chunks_mut(SLOT_BYTES).map(IoSliceMut::new).collect();
     let (mut events, mut received, mut flows) =
         (Events::with_capacity(8), [RecvMeta::default(); BATCH_SIZE], Vec::new());
     let mut stopping: Option<Instant> = None;
+    let mut burst = 0u32;
     loop {
         stopping = stopping.or_else(|| shutdown.is_cancelled().then(Instant::now));
         let mut most = 0;
@@ -115,13 +121,13 @@ pub fn receive(collector: &Collector, shutdown: &CancellationToken) -> anyhow::R
                 count => count.with_context(|| format!("cannot read UDP {address}"))?,
             };
             let time = now();
-            // The kernel may join datagrams of one size from one sender. `stride` is that size.
-            let datagrams = slots.iter().zip(&received[..count]).flat_map(|(slot, meta)| {
-                let arrival = Arrival { from: meta.addr, time, site: None };
-                slot[..meta.len].chunks(meta.stride.max(1)).map(move |datagram| (datagram, arrival))
-            });
+            let datagrams = slots
+                .iter()
+                .zip(&received[..count])
+                .map(|(slot, meta)| (&slot[..meta.len], Arrival { from: meta.addr, time, site: None }));
             collector.offer_datagrams(datagrams, &mut flows);
             most = most.max(count);
+            burst = burst.saturating_add(count as u32);
         }
         match stopping {
             Some(since) if most == 0 || since.elapsed() > Duration::from_secs(1) => return Ok(()),
@@ -129,7 +135,7 @@ pub fn receive(collector: &Collector, shutdown: &CancellationToken) -> anyhow::R
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error.into()),
                 _ => {}
             },
-            None if most < BATCH_SIZE => std::thread::sleep(rest),
+            None if most < BATCH_SIZE => std::thread::sleep(longest_rest.min(REST_EACH * std::mem::take(&mut burst))),
             _ => {}
         }
     }

@@ -20,6 +20,7 @@ pub fn read(mut window: Window<impl Read>, options: &LogOptions, output: &mut Ou
             None if window.ended() => break,
             None => None,
             Some(b' ' | b'\t' | b'\r' | b'\n' | b',') => Some(1),
+            Some(b'#' | b'/') => memchr::memchr(b'\n', text).or(window.ended().then_some(text.len())),
             Some(b'[') => {
                 open_brackets += 1;
                 Some(1)

@@ -47,9 +47,10 @@ impl Default for LogOptions {
 pub fn read(source: impl Read, options: &LogOptions, output: &mut Output) -> Result<(), Fault> {
     let text = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(source);
     let window = Window::open(text)?;
-    let head = window.unread().trim_ascii_start();
-    match head {
-        [] if window.ended() => Err(Fault::Empty),
+    let is_comment = |line: &&[u8]| matches!(line.trim_ascii_start(), [] | [b'#', ..] | [b'/', b'/', ..]);
+    let comments = window.unread().split_inclusive(|byte| *byte == b'\n').take_while(is_comment).map(<[u8]>::len);
+    match window.unread()[comments.sum()..].trim_ascii_start() {
+        [] if window.ended() && window.unread().trim_ascii().is_empty() => Err(Fault::Empty),
         [b'{', ..] => json::read(window, options, output),
         [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [b'{' | b']', ..] | []) => {
             json::read(window, options, output)

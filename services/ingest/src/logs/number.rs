@@ -76,7 +76,7 @@ fn lone_separator(text: &[u8]) -> Option<(u8, u64, u64)> {
 }
 
 /// Any other spelling: an exponent, grouped digits, a decimal comma. A mark that comes last and once is decimal.
-fn formatted(text: &[u8]) -> Option<f64> {
+pub fn formatted(text: &[u8]) -> Option<f64> {
     let text = str::from_utf8(text).ok()?;
     let decimal = text.rfind([',', '.']).filter(|at| !text[..*at].contains(&text[*at..=*at]));
     let (whole, fraction) = decimal.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));

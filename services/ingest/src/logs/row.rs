@@ -170,9 +170,7 @@ impl RowReader {
                 share(&mut flow.src_bytes, &mut flow.dst_bytes, Field::TotalBytes)?;
                 share(&mut flow.src_packets, &mut flow.dst_packets, Field::TotalPackets)?;
             }
-            Dialect::Suricata if row.get(Field::EventType) == Some(b"netflow") => {
-                flow.orientation = Orientation::OneWay
-            }
+            Dialect::Suricata if is_event(row, "netflow") => flow.orientation = Orientation::OneWay,
             // Zeek calls ICMPv6 `icmp` too.
             Dialect::Zeek if flow.proto == proto::ICMP && flow.src_ip.is_ipv6() => flow.proto = proto::ICMP6,
             Dialect::Suricata | Dialect::Zeek => {}
@@ -221,11 +219,15 @@ impl RowReader {
 fn is_flow(row: &Row) -> bool {
     match row.layout.dialect() {
         Dialect::Zeek => !row.layout.is_other_zeek_log(),
-        Dialect::Suricata => matches!(row.get(Field::EventType), Some(b"flow" | b"netflow")),
+        Dialect::Suricata => is_event(row, "flow") || is_event(row, "netflow"),
         Dialect::Argus => !row.get(Field::Proto).is_some_and(transport::is_not_ip),
         Dialect::OneWay => !matches!(row.get(Field::LogStatus), Some(b"NODATA" | b"SKIPDATA")),
         _ => true,
     }
+}
+
+fn is_event(row: &Row, kind: &str) -> bool {
+    row.get(Field::EventType).is_some_and(|event| event.eq_ignore_ascii_case(kind.as_bytes()))
 }
 
 #[inline]

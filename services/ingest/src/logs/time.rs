@@ -60,7 +60,7 @@ impl TimeReader {
     /// spreadsheet day numbers or offsets.
     #[inline]
     pub fn read(&mut self, text: &[u8], early_epoch: bool) -> Result<Time, Problem> {
-        let numeric = if text.get(4) == Some(&b'-') { None } else { epoch(text) };
+        let numeric = if text.get(4) == Some(&b'-') { None } else { epoch(text).or_else(|| formatted_epoch(text)) };
         let micros = match numeric {
             Some(1..100_000_000_000_000) if !early_epoch => {
                 return Err(Problem::invalid(text, "a time: write dates as text, such as 2024-01-31T12:00:00Z"));
@@ -79,10 +79,7 @@ impl TimeReader {
         let iso = (text.get(4) == Some(&b'-')).then(|| ISO.parse_pieces(text).ok()).flatten();
         let (civil, offset) = match iso.and_then(|iso| Some((iso.date().to_datetime(iso.time()?), iso))) {
             Some((civil, iso)) => (civil, iso.to_numeric_offset()),
-            None => match epoch_with_comma(text) {
-                Some(micros) => return Ok(micros),
-                None => self.spelled(text)?,
-            },
+            None => self.spelled(text)?,
         };
         let instant = match offset {
             Some(offset) => offset.to_timestamp(civil),
@@ -159,9 +156,12 @@ impl TimeReader {
     }
 }
 
-fn epoch_with_comma(text: &[u8]) -> Option<u64> {
-    let comma = text.iter().position(|byte| *byte == b',')?;
-    epoch(&[&text[..comma], b".", &text[comma + 1..]].concat()).filter(|_| comma > 8)
+/// With a decimal comma, grouped digits or an exponent. A spreadsheet's `1.70671E+09` has lost its seconds.
+#[cold]
+fn formatted_epoch(text: &[u8]) -> Option<u64> {
+    let plain = number::formatted(text)?.to_string();
+    let written = text.iter().take_while(|byte| !b"eE".contains(byte)).filter(|byte| byte.is_ascii_digit()).count();
+    epoch(plain.as_bytes()).filter(|_| written >= plain.find('.').unwrap_or(plain.len()).min(10))
 }
 
 #[cfg(test)]
@@ -190,6 +190,8 @@ mod tests {
             "1706709906",
             "1706709906,000000",
             "1706709906000",
+            "1.706709906E+09",
+            "1,706,709,906",
             "1706709906000000",
             "1706709906000000000",
         ] {

@@ -22,6 +22,10 @@ use crate::live::{Collector, KafkaHealth, Payload, UdpOptions, listen_address};
 
 /// The longest that a flow waits for others to share its message.
 const LINGER: Duration = Duration::from_millis(5);
+/// The same after a message of [`BUSY_FLOWS`] or more. Each message costs several wake-ups, which at such rates add up
+/// to more than the decoding.
+const BUSY_LINGER: Duration = Duration::from_millis(30);
+const BUSY_FLOWS: usize = 500;
 /// After SIGTERM, for how long the queue may wait for NATS.
 const GRACE: Duration = Duration::from_secs(20);
 
@@ -67,8 +71,11 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
     });
     context.monitor.set_ready(true);
 
+    // As a task, it shares a thread with the NATS connection instead of waking one for each message.
+    let mut publisher = JoinSet::from_iter([publish(status)]);
+    let publishing = async { publisher.join_next().await.unwrap_or(Ok(Ok(())))? };
     let work = async {
-        tokio::try_join!(collector.clone().run(context.shutdown.clone()), publish(&status))?;
+        tokio::try_join!(collector.clone().run(context.shutdown.clone()), publishing)?;
         readers.join_all().await;
         anyhow::Ok(())
     };
@@ -113,8 +120,9 @@ fn start_kafka(
 }
 
 /// One message at a time, so that the stream has the order of the queue.
-async fn publish(status: &Status) -> anyhow::Result<()> {
-    while let Some(entry) = status.collector.queue.next(LINGER).await {
+async fn publish(status: Arc<Status>) -> anyhow::Result<()> {
+    let mut linger = LINGER;
+    while let Some(entry) = status.collector.queue.next(linger).await {
         let (flows, message) = match entry.payload {
             Payload::Flows(batch) => (batch.len(), Outgoing::flows(entry.id, batch)),
             Payload::Backfill(batch) => (batch.len(), Outgoing::backfill(entry.id, batch)),
@@ -122,6 +130,7 @@ async fn publish(status: &Status) -> anyhow::Result<()> {
             Payload::Tick(time) => (0, Outgoing::tick(time)),
         };
         let stored = status.bus.publish(&message).await?;
+        linger = if flows >= BUSY_FLOWS { BUSY_LINGER } else { LINGER };
         status.count_stored(flows as u64, stored.duplicate);
         if let Some(receipt) = entry.stored {
             // The sender may have given up, and will then send the same again.

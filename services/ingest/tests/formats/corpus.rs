@@ -102,3 +102,45 @@ fn every_log_is_read_without_a_bad_line() {
         }
     }
 }
+
+#[test]
+fn times_agree_with_nfdump_on_the_same_datagrams() {
+    let Some((exporters, logs)) = corpus("exporters").zip(corpus("logs")) else { return };
+    for (capture, log) in [("netflow5-mikrotik", "mikrotik-v5.json"), ("netflow-9-softflowd", "softflowd-v9.json")] {
+        let files = captures(&exporters).into_iter().find(|(row, _)| row["capture"] == capture).unwrap().1;
+        let spans = |files: &[PathBuf]| -> Vec<_> {
+            read(files, true)
+                .unwrap()
+                .0
+                .iter()
+                .map(|flow| (flow.src_ip, flow.start.0 / 1000, flow.duration_micros))
+                .collect()
+        };
+        assert_eq!(spans(&files), spans(&[logs.join("nfdump").join(log)]), "{capture}");
+    }
+}
+
+#[test]
+fn real_translations_and_firewall_events_are_resolved() {
+    let Some(directory) = corpus("exporters") else { return };
+    let both_ways = |capture: &str| {
+        let files = captures(&directory).into_iter().find(|(row, _)| row["capture"] == capture).unwrap().1;
+        [true, false].map(|as_sent| read(&files, as_sent).unwrap().0)
+    };
+    let answered = |flows: Vec<Flow>| {
+        let mirrors = |one: &Flow, other: &Flow| {
+            (one.src_ip, one.dst_ip, one.src_port) == (other.dst_ip, other.src_ip, other.dst_port)
+        };
+        flows.iter().filter(|one| flows.iter().any(|other| mirrors(one, other))).count()
+    };
+    let [as_sent, inside] = both_ways("ipfix-mikrotik-routeros-6-39-2").map(answered);
+    assert!(inside > as_sent, "{inside} halves pair up, and {as_sent} did before");
+
+    let [events, joined] = both_ways("netflow-9-cisco-asa-2");
+    let mut connections: Vec<_> =
+        events.iter().filter_map(|flow| Some((flow.src_port, flow.dst_bytes.get()?))).collect();
+    connections.sort_unstable();
+    connections.dedup();
+    assert_eq!(total(&joined, |flow| flow.dst_bytes), Some(connections.iter().map(|(_, bytes)| bytes).sum()));
+    assert!(joined.len() < events.len());
+}

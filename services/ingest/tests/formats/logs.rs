@@ -64,6 +64,7 @@ pub fn samples() -> Vec<(String, Flow)> {
         (ZEEK.into(), flagged(connection())),
         (ZEEK.replace("id.", "id_").replace("3400\n", "3400\t\tlabel\n"), flagged(connection())),
         (ZEEK_JSON.into(), flagged(connection())),
+(format!("# exported by hand\n{ZEEK_JSON}"), flagged(connection())),
         (ZEEK_JSON.replace("id.", "id_").replace("1704067200.0", "\"2024-01-01T00:00:00.000000Z\""), flagged(connection())),
         (
             r#"{"timestamp":"2024-01-01T09:00:00+0200","event_type":"stats","stats":{}}

@@ -45,9 +45,11 @@ fn any_flow(random: &mut Rng) -> Flow {
 #[test]
 fn a_replayed_flow_decodes_to_itself() {
     let mut random = Rng::with_seed(3);
+    let ntp_wraps = Time(0).plus_seconds(2_085_978_496);
+    let edges = [Flow::EMPTY, Flow { start: ntp_wraps, duration_micros: Count::new(0), ..Flow::EMPTY }];
     // Each shape of flow takes a template, and one exporter may have a few thousand.
     for _ in 0..10 {
-        let flows: Vec<Flow> = (0..2000).map(|_| any_flow(&mut random)).chain([Flow::EMPTY]).collect();
+        let flows: Vec<Flow> = (0..2000).map(|_| any_flow(&mut random)).chain(edges).collect();
         let (mut encoder, mut collector) = (IpfixEncoder::default(), Collector::new());
         let mut datagrams: Vec<_> = flows.iter().filter_map(|flow| encoder.push(flow)).collect();
         datagrams.extend(encoder.finish());

@@ -41,7 +41,7 @@ async fn a_replay_reaches_the_stream_unchanged_and_is_followed_by_one_tick() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn quirk_13_an_old_capture_sent_live_is_moved_to_the_present() {
+async fn an_old_capture_sent_live_is_moved_to_the_present() {
     let nats = NatsServer::start();
     let before = now();
     let ingest = Ingest::start(&nats, r#"{"sites": [{"id": 7, "exporters": ["127.0.0.0/8"]}]}"#).await;
@@ -56,7 +56,7 @@ async fn quirk_13_an_old_capture_sent_live_is_moved_to_the_present() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn quirks_1_and_14_templates_reach_other_replicas_and_outlive_the_process() {
+async fn templates_reach_other_replicas_and_outlive_the_process() {
     let nats = NatsServer::start();
     let (socket, datagrams) = (UdpSocket::bind("127.0.0.1:0").unwrap(), datagrams());
     let (first, second) = (Ingest::start(&nats, TRUSTING).await, Ingest::start(&nats, TRUSTING).await);
@@ -75,7 +75,7 @@ async fn quirks_1_and_14_templates_reach_other_replicas_and_outlive_the_process(
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn quirk_15_without_nats_the_socket_is_still_read_and_every_flow_is_stored_or_counted() {
+async fn without_nats_the_socket_is_still_read_and_every_flow_is_stored_or_counted() {
     let mut nats = NatsServer::start();
     let ingest = Ingest::start(&nats, r#"{"trustTimestamps": true, "bufferMebibytes": 1}"#).await;
     nats.kill();

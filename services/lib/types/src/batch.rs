@@ -6,7 +6,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use zerocopy::{
-    FromBytes, Immutable, IntoBytes,
+    FromBytes, Immutable, IntoBytes, KnownLayout,
     little_endian::{I64, U16, U32, U64},
 };
 
@@ -23,7 +23,7 @@ const HAS_DST_PORT: u8 = 1 << 4;
 const HAS_SAMPLING: u8 = 1 << 5;
 const HAS_TCP_FLAGS: u8 = 1 << 6;
 
-#[derive(FromBytes, IntoBytes, Immutable)]
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 struct Head {
     marks: u8,
@@ -39,12 +39,16 @@ struct Head {
 }
 
 /// The counts are duration, source and destination bytes, then packets. All ones means unknown.
-#[derive(FromBytes, IntoBytes, Immutable)]
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 struct Narrow {
     addresses: [[u8; 4]; 2],
     counts: [U32; 5],
 }
+
+#[derive(FromBytes, IntoBytes, KnownLayout)]
+#[repr(C)]
+struct NarrowRecord(Head, Narrow);
 
 /// An IPv4 address takes the last four bytes.
 #[derive(FromBytes, IntoBytes, Immutable)]
@@ -90,9 +94,13 @@ impl FlowBatch {
         // Adding one turns unknown into zero, and pushes a real `u32::MAX` out of the narrow range.
         let fits = counts.iter().fold(0, |bits, count| bits | count.wrapping_add(1)) <= u64::from(u32::MAX);
         if let (true, IpAddr::V4(src), IpAddr::V4(dst)) = (fits, flow.src_ip, flow.dst_ip) {
-            let tail = Narrow { addresses: [src.octets(), dst.octets()], counts: counts.map(|n| (n as u32).into()) };
-            self.bytes.extend_from_slice(head(flow, 0).as_bytes());
-            self.bytes.extend_from_slice(tail.as_bytes());
+            // Written in place: copying a record that has just been put together field by field stalls the processor.
+            self.bytes.extend_from_slice(&[0; size_of::<NarrowRecord>()]);
+            if let Ok((_, NarrowRecord(start, tail))) = NarrowRecord::mut_from_suffix(&mut self.bytes) {
+                *start = head(flow, 0);
+                tail.addresses = [src.octets(), dst.octets()];
+                tail.counts.iter_mut().zip(counts).for_each(|(slot, count)| slot.set(count as u32));
+            }
         } else {
             let addresses = [flow.src_ip, flow.dst_ip].map(|address| match address {
                 IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
@@ -148,7 +156,7 @@ fn mark(set: bool, bit: u8) -> u8 {
     if set { bit } else { 0 }
 }
 
-#[inline]
+#[inline(always)]
 fn head(flow: &Flow, marks: u8) -> Head {
     Head {
         marks: marks

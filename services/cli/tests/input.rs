@@ -1,0 +1,55 @@
+//! `spoor flows` and `spoor replay`, as a user runs them.
+#![cfg(test)]
+
+use std::{
+    io::Write,
+    net::UdpSocket,
+    process::{Command, Stdio},
+};
+
+const CSV: &str =
+    "When;Proto;Src IP;Dst IP;Dst Port;Src Bytes\n01/02/2024 13:00;udp;10.0.0.1;192.0.2.1;53;70\nnonsense\n";
+const OPTIONS: [&str; 3] = ["--column=start=When", "--date-order=day-first", "--time-zone=Europe/Prague"];
+const FLOW: &str = concat!(
+    r#"{"start":"2024-02-01T12:00:00Z","duration":null,"proto":17,"src_ip":"10.0.0.1","src_port":null,"dst_ip":"192.0.2.1","#,
+    r#""dst_port":53,"src_bytes":70,"dst_bytes":null,"src_packets":null,"dst_packets":null,"sampling_rate":null}"#,
+    "\n"
+);
+
+/// The exit status, standard output and standard error.
+fn spoor(arguments: &[&str], input: &[u8]) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_spoor"));
+    let mut child =
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    let output = child.wait_with_output().unwrap();
+    let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    (output.status.code().unwrap(), out, errors)
+}
+
+#[test]
+fn flows_go_to_standard_output_and_warnings_to_standard_error() {
+    let (status, out, errors) = spoor(&[&["flows", "-"], &OPTIONS[..]].concat(), CSV.as_bytes());
+    assert_eq!((status, out.as_str()), (0, FLOW));
+    assert!(errors.starts_with("spoor: warning: standard input: skipped 1 bad line, at line 3"), "{errors}");
+}
+
+#[test]
+fn unreadable_input_fails_with_its_name_and_the_cause() {
+    for command in ["flows", "detect"] {
+        for (path, message) in [("absent.log", "absent.log: No such file"), ("-", "standard input: it is empty")] {
+            let (status, out, errors) = spoor(&[command, path], b"");
+            assert!(status == 1 && out.is_empty() && errors.contains(message), "{errors}");
+        }
+    }
+}
+
+#[test]
+fn what_replay_sends_reads_back_as_the_same_flow() {
+    let collector = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let to = collector.local_addr().unwrap().to_string();
+    assert_eq!(spoor(&[&["replay", "--to", &to, "-"], &OPTIONS[..]].concat(), CSV.as_bytes()).0, 0);
+    let mut datagram = [0; 1500];
+    let length = collector.recv(&mut datagram).unwrap();
+    assert_eq!(spoor(&["flows", "-"], &datagram[..length]).1, FLOW);
+}
