@@ -47,6 +47,11 @@ pub trait Backend {
         Ok(matrix)
     }
 
+    /// The identity, except while training, when it adds uniform noise within `bound`.
+    fn jitter(&self, matrix: Self::Matrix, _bound: f32) -> Result<Self::Matrix, Self::Error> {
+        Ok(matrix)
+    }
+
     fn layer_norm(
         &self,
         input: &Self::Matrix,

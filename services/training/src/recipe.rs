@@ -17,15 +17,15 @@ pub(crate) const SCREEN: f32 = -2.5;
 
 /// Simulated tenants and optimiser steps in each round of the first layer, at full effort. Each round adds what the
 /// last one's model got wrong on tenants that it has not seen.
-const ROUNDS: [(usize, usize); 3] = [(100, 1000), (500, 4000), (900, 14_000)];
-const SECOND_ROUND: (usize, usize) = (600, 1500);
-const CALIBRATION_TENANTS: usize = 400;
+const ROUNDS: [(usize, usize); 3] = [(120, 1000), (350, 5000), (900, 22_000)];
+const SECOND_ROUND: (usize, usize) = (500, 2000);
+const CALIBRATION_TENANTS: usize = 200;
 
 pub struct Recipe {
-    pub shape: Shape,
-    pub seed: u64,
+    pub(crate) shape: Shape,
+    seed: u64,
     /// Scales the number of simulated tenants and of steps. The shipped weights use 1.
-    pub effort: f64,
+    effort: f64,
     pub left_out: Vec<Behaviour>,
     /// The user's own labelled traffic, which joins every round.
     pub cases: Vec<Case>,
@@ -39,9 +39,14 @@ pub trait Progress: Sync {
 }
 
 impl Recipe {
+    pub fn new(shape: Shape, seed: u32, effort: f64) -> Result<Self> {
+        ensure!(effort > 0.0 && effort <= 100.0, "the effort must be above 0 and at most 100");
+        Ok(Self { shape, seed: u64::from(seed), effort, left_out: Vec::new(), cases: Vec::new() })
+    }
+
     pub fn train(&self, progress: &dyn Progress) -> Result<Model> {
         let (model, _) = self.train_first_layer(progress)?;
-        let model = self.train_rest(model, progress)?;
+        let model = self.fit_rest(&model, &self.sample_rest(&model, progress)?, progress)?;
         let operating = self.calibrate(model.card(), &Engine::new(model.clone()), progress)?;
         Ok(model.with_operating(operating)?)
     }
@@ -51,29 +56,45 @@ impl Recipe {
         let (mut model, mut examples) = (Model::untrained(self.shape, self.seed)?, Vec::new());
         for (round, (tenants, steps)) in (0..).zip(ROUNDS) {
             examples.extend(self.sample(&model, Part::First, round, tenants, progress)?);
-            let schedule = Schedule {
-                part: Part::First,
-                steps: self.scaled(steps),
-                batch: 256,
-                learning_rate: 3e-3,
-                seed: self.seed + round,
-            };
-            model = fit_with_progress(&model, &examples, schedule, progress)?;
+            model = fit_with_progress(&model, &examples, self.first_schedule(steps), progress)?;
         }
-        Ok((model, examples))
+        Ok((with_screen(model)?, examples))
     }
 
-    pub(crate) fn train_rest(&self, model: Model, progress: &dyn Progress) -> Result<Model> {
-        let model = model.with_operating(Operating { screen: SCREEN, ..Operating::silent() })?;
-        let examples = self.sample(&model, Part::Rest, ROUNDS.len() as u64, SECOND_ROUND.0, progress)?;
+    /// A first layer of another shape, fitted from scratch to examples that are already gathered.
+    pub(crate) fn refit_first_layer(
+        &self,
+        shape: Shape,
+        examples: &[Example],
+        progress: &dyn Progress,
+    ) -> Result<Model> {
+        let schedule = self.first_schedule(ROUNDS[ROUNDS.len() - 1].1);
+        with_screen(fit_with_progress(&Model::untrained(shape, self.seed)?, examples, schedule, progress)?)
+    }
+
+    fn first_schedule(&self, steps: usize) -> Schedule {
+        Schedule {
+            part: Part::First,
+            steps: self.scaled(steps),
+            batch: 256,
+            learning_rate: 3e-3,
+            seed: self.seed + steps as u64,
+        }
+    }
+
+    pub(crate) fn sample_rest(&self, model: &Model, progress: &dyn Progress) -> Result<Vec<Example>> {
+        self.sample(model, Part::Rest, ROUNDS.len() as u64, SECOND_ROUND.0, progress)
+    }
+
+    pub(crate) fn fit_rest(&self, model: &Model, examples: &[Example], progress: &dyn Progress) -> Result<Model> {
         let schedule = Schedule {
             part: Part::Rest,
             steps: self.scaled(SECOND_ROUND.1),
             batch: 96,
-            learning_rate: 1e-3,
+            learning_rate: 1.5e-3,
             seed: self.seed,
         };
-        fit_with_progress(&model, &examples, schedule, progress)
+        fit_with_progress(model, examples, schedule, progress)
     }
 
     pub(crate) fn calibrate(
@@ -84,13 +105,13 @@ impl Recipe {
     ) -> Result<Operating> {
         progress.begin("calibrating", self.scaled(CALIBRATION_TENANTS));
         let tenants = self.simulate(ROUNDS.len() as u64 + 1, CALIBRATION_TENANTS, progress, |case, _| {
-            let mut recorder = Recorder::new(case, card.operating.screen);
+            let mut recorder = Recorder::new(case, &card.operating);
             case.replay(&DetectionSettings::default(), card, inference, &mut recorder)?;
             Ok(recorder.host_days())
         })?;
         let operating = operating::choose(&tenants, SCREEN);
         let days = tenants.iter().map(Vec::len).sum::<usize>();
-        progress.report(&format!("alert threshold {:.2}, from {days} simulated host-days", operating.alert));
+        progress.report(&format!("alert thresholds {:.2?}, from {days} simulated host-days", operating.alert));
         Ok(operating)
     }
 
@@ -147,6 +168,10 @@ impl Recipe {
         progress.report(&format!("{} examples, {hostile} of them hostile", examples.len()));
         Ok(examples)
     }
+}
+
+fn with_screen(model: Model) -> Result<Model> {
+    Ok(model.with_operating(Operating { screen: SCREEN, ..Operating::silent() })?)
 }
 
 fn fit_with_progress(

@@ -15,13 +15,14 @@ use spoor_model::{
     sigmoid,
 };
 use spoor_types::{
-    Finding,
+    Behaviour, Finding,
     inference::{Candidates, Embedded, Scored},
 };
 
 use crate::labels::Labels;
 
-/// Snapshots of one host, day and kind that are all kept. The `n`th after that is kept with chance `this / n`.
+/// Snapshots of one host, day and kind that are all kept. Later ones are kept ever more rarely, so that a
+/// short incident counts nearly as much as a long one.
 const UNTHINNED: f32 = 4.0;
 
 pub(crate) struct Sampler {
@@ -73,8 +74,9 @@ impl Sampler {
         }
         let seen = self.seen.entry((host, now.0 / 86_400_000_000, kinds)).or_default();
         *seen += f32::from(!ordinary);
-        let weight = if hostile && self.part == Part::Rest { 0.5 } else { 1.0 };
-        (ordinary || self.rng.random::<f32>() * *seen < weight * UNTHINNED).then_some((hostile, edges))
+        // A hop stays in view for two days and has two ends, so it would otherwise outnumber everything else.
+        let weight = if kinds == 1 << Behaviour::LateralMovement as usize { 0.7 } else { 1.0 };
+        (ordinary || self.rng.random::<f32>() < weight * (UNTHINNED / *seen).powf(1.5)).then_some((hostile, edges))
     }
 }
 

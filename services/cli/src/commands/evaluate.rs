@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use spoor_inference::Engine;
-use spoor_simulator::Scenario;
+use spoor_simulator::{Export, Scenario};
 use spoor_training::{
     Case,
     evaluate::{self, Figures, Outcome},
@@ -20,6 +20,12 @@ pub struct Args {
     /// Also score this many random simulated companies, none of which training has seen.
     #[arg(long, value_name = "COMPANIES", default_value_t = 0)]
     simulated: u32,
+    /// Also score the simulated 14-day intrusion, in an office with this many desktops.
+    #[arg(long, value_name = "DESKTOPS", value_parser = clap::value_parser!(u32).range(10..=10_000))]
+    intrusion: Option<u32>,
+    /// The first seed of the simulated traffic.
+    #[arg(long, default_value_t = 1)]
+    seed: u32,
     #[arg(long, value_enum, default_value_t = Output::Text)]
     output: Output,
     #[command(flatten)]
@@ -29,7 +35,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let cases = args.cases.load()?;
+    let mut cases = args.cases.load()?;
+    let intrusion =
+        |desktops| Scenario::LongIntrusion { workstations: desktops as usize, days: 14.0, export: Export::Log };
+    cases.extend(args.intrusion.map(|desktops| Case::simulated(&intrusion(desktops), u64::from(args.seed))));
     ensure!(!cases.is_empty() || args.simulated > 0, "nothing to evaluate: name a case, or use --simulated");
     let (engine, settings) = (Engine::new(args.model.model()?), args.model.settings(&[]));
     let score = |case: &Case| evaluate::run(case, &settings, engine.card(), &engine);
@@ -38,7 +47,8 @@ pub fn run(args: Args) -> Result<()> {
     if args.simulated > 0 {
         let bar = progress_bar("simulating", "{pos}/{len}", Some(u64::from(args.simulated)));
         let company = |seed: u32| {
-            score(&Case::simulated(&Scenario::Random { left_out: Vec::new() }, u64::from(seed))).inspect(|_| bar.inc(1))
+            score(&Case::simulated(&Scenario::Random { left_out: Vec::new() }, u64::from(args.seed) + u64::from(seed)))
+                .inspect(|_| bar.inc(1))
         };
         outcomes.push((
             "simulated",
@@ -98,6 +108,9 @@ fn write_tables(out: &mut impl Write, figures: &[(&str, Figures)]) -> io::Result
         percent(total.screen_recall),
         percent(total.screen_load)
     )?;
+    for (stage, seconds) in &total.stage_delays {
+        writeln!(out, "Median delay for {}: {} min.", stage.name(), minutes(Some(*seconds)))?;
+    }
     if !total.behaviours.is_empty() {
         row(out, "\nfirst behaviour     ", &["victims".to_owned(), "delay/min".to_owned()])?;
     }

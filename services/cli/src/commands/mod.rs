@@ -1,5 +1,6 @@
 //! One file for each subcommand.
 
+mod ablate;
 mod demo;
 mod detect;
 mod evaluate;
@@ -25,6 +26,8 @@ pub enum Command {
     Train(train::Args),
     /// Measure the model on labelled traffic.
     Evaluate(evaluate::Args),
+    /// Train the model without each of its parts, and two plain learners, and print their figures as JSON lines.
+    Ablate(ablate::Args),
     /// Print decoded records as JSON lines, before joining or scaling.
     Flows(flows::Args),
     /// Send files to a collector as bidirectional IPFIX, in order of time.
@@ -44,6 +47,7 @@ impl Command {
             Self::Simulate(args) => simulate::run(args),
             Self::Train(args) => train::run(args),
             Self::Evaluate(args) => evaluate::run(args),
+            Self::Ablate(args) => ablate::run(args),
             Self::Flows(args) => flows::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Forward(args) => forward::run(*args),

@@ -3,7 +3,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use spoor_model::Shape;
 use spoor_training::Recipe;
 use spoor_types::Behaviour;
@@ -28,7 +28,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    ensure!(args.effort > 0.0 && args.effort <= 100.0, "--effort must be above 0 and at most 100");
     crate::single_candle_thread::ensure()?;
     // Made first, so that a bad path fails now and not after the work.
     let cannot_write = || format!("cannot write {}", args.output.display());
@@ -36,13 +35,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         .make_in(args.output.parent().unwrap_or(Path::new(".")), |path| std::fs::File::create_new(path))
         .with_context(cannot_write)?;
 
-    let recipe = Recipe {
-        shape: Shape::COMPACT,
-        seed: u64::from(args.seed),
-        effort: args.effort,
-        left_out: args.leave_out,
-        cases: args.cases.load()?,
-    };
+    let mut recipe = Recipe::new(Shape::COMPACT, args.seed, args.effort)?;
+    (recipe.left_out, recipe.cases) = (args.leave_out, args.cases.load()?);
     let model = recipe.train(&TrainingProgress::new())?;
     file.write_all(&model.to_bytes()).with_context(cannot_write)?;
     file.persist(&args.output).with_context(cannot_write)?;

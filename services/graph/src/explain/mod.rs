@@ -8,7 +8,7 @@ mod words;
 
 use spoor_model::{
     features::{Aspect, CLASSES, EdgeFeature, HostFeature},
-    network::read_behaviours,
+    raw_log_odds,
 };
 use spoor_types::{
     Behaviour, Evidence, RaisedBy,
@@ -39,8 +39,8 @@ const SHARED: u32 = 6;
 pub(crate) struct Accused {
     /// Its row in the snapshot.
     pub row: usize,
-    /// The host's log-odds on this edge's account.
-    pub logit: f32,
+    /// How far the host's log-odds on this edge's account are above the threshold.
+    pub margin: f32,
     pub behaviour: Behaviour,
     pub probability: f32,
     pub attention: f32,
@@ -76,7 +76,7 @@ pub(crate) fn explain(
             reset(&mut copies.edges[position(copy) * EdgeFeature::COUNT..], EdgeFeature::ASPECTS, aspect, usual_edge);
         }
         let behaviours = inference.embed(&copies)?.behaviours;
-        let hostile = |copy: usize| read_behaviours(&behaviours[position(copy) * CLASSES..]).0;
+        let hostile = |copy: usize| raw_log_odds(&behaviours[position(copy) * CLASSES..]);
         let mut weights: Vec<(Aspect, f32)> =
             (1..).zip(ASPECTS).map(|(copy, aspect)| (aspect, hostile(0) - hostile(copy))).collect();
         weights.sort_by(|a, b| b.1.total_cmp(&a.1));

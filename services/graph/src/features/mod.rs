@@ -3,8 +3,11 @@
 mod edge;
 mod host;
 
-use spoor_model::features::{EdgeFeature, HostFeature};
-use spoor_types::inference::Neighbourhoods;
+use spoor_model::features::{CLASSES, EdgeFeature, HostFeature};
+use spoor_types::{
+    Behaviour,
+    inference::{Neighbourhoods, Scored},
+};
 
 use crate::{
     graph::{EdgeId, Graph, NodeId, edge::Edge, node::Profile},
@@ -80,6 +83,13 @@ impl Snapshot {
 
     pub fn edge_row(&self, edge: usize) -> &[f32] {
         &self.graph.edges[edge * EdgeFeature::COUNT..][..EdgeFeature::COUNT]
+    }
+
+    /// What [`spoor_model::blame`] says of one host's edges.
+    pub fn blame(&self, host: usize, scored: &Scored) -> impl Iterator<Item = (f32, f32, Behaviour)> {
+        let span = self.span(host);
+        let edges = &self.graph.edges[span.start * EdgeFeature::COUNT..span.end * EdgeFeature::COUNT];
+        spoor_model::blame(scored.logits[host], &scored.behaviours[span.start * CLASSES..span.end * CLASSES], edges)
     }
 
     /// The same moment, for some of the hosts.

@@ -164,8 +164,8 @@ impl Hops {
     pub fn follow(&mut self, mut hop: Hop, ids: (NodeId, NodeId), source: &mut Trail, target_is_quiet: bool) -> Hop {
         source.today += f32::from(target_is_quiet);
         let weight = hop.surprise - hop.habit - ORDINARY;
-        // From a host that is already on a path, less surprise is enough to follow, though it adds no weight.
-        if weight > if source.path(hop.at).is_some() { -ORDINARY } else { 0.0 } {
+        // From a host that was itself reached along a path, less surprise is enough to follow, though it adds no weight.
+        if weight > if source.path(hop.at).is_some() && source.depth > 0 { -ORDINARY } else { 0.0 } {
             let id = source.path(hop.at).unwrap_or_else(|| {
                 self.next_path = self.next_path.wrapping_add(1);
                 (source.depth, source.has_left, source.reached) = (0, false, 0.0);

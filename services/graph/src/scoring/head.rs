@@ -3,11 +3,11 @@
 //! It reads raw features, so it outlives any change of weights. It is refitted from all verdicts whenever one changes,
 //! so undoing a verdict leaves no trace of it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use spoor_model::{features::EdgeFeature as F, sigmoid};
-use spoor_types::{Judgement, Verdict};
+use spoor_types::{Host, Judgement, Verdict};
 
 const MAX_VERDICTS: usize = 1000;
 const MAX_PATTERNS_PER_VERDICT: usize = 32;
@@ -49,15 +49,17 @@ pub(super) struct Head {
     verdicts: BTreeMap<String, (Judgement, Vec<Vec<f32>>)>,
     arrival: VecDeque<String>,
     /// A sample of the edges of hosts that were never under suspicion.
-    retained: VecDeque<Vec<f32>>,
+    retained: VecDeque<(Host, Vec<f32>)>,
+    /// The hosts of each confirmed intrusion. What was retained of them was not ordinary after all.
+    victims: BTreeMap<String, Vec<Host>>,
     dismissed: Vec<Vec<Vec<f32>>>,
     recognisers: Vec<Recogniser>,
     pub refused: Vec<String>,
 }
 
 impl Head {
-    pub fn retain(&mut self, ordinary_edge: &[f32]) {
-        self.retained.push_back(ordinary_edge.to_vec());
+    pub fn retain(&mut self, host: Host, ordinary_edge: &[f32]) {
+        self.retained.push_back((host, ordinary_edge.to_vec()));
         self.retained.drain(..self.retained.len().saturating_sub(MAX_RETAINED));
     }
 
@@ -73,6 +75,9 @@ impl Head {
         for oldest in self.arrival.drain(..self.arrival.len().saturating_sub(MAX_VERDICTS)) {
             self.verdicts.remove(&oldest);
         }
+        self.victims.insert(verdict.id.clone(), verdict.hosts.clone());
+        self.victims
+            .retain(|id, _| self.verdicts.get(id).is_some_and(|(judgement, _)| *judgement == Judgement::TruePositive));
         self.refit();
     }
 
@@ -104,9 +109,12 @@ impl Head {
                 edges.push(edge);
             }
         }
+        let victims: BTreeSet<&Host> = self.victims.values().flatten().collect();
+        let ordinary: Vec<&[f32]> =
+            self.retained.iter().filter(|(host, _)| !victims.contains(host)).map(|(_, edge)| &edge[..]).collect();
         let mut recognisers = Vec::new();
         for (ids, edges) in kinds.into_values() {
-            match Recogniser::fit(&edges, &self.retained) {
+            match Recogniser::fit(&edges, &ordinary) {
                 Some(recogniser) => recognisers.push(recogniser),
                 None => refused.extend(ids.into_iter().cloned()),
             }
@@ -134,7 +142,7 @@ fn dot(a: &[f32], b: &[f32]) -> f32 {
 impl Recogniser {
     /// Ridge logistic regression with the classes balanced. `None` if it cannot keep most of the confirmed edges above
     /// every retained one.
-    fn fit(confirmed: &[&[f32]], retained: &VecDeque<Vec<f32>>) -> Option<Self> {
+    fn fit(confirmed: &[&[f32]], retained: &[&[f32]]) -> Option<Self> {
         if retained.len() < MIN_RETAINED {
             return None;
         }
@@ -147,7 +155,7 @@ impl Recogniser {
             // Ordinary edges weigh more, which pushes the plane past the ones most like the intrusion.
             let hostile = confirmed.iter().map(|&edge| (edge, 1.0, 1.0 / confirmed.len() as f32));
             for (edge, label, share) in
-                hostile.chain(retained.iter().map(|edge| (&edge[..], 0.0, 8.0 / retained.len() as f32)))
+                hostile.chain(retained.iter().map(|&edge| (edge, 0.0, 8.0 / retained.len() as f32)))
             {
                 let error = share * (sigmoid(dot(&weights, edge) + offset) - label);
                 gradient

@@ -2,12 +2,14 @@
 
 mod cache;
 mod drift;
+mod extremes;
 mod head;
 mod report;
 pub(crate) mod statistics;
 
 use cache::{Cached, History};
 use drift::Drift;
+use extremes::Extremes;
 use head::Head;
 use rayon::prelude::*;
 use report::Reports;
@@ -15,8 +17,7 @@ use serde::{Deserialize, Serialize};
 use spoor_model::{
     ModelCard,
     features::{CLASSES, EdgeFeature},
-    network::read_behaviours,
-    sigmoid,
+    read_behaviours, sigmoid,
 };
 use spoor_types::{
     DetectionSettings, Host, Verdict,
@@ -57,6 +58,7 @@ pub(crate) struct Scorer {
     peaks: Vec<Option<f32>>,
     pooled: History,
     drift: Drift,
+    extremes: Extremes,
     head: Head,
     reports: Reports,
 }
@@ -78,6 +80,7 @@ impl Scorer {
         self.pooled.put(graph.clock.step, &pooled);
 
         if i64::from(graph.clock.observed_steps + 1) % STEPS_PER_DAY == 0 {
+            self.extremes.close_day();
             self.drift.close_day(self.peaks.iter_mut().filter_map(Option::take));
         }
         self.score_now(graph, roused, call)
@@ -133,23 +136,25 @@ impl Scorer {
             || snapshots.iter().flat_map(|s| (0..s.len()).filter(move |&row| trusted(s, row)).map(move |row| (s, row)));
         self.host_statistics.update(hosts().map(|(snapshot, row)| snapshot.host_row(row)));
 
+        hosts().flat_map(|(s, row)| s.span(row).map(|edge| s.edge_row(edge))).for_each(|edge| self.extremes.note(edge));
+
         // Edge statistics only explain and guard, so a rotating sample of hosts is enough.
         let count = hosts().count().max(1);
         let start = (graph.clock.observed_steps as usize).wrapping_mul(7919) % count;
-        let sample = || {
-            hosts()
-                .chain(hosts())
-                .skip(start)
-                .take(count.min(16))
-                .flat_map(|(s, row)| s.span(row).map(|edge| s.edge_row(edge)))
-        };
+        let sample: Vec<(Host, &[f32])> = (hosts().chain(hosts()).skip(start).take(count.min(16)))
+            .flat_map(|(s, row)| s.span(row).map(move |edge| (graph.nodes[s.hosts[row]].host, s.edge_row(edge))))
+            .collect();
         for (inside, statistics) in self.edge_statistics.iter_mut().enumerate() {
-            statistics.update(sample().filter(|edge| edge[EdgeFeature::ToOutside as usize] != inside as f32));
+            statistics.update(
+                sample
+                    .iter()
+                    .map(|&(_, edge)| edge)
+                    .filter(|edge| edge[EdgeFeature::ToOutside as usize] != inside as f32),
+            );
         }
         // The edges most like an attack are the ones worth retaining: rare peers first.
-        let rarest = sample()
-            .min_by(|a, b| a[EdgeFeature::PeerClients as usize].total_cmp(&b[EdgeFeature::PeerClients as usize]));
-        sample().take(1).chain(rarest).for_each(|edge| self.head.retain(edge));
+        let rarest = sample.iter().min_by_key(|(_, edge)| edge[EdgeFeature::PeerClients as usize].to_bits());
+        sample.first().into_iter().chain(rarest).for_each(|&(host, edge)| self.head.retain(host, edge));
     }
 
     /// Returns the first layer's answers, and the hosts to look at again because of them.
@@ -206,7 +211,8 @@ impl Scorer {
             if logit > card.operating.screen {
                 let (mut strongest, mut dismissal) = (f32::MIN, 0.0);
                 for edge in snapshot.span(row) {
-                    let (hostile, behaviour) = read_behaviours(&embedded.behaviours[edge * CLASSES..]);
+                    let (hostile, behaviour) =
+                        read_behaviours(&embedded.behaviours[edge * CLASSES..], snapshot.edge_row(edge));
                     let dismissed = self.head.dismissal(snapshot.edge_row(edge));
                     let class = &mut belief[1 + behaviour as usize];
                     *class = f32::max(*class, sigmoid(hostile - dismissed - UNLEARNABLE));
@@ -259,7 +265,10 @@ impl Scorer {
             logit > card.operating.screen
                 || logit > card.operating.screen - 6.0
                     && (suspicious(snapshot.hosts[row]) || snapshot.span(row).any(hop_with_suspect))
-                || snapshot.span(row).any(|edge| self.head.recognises(snapshot.edge_row(edge)))
+                || snapshot
+                    .span(row)
+                    .map(|edge| snapshot.edge_row(edge))
+                    .any(|edge| self.head.recognises(edge) || self.is_strange(graph, edge))
         };
         let rows: Vec<usize> = (0..snapshot.len()).filter(passes).collect();
         if rows.is_empty() {

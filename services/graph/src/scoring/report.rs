@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use spoor_model::{features::CLASSES, network::read_behaviours, sigmoid};
+use spoor_model::{Operating, sigmoid};
 use spoor_types::{
     Behaviour, Finding, FindingKind, Host, RaisedBy, Sensitivity,
     inference::{InferenceError, Scored},
@@ -23,12 +23,13 @@ use crate::{
 const REPEAT: Millis = DAY;
 /// How long after its last finding a host counts as being under an open campaign.
 const OPEN: Millis = 7 * DAY;
-const MAX_EVIDENCE: usize = 4;
+/// Edges of one behaviour in one finding.
+const MAX_EVIDENCE: usize = 3;
 /// Peers reported for one behaviour of one host in a day. A scan has thousands.
 const MAX_PEERS: usize = 8;
 /// Log-odds below the alert threshold from which a novel pattern is queued for review.
-const REVIEW_MARGIN: f32 = 4.0;
-const MAX_REVIEWS_PER_DAY: usize = 20;
+const REVIEW_MARGIN: f32 = 2.5;
+const MAX_REVIEWS_PER_DAY: usize = 10;
 const REVIEW_MEMORY: usize = 256;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -56,13 +57,15 @@ impl Reports {
         news
     }
 
-    /// Records the edge and returns true if nothing like it was queued before, and today's queue has room.
-    fn is_novel(&mut self, edge: &[f32], now: Millis) -> bool {
-        let today = self.reviewed.iter().filter(|(at, _)| now - at < DAY).count();
-        let novel = today < MAX_REVIEWS_PER_DAY && self.reviewed.iter().all(|(_, other)| likeness(edge, other) < 0.5);
-        self.reviewed.extend(novel.then(|| (now, edge.to_vec())));
+    /// Nothing like this edge was queued before, and today's queue is not full.
+    fn has_room_for(&self, edge: &[f32], now: Millis) -> bool {
+        let today = self.reviewed.iter().rev().take_while(|(at, _)| now - at < DAY).count();
+        today < MAX_REVIEWS_PER_DAY && self.reviewed.iter().all(|(_, other)| likeness(edge, other) < 0.5)
+    }
+
+    fn queue(&mut self, edge: &[f32], now: Millis) {
+        self.reviewed.push_back((now, edge.to_vec()));
         self.reviewed.drain(..self.reviewed.len().saturating_sub(REVIEW_MEMORY));
-        novel
     }
 }
 
@@ -75,38 +78,41 @@ impl Scorer {
         call: &mut Call,
     ) -> Result<(), InferenceError> {
         let (operating, now) = (&call.card.operating, graph.clock.now);
-        let shift = self.drift.shift(operating.usual_peak);
-        let threshold = operating.alert
-            + match call.settings.sensitivity {
-                Sensitivity::Low => 1.5,
-                Sensitivity::Normal => 0.0,
-                Sensitivity::High => -1.5,
-            };
+        let threshold = match call.settings.sensitivity {
+            Sensitivity::Low => 1.5,
+            Sensitivity::Normal => 0.0,
+            Sensitivity::High => -1.5,
+        };
         for row in 0..snapshot.len() {
             let host = Names(graph).host(snapshot, row);
-            let mut edges = self.accuse(snapshot, row, scored, scored.logits[row] - shift, threshold);
-            let Some(&Accused { logit, row: strongest, .. }) = edges.first() else { continue };
+            let mut edges = self.accuse(snapshot, row, scored, operating, threshold);
+            let Some(&Accused { margin, row: strongest, .. }) = edges.first() else { continue };
 
             // Adding a stage to a host that is already named accuses nobody new, so it takes less evidence.
-            let needed = if self.reports.is_named(&host, now) { threshold - 2.0 } else { threshold };
-            let kind = if logit >= needed {
+            let needed = if self.reports.is_named(&host, now) { threshold - 1.0 } else { threshold };
+            let kind = if margin >= needed {
                 let peer = |edge: &Accused| {
                     let identity = Names(graph).edge(snapshot, edge.row);
                     if identity.client == host { identity.server } else { identity.client }
                 };
-                let mut room = MAX_EVIDENCE;
+                let mut told: Vec<Behaviour> = Vec::new();
                 edges.retain(|edge| {
-                    let convincing = edge.row == strongest || edge.probability > 0.8;
-                    let keep = room > 0 && convincing && self.reports.is_news(host, edge.behaviour, peer(edge), now);
-                    room -= usize::from(keep);
+                    let convincing = edge.row == strongest || edge.probability > 0.6;
+                    let room = told.iter().filter(|&&behaviour| behaviour == edge.behaviour).count() < MAX_EVIDENCE;
+                    let keep = room && convincing && self.reports.is_news(host, edge.behaviour, peer(edge), now);
+                    told.extend(keep.then_some(edge.behaviour));
                     keep
                 });
                 FindingKind::Compromise
-            } else if logit >= threshold - REVIEW_MARGIN && self.reports.is_novel(snapshot.edge_row(strongest), now) {
-                edges.truncate(1);
-                FindingKind::Review
             } else {
-                continue;
+                let worth_a_look = |edge: &&Accused| {
+                    let features = snapshot.edge_row(edge.row);
+                    edge.margin >= threshold - REVIEW_MARGIN && self.reports.has_room_for(features, now)
+                        || self.is_strange(graph, features)
+                };
+                edges = edges.iter().find(worth_a_look).copied().into_iter().collect();
+                edges.iter().for_each(|edge| self.reports.queue(snapshot.edge_row(edge.row), now));
+                FindingKind::Review
             };
             if edges.is_empty() {
                 continue;
@@ -125,7 +131,7 @@ impl Scorer {
                 kind,
                 time: clock::time(now),
                 host,
-                score: operating.calibration.probability(logit),
+                score: operating.calibration.probability(edges[0].margin),
                 pattern: edges.iter().flat_map(|edge| snapshot.edge_row(edge.row)).copied().collect(),
                 evidence,
             });
@@ -140,31 +146,33 @@ impl Scorer {
         snapshot: &Snapshot,
         row: usize,
         scored: &Scored,
-        host_logit: f32,
+        operating: &Operating,
         threshold: f32,
     ) -> Vec<Accused> {
-        let read = |edge: usize| read_behaviours(&scored.behaviours[edge * CLASSES..]);
-        let strongest = snapshot.span(row).map(|edge| read(edge).0).fold(f32::MIN, f32::max);
-        let judge = |edge: usize| {
-            let ((hostile, behaviour), features) = (read(edge), snapshot.edge_row(edge));
+        let shift = self.drift.shift(operating.usual_peak);
+        let judge = |(edge, (on_its_account, own, behaviour)): (usize, (f32, f32, Behaviour))| {
+            let features = snapshot.edge_row(edge);
             let dismissal = self.head.dismissal(features);
-            // The host's log-odds belong to its strongest edge. Without that edge, the next would earn that much less.
-            let logit = host_logit - (strongest - hostile) - dismissal;
             let accused = Accused {
                 row: edge,
-                logit,
+                margin: operating.margin(on_its_account - shift - dismissal, behaviour),
                 behaviour,
-                probability: sigmoid(hostile - dismissal),
+                probability: sigmoid(own - dismissal),
                 attention: scored.attention[edge],
                 raised_by: RaisedBy::Model,
             };
-            if logit < threshold && dismissal < 1.0 && self.head.recognises(features) {
-                return Accused { logit: threshold, raised_by: RaisedBy::TunedModel, ..accused };
+            if accused.margin < threshold && dismissal < 1.0 && self.head.recognises(features) {
+                return Accused { margin: threshold, raised_by: RaisedBy::TunedModel, ..accused };
             }
             accused
         };
-        let mut edges: Vec<Accused> = snapshot.span(row).map(judge).collect();
-        edges.sort_by(|a, b| b.logit.total_cmp(&a.logit));
+        let mut edges: Vec<Accused> = snapshot.span(row).zip(snapshot.blame(row, scored)).map(judge).collect();
+        edges.sort_by(|a, b| b.margin.total_cmp(&a.margin));
         edges
+    }
+
+    /// Whether the edge goes far beyond anything in this tenant, and the review queue would take it.
+    pub(super) fn is_strange(&self, graph: &Graph, edge: &[f32]) -> bool {
+        self.extremes.are_exceeded_by(edge) && self.reports.has_room_for(edge, graph.clock.now)
     }
 }

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Calibration, features::CLASSES};
+use spoor_types::Behaviour;
+
+use crate::{Calibration, Family, features::CLASSES};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelCard {
@@ -68,16 +70,27 @@ impl Parts {
 pub struct Operating {
     /// Hosts whose cheap log-odds reach this go on to the temporal encoder.
     pub screen: f32,
-    /// Log-odds at which a host is named, at normal sensitivity.
-    pub alert: f32,
+    /// Log-odds at which a host is named at normal sensitivity, for each [`Family`].
+    pub alert: [f32; Family::COUNT],
     /// The upper decile of a clean host's daily peak of cheap log-odds. A tenant above it is unlike the training data.
     pub usual_peak: f32,
+    /// From the margin above `alert` to a probability.
     pub calibration: Calibration,
 }
 
 impl Operating {
+    /// How far these log-odds are above the threshold for this behaviour.
+    pub fn margin(&self, log_odds: f32, behaviour: Behaviour) -> f32 {
+        log_odds - self.alert[Family::of(behaviour) as usize]
+    }
+
     /// Passes nobody on and names nobody.
     pub fn silent() -> Self {
-        Self { screen: f32::MAX, alert: f32::MAX, usual_peak: f32::MAX, calibration: Calibration::default() }
+        Self {
+            screen: f32::MAX,
+            alert: [1000.0; Family::COUNT],
+            usual_peak: f32::MAX,
+            calibration: Calibration::default(),
+        }
     }
 }

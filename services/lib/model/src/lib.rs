@@ -1,5 +1,6 @@
 //! Spoor's networks, their weight files, their calibration and, with the `fit` feature, their training.
 
+mod behaviours;
 mod calibration;
 mod card;
 pub mod features;
@@ -8,6 +9,7 @@ mod file;
 pub mod fit;
 pub mod network;
 
+pub use behaviours::{Family, blame, first_fitting, raw_log_odds, read_behaviours};
 pub use calibration::{Calibration, sigmoid};
 pub use card::{ModelCard, Operating, Parts, Shape};
 pub use file::{Model, ModelError, Parameter};

@@ -25,15 +25,15 @@ pub(crate) struct Enterprise {
 impl Enterprise {
     pub fn random(dice: &mut Dice) -> Self {
         let kind = dice.between(0.0, 1.0);
-        let (tiny, core_only) = (kind < 0.6, kind > 0.89);
+        let (tiny, core_only) = (kind < 0.65, kind > 0.91);
         let workstations = match (tiny, core_only) {
-            (true, _) => dice.count(1, 4),
+            (true, _) => dice.count(1, 6),
             (_, true) => dice.count(200, 1500),
             _ => dice.count(12, 350),
         };
         let days = match (tiny, core_only) {
             (true, _) => {
-                if dice.chance(0.35) {
+                if dice.chance(0.5) {
                     dice.scale(0.025, 0.2)
                 } else {
                     dice.scale(0.7, 4.0)
@@ -55,7 +55,7 @@ impl Enterprise {
             noisy_share,
             guests: if tiny || core_only { 0 } else { dice.below(5) },
             always_on_share: dice.sometimes(0.7, 0.05, 1.0),
-            has_domain: !tiny || dice.chance(0.4),
+            has_domain: !tiny || dice.chance(if workstations > 1 { 0.65 } else { 0.25 }),
             has_proxy: !tiny && !core_only && dice.chance(0.15),
             churn_per_day: dice.sometimes(0.3, 0.005, 0.08),
             core_only,

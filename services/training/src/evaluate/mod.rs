@@ -12,7 +12,7 @@ pub(crate) use recorder::{HostDay, Recorder};
 use serde::Serialize;
 use spoor_correlation::Correlator;
 use spoor_model::ModelCard;
-use spoor_types::{Behaviour, DetectionSettings, inference::Inference};
+use spoor_types::{Alert, Behaviour, DetectionSettings, Stage, inference::Inference};
 
 use crate::Case;
 
@@ -20,12 +20,14 @@ use crate::Case;
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     tally: Tally,
-    /// Each host-day's peak log-odds, its calibrated score, and whether it was hostile.
+    /// Each host-day's peak margin, its calibrated score, and whether it was hostile.
     days: Vec<(f32, f32, bool)>,
     counts: Counts,
     false_steps: u64,
     /// For each victim, by the first thing that the intruder did on it: seconds until it was named.
     first_behaviours: Vec<(Behaviour, Option<f64>)>,
+    /// For each stage of each campaign: seconds from its first flow until an alert on a victim reported it.
+    stage_delays: Vec<(Stage, f64)>,
 }
 
 /// A ratio is `None` where there was nothing to divide by.
@@ -47,6 +49,8 @@ pub struct Figures {
     pub screen_load: Option<f64>,
     /// Only for simulated traffic.
     pub behaviours: BTreeMap<Behaviour, BehaviourFigures>,
+    /// Likewise. The median, in seconds, over the stages that were reported.
+    pub stage_delays: BTreeMap<Stage, f64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -57,7 +61,7 @@ pub struct BehaviourFigures {
 }
 
 pub fn run(case: &Case, settings: &DetectionSettings, card: &ModelCard, inference: &dyn Inference) -> Result<Outcome> {
-    let mut recorder = Recorder::new(case, card.operating.screen);
+    let mut recorder = Recorder::new(case, &card.operating);
     case.replay(settings, card, inference, &mut recorder)?;
     let alerts = Correlator::in_memory(&case.name)?.apply(&recorder.findings, None)?;
     let (mut tally, named) = Tally::count(&case.truth, &alerts);
@@ -78,12 +82,34 @@ pub fn run(case: &Case, settings: &DetectionSettings, card: &ModelCard, inferenc
         first_behaviours: first.iter().map(|(host, &(behaviour, since))| (behaviour, delay(host, since))).collect(),
         days: days
             .iter()
-            .map(|day| (day.peak, card.operating.calibration.probability(day.peak), day.hostile))
+            .map(|day| (day.margin(&card.operating.alert), day.hostile))
+            .map(|(margin, hostile)| (margin, card.operating.calibration.probability(margin), hostile))
             .collect(),
-        false_steps: recorder.clean_steps_above(card.operating.alert),
+        false_steps: recorder.false_steps.len() as u64,
         counts: recorder.counts,
+        stage_delays: stage_delays(case, &alerts),
         tally,
     })
+}
+
+fn stage_delays(case: &Case, alerts: &[Alert]) -> Vec<(Stage, f64)> {
+    let mut delays = Vec::new();
+    for campaign in &case.truth.campaigns {
+        let mut began = BTreeMap::new();
+        for hostile in
+            case.hostile.iter().flatten().filter(|hostile| campaign.victims.contains_key(&hostile.flow.src_ip))
+        {
+            hostile.behaviour.stages().iter().for_each(|&stage| _ = began.entry(stage).or_insert(hostile.flow.start));
+        }
+        for (stage, began) in began {
+            let reports = |alert: &&Alert| {
+                alert.stages.contains(&stage) && alert.hosts.iter().any(|host| campaign.victims.contains_key(host))
+            };
+            let raised = alerts.iter().filter(|alert| alert.time >= began).find(reports);
+            delays.extend(raised.map(|alert| (stage, alert.time.seconds() - began.seconds())));
+        }
+    }
+    delays
 }
 
 impl Outcome {
@@ -93,6 +119,7 @@ impl Outcome {
             total.tally.add(&outcome.tally);
             total.days.extend(&outcome.days);
             total.first_behaviours.extend(&outcome.first_behaviours);
+            total.stage_delays.extend(&outcome.stage_delays);
             total.false_steps += outcome.false_steps;
             total.counts.clean_steps += outcome.counts.clean_steps;
             total.counts.clean_passed += outcome.counts.clean_passed;
@@ -115,7 +142,10 @@ impl Outcome {
                 )
             })
         };
+        let mut by_stage: BTreeMap<Stage, Vec<f64>> = BTreeMap::new();
+        self.stage_delays.iter().for_each(|&(stage, delay)| by_stage.entry(stage).or_default().push(delay));
         Figures {
+            stage_delays: by_stage.into_iter().filter_map(|(stage, delays)| Some((stage, median(delays)?))).collect(),
             false_per_thousand_host_days: ratio(1000 * tally.false_host_days as u64, tally.clean_host_days),
             median_delay_seconds: median(tally.delays.clone()),
             stage_coverage: ratio(tally.stages_found as u64, tally.stages as u64),

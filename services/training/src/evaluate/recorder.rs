@@ -1,10 +1,10 @@
 //! Keeps the model's scores for each host, step and day.
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::{collections::BTreeSet, net::IpAddr};
 
 use foldhash::HashMap;
 use spoor_graph::{Names, STEP_SECONDS, Snapshot, Watcher};
-use spoor_model::fit::EdgeLabel;
+use spoor_model::{Family, Operating, fit::EdgeLabel};
 use spoor_types::{
     Finding, Time,
     inference::{Candidates, Embedded, Scored},
@@ -18,17 +18,24 @@ pub(crate) struct HostDay {
     pub host: IpAddr,
     /// The intruder's traffic was in view; or, where only victims are labelled, its campaign was running.
     pub hostile: bool,
-    /// The highest log-odds of the whole model, or of the screen if the host never passed it.
-    pub peak: f32,
+    /// The whole model's highest log-odds for each family of behaviours.
+    pub peaks: [f32; Family::COUNT],
     pub screen_peak: f32,
+}
+
+impl HostDay {
+    /// The day's highest margin above the thresholds. Hosts that never passed the screen rank by it, below the rest.
+    pub fn margin(&self, alert: &[f32; Family::COUNT]) -> f32 {
+        self.peaks.iter().zip(alert).map(|(peak, alert)| peak - alert).fold(self.screen_peak.min(0.0) - 20.0, f32::max)
+    }
 }
 
 pub(crate) struct Recorder {
     labels: Labels,
-    screen: f32,
+    operating: Operating,
     days: HashMap<(IpAddr, i64), HostDay>,
-    /// Log-odds of clean hosts in the steps where they passed the screen.
-    clean_steps: BTreeMap<(IpAddr, i64), f32>,
+    /// Clean hosts, and the steps in which they scored above the threshold.
+    pub false_steps: BTreeSet<(IpAddr, i64)>,
     pub counts: Counts,
     pub findings: Vec<Finding>,
 }
@@ -42,12 +49,12 @@ pub(crate) struct Counts {
 }
 
 impl Recorder {
-    pub fn new(case: &Case, screen: f32) -> Self {
+    pub fn new(case: &Case, operating: &Operating) -> Self {
         Self {
             labels: Labels::new(case),
-            screen,
+            operating: operating.clone(),
             days: HashMap::default(),
-            clean_steps: BTreeMap::new(),
+            false_steps: BTreeSet::new(),
             counts: Counts::default(),
             findings: Vec::new(),
         }
@@ -57,10 +64,6 @@ impl Recorder {
         let mut days: Vec<_> = self.days.iter().collect();
         days.sort_by_key(|&(key, _)| key);
         days.into_iter().map(|(_, day)| *day).collect()
-    }
-
-    pub fn clean_steps_above(&self, threshold: f32) -> u64 {
-        self.clean_steps.values().filter(|&&logit| logit >= threshold).count() as u64
     }
 
     /// `None` for a moment that is neither clean nor known to be hostile.
@@ -77,7 +80,12 @@ impl Recorder {
         }
         // The clean and the hostile part of the day of a compromise are kept apart.
         let key = (host, 2 * now.0.div_euclid(86_400 * Time::MICROS_PER_SECOND) + i64::from(hostile));
-        Some(self.days.entry(key).or_insert(HostDay { host, hostile, peak: -50.0, screen_peak: -50.0 }))
+        Some(self.days.entry(key).or_insert(HostDay {
+            host,
+            hostile,
+            peaks: [-50.0; Family::COUNT],
+            screen_peak: -50.0,
+        }))
     }
 }
 
@@ -89,12 +97,10 @@ impl Watcher for Recorder {
     fn embedded(&mut self, names: Names, snapshot: &Snapshot, embedded: &Embedded) {
         let is_sweep = names.time().0 % (STEP_SECONDS * Time::MICROS_PER_SECOND) == 0;
         for (row, &logit) in embedded.screen.iter().enumerate() {
-            let passes = logit > self.screen;
+            let passes = logit > self.operating.screen;
             let Some(day) = self.day(names, snapshot, row) else { continue };
             day.screen_peak = day.screen_peak.max(logit);
-            if !passes {
-                day.peak = day.peak.max(logit);
-            }
+
             let hostile = day.hostile;
             let Counts { clean_steps, clean_passed, hostile_steps, hostile_passed } = &mut self.counts;
             let (steps, passed) = if hostile { (hostile_steps, hostile_passed) } else { (clean_steps, clean_passed) };
@@ -105,14 +111,17 @@ impl Watcher for Recorder {
 
     fn scored(&mut self, names: Names, snapshot: &Snapshot, _: &Candidates, scored: &Scored) {
         let step = (names.time().0 - 1).div_euclid(STEP_SECONDS * Time::MICROS_PER_SECOND);
-        for (row, &logit) in scored.logits.iter().enumerate() {
+        let alert = self.operating.alert;
+        for row in 0..snapshot.len() {
             let Some(day) = self.day(names, snapshot, row) else { continue };
-            day.peak = day.peak.max(logit);
-            if !day.hostile {
-                let key = (day.host, step);
-                let highest = self.clean_steps.entry(key).or_insert(logit);
-                *highest = highest.max(logit);
+            let mut alarming = false;
+            for (log_odds, _, behaviour) in snapshot.blame(row, scored) {
+                let family = Family::of(behaviour) as usize;
+                day.peaks[family] = day.peaks[family].max(log_odds);
+                alarming |= log_odds >= alert[family];
             }
+            let false_step = (alarming && !day.hostile).then_some((day.host, step));
+            self.false_steps.extend(false_step);
         }
     }
 }

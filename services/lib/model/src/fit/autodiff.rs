@@ -11,8 +11,8 @@ use super::affine::{affine, product};
 
 pub struct Autodiff {
     device: Device,
-    /// Draws dropout masks; without it dropout is off. Candle's own CPU generator cannot be seeded.
-    dropout: Option<RefCell<Xoshiro256PlusPlus>>,
+    /// Draws dropout masks and noise; without it both are off. Candle's own CPU generator cannot be seeded.
+    noise: Option<RefCell<Xoshiro256PlusPlus>>,
 }
 
 pub struct Adjacency {
@@ -22,11 +22,20 @@ pub struct Adjacency {
 }
 
 impl Autodiff {
-    pub fn new(dropout_seed: Option<u64>) -> Self {
+    pub fn new(noise_seed: Option<u64>) -> Self {
         Self {
             device: Device::Cpu,
-            dropout: dropout_seed.map(|seed| RefCell::new(Xoshiro256PlusPlus::seed_from_u64(seed))),
+            noise: noise_seed.map(|seed| RefCell::new(Xoshiro256PlusPlus::seed_from_u64(seed))),
         }
+    }
+
+    /// A tensor of the same shape, each value made from a uniform draw.
+    fn draw(&self, like: &Tensor, value: impl Fn(f32) -> f32) -> Result<Option<Tensor>> {
+        let Some(rng) = &self.noise else { return Ok(None) };
+        let mut rng = rng.borrow_mut();
+        Tensor::from_iter((0..like.elem_count()).map(|_| value(rng.random())), &self.device)?
+            .reshape(like.shape())
+            .map(Some)
     }
 
     /// Repeats one row. Candle reduces a broadcast's gradient element by element, and a product is many times faster.
@@ -88,11 +97,12 @@ impl Backend for Autodiff {
     }
 
     fn dropout(&self, matrix: Tensor, rate: f32) -> Result<Tensor> {
-        let Some(rng) = &self.dropout else { return Ok(matrix) };
-        let mut rng = rng.borrow_mut();
-        let mask = (0..matrix.elem_count()).map(|_| f32::from(rng.random::<f32>() >= rate) / (1.0 - rate));
-        let mask = Tensor::from_iter(mask, &self.device)?.reshape(matrix.shape())?;
-        matrix * mask
+        self.draw(&matrix, |uniform| f32::from(uniform >= rate) / (1.0 - rate))?
+            .map_or(Ok(matrix.clone()), |mask| matrix * mask)
+    }
+
+    fn jitter(&self, matrix: Tensor, bound: f32) -> Result<Tensor> {
+        self.draw(&matrix, |uniform| bound * (2.0 * uniform - 1.0))?.map_or(Ok(matrix.clone()), |noise| matrix + noise)
     }
 
     fn layer_norm(&self, input: &Tensor, scale: &Tensor, shift: &Tensor) -> Result<Tensor> {

@@ -13,8 +13,12 @@ use temporal::TemporalEncoder;
 
 use crate::{
     Shape,
-    features::{CLASSES, EdgeFeature, HostFeature},
+    features::{EdgeFeature, HostFeature},
 };
+
+/// Added to the inputs in training, so that the model cannot lean on digits that only the simulator has. A host's
+/// features get more, since they would otherwise identify its company.
+const FEATURE_NOISE: f32 = 0.06;
 
 /// Two layers of graph attention and a temporal encoder.
 ///
@@ -107,7 +111,7 @@ impl<M> Network<M> {
         graph: &Neighbourhoods,
         adjacency: &B::Adjacency,
     ) -> Result<Pass<M>, B::Error> {
-        let features = b.matrix(&graph.hosts, HostFeature::COUNT)?;
+        let features = b.jitter(b.matrix(&graph.hosts, HostFeature::COUNT)?, 3.0 * FEATURE_NOISE)?;
         // Both forms go in: normalising alone would hide what is blatant in a tenant of one host.
         let mut hosts = self.host_input.apply(b, &features)?;
         if self.shape.parts.adaptive_norm {
@@ -117,15 +121,8 @@ impl<M> Network<M> {
                 b.adaptive_norm(&features, &mean, &deviation, &self.adaptive_norm.scale, &self.adaptive_norm.shift)?;
             hosts = b.add(hosts, &self.normalised_input.apply(b, &b.dropout(normalised, 0.2)?)?)?;
         }
-        let edges = self.edge_input.apply(b, &b.matrix(&graph.edges, EdgeFeature::COUNT)?)?;
+        let edges = b.jitter(b.matrix(&graph.edges, EdgeFeature::COUNT)?, FEATURE_NOISE)?;
+        let edges = self.edge_input.apply(b, &edges)?;
         self.first.apply(b, b.relu(hosts)?, edges, adjacency)
     }
-}
-
-/// The log-odds that an edge is hostile, and its likeliest behaviour, from one row of [`Output::behaviours`].
-pub fn read_behaviours(logits: &[f32]) -> (f32, spoor_types::Behaviour) {
-    let hostile = &logits[1..CLASSES];
-    let best = (0..hostile.len()).fold(0, |best, i| if hostile[i] > hostile[best] { i } else { best });
-    let total: f32 = hostile.iter().map(|logit| (logit - hostile[best]).exp()).sum();
-    (hostile[best] + total.ln() - logits[0], spoor_types::Behaviour::ALL[best])
 }

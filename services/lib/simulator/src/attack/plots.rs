@@ -29,7 +29,7 @@ fn run(
 pub(crate) fn random_campaigns(world: &mut World, left_out: &[Behaviour]) -> Vec<Plot> {
     let (mut plots, size) = (Vec::new(), world.plan.workstations);
     let campaigns = match (world.plan.is_tiny(), world.plan.core_only) {
-        (true, _) => usize::from(world.dice.chance(0.5)),
+        (true, _) => usize::from(world.dice.chance(0.65)),
         (_, true) => world.dice.count(2, 6),
         _ => 1 + size.isqrt() * 2 / 3,
     };
@@ -43,7 +43,7 @@ pub(crate) fn random_campaigns(world: &mut World, left_out: &[Behaviour]) -> Vec
             let from = if cold {
                 dice.between(-0.2, 0.6).max(0.0) * span.min(DAY)
             } else {
-                dice.between(1.5 * DAY, span - 0.4 * DAY)
+                dice.between(1.1 * DAY, span - 0.4 * DAY)
             };
             let window = (from, (from + dice.between(1.0, 4.0) * DAY).min(span));
             let victim = intruder.target(from)?;
@@ -58,7 +58,8 @@ impl Intruder<'_> {
     fn blatant(&mut self, victim: u32, window: Span) -> Option<&'static str> {
         self.blatant_control(victim, window);
         let later = window.0 + self.world.dice.between(0.05, 0.7) * (window.1 - window.0).min(2.0 * HOUR);
-        match self.world.dice.below(8) {
+        let can_move = self.world.plan.has_domain && self.world.plan.workstations > 1;
+        match self.world.dice.below(if can_move { 10 } else { 7 }) {
             0 | 1 => self.abuse(victim, later),
             2 => {
                 self.server_list(victim, (later, window.1));
@@ -66,23 +67,40 @@ impl Intruder<'_> {
             }
             3 => _ = self.scan(victim, later, true),
             4 => _ = self.guess(victim, later),
-            _ if self.world.plan.has_domain => {
-                let target = self.target(later).filter(|&target| target != victim)?;
-                self.hop(victim, target, later);
-                if self.world.dice.chance(0.7) {
-                    let delay = self.world.dice.scale(30.0, 900.0);
-                    self.blatant_control(target, (later + delay, window.1));
-                }
-            }
-            _ => {}
+            5 | 6 => {}
+            _ => return self.hands_on(victim, (later, window.1)),
         }
         Some("commodity")
     }
 
+    /// An operator at the keyboard, who moves on within minutes and leaves an implant behind.
+    fn hands_on(&mut self, first: u32, window: Span) -> Option<&'static str> {
+        let (mut source, mut at) = (first, window.0);
+        for _ in 0..self.world.dice.count(1, 3) {
+            let target = self.target(at).filter(|&target| target != first)?;
+            for _ in 0..self.world.dice.count(1, 2) {
+                self.hop(source, target, at);
+                at += self.world.dice.scale(20.0, 600.0);
+            }
+            if self.world.dice.chance(0.7) {
+                let until = window.1.min(at + self.world.dice.scale(200.0, DAY));
+                self.blatant_control(target, (at, until));
+            }
+            source = self.world.dice.pick(&[source, target]);
+        }
+        Some("hands-on")
+    }
+
     fn blatant_control(&mut self, victim: u32, window: Span) {
         let implant = Implant::blatant(&mut self.world.dice);
-        match self.world.dice.below(13) {
+        match self.world.dice.below(16) {
             0..=3 => self.beacon(victim, implant, window, Behaviour::Beacon),
+            // An interactive session: the implant stops sleeping for a few minutes.
+            13..=15 => {
+                let (period, check_ins) = (self.world.dice.scale(0.2, 6.0), self.world.dice.scale(150.0, 1200.0));
+                let implant = Implant { period, seconds: period / 3.0, ..implant };
+                self.beacon(victim, implant, (window.0, window.0 + period * check_ins), Behaviour::Beacon);
+            }
             4..=6 => self.reconnect(victim, window),
             7 | 8 => self.server_list(victim, window),
             9 | 10 => self.long_lived(victim, window, true),
@@ -93,15 +111,19 @@ impl Intruder<'_> {
 
     fn patient(&mut self, victim: u32, window: Span) -> Option<&'static str> {
         let implant = Implant::random(&mut self.world.dice);
-        let kind = if self.world.plan.core_only { 0 } else { self.world.dice.below(22) };
+        // Among a noisy desktop's own updaters, a quiet web channel cannot be told apart, so those are made rarer.
+        let hidden = self.world.workstations.iter().any(|host| host.address == victim && host.noisy)
+            && self.world.dice.chance(0.7);
+        let implant = if hidden { Implant { port: self.world.dice.odd_port(), ..implant } } else { implant };
+        let kind = if self.world.plan.core_only { 0 } else { self.world.dice.below(30) };
         Some(match kind {
             0 | 1 => {
                 let (hops, apart) = (self.world.dice.count(3, 12), self.world.dice.scale(0.3 * HOUR, 5.0 * HOUR));
                 self.spread(victim, window.0, hops, apart);
                 "lateral"
             }
-            2..=5 => self.full_chain(victim, implant, window.0),
-            6..=8 => {
+            2..=5 | 23 => self.full_chain(victim, implant, window.0),
+            6..=8 | 24..=27 => {
                 self.beacon(victim, implant, window, Behaviour::Beacon);
                 "beacon"
             }
@@ -110,7 +132,7 @@ impl Intruder<'_> {
                 "fronted-beacon"
             }
             10 => {
-                self.long_lived(victim, window, false);
+                self.long_lived(victim, window, hidden);
                 "long-lived"
             }
             11 | 12 => {
@@ -136,6 +158,14 @@ impl Intruder<'_> {
                 let server = self.world.dice.any(&self.world.exposed).filter(|&server| self.is_free(server))?;
                 self.callback(server, window);
                 "exposed-server"
+            }
+            20 | 21 | 28 => {
+                // A short visit, whose first foothold may be one quiet shell, or invisible.
+                let visit = (window.0, window.0 + self.world.dice.scale(0.4, 6.0) * HOUR);
+                if self.world.dice.chance(0.7) {
+                    self.long_lived(victim, visit, true);
+                }
+                return self.hands_on(victim, (visit.0.midpoint(visit.1), visit.1));
             }
             _ => return self.blatant(victim, window),
         })
@@ -171,7 +201,7 @@ impl Intruder<'_> {
         let servers = [&self.world.file_servers[..], &self.world.application_servers].concat();
         let store = self.world.dice.any(&servers).filter(|_| self.world.dice.chance(0.8)).unwrap_or(first);
         victims.insert(0, (first, from));
-        for &(victim, _) in victims.iter().take(self.world.dice.count(2, 5)).filter(|&&(victim, _)| victim != store) {
+        for &(victim, _) in victims.iter().take(self.world.dice.count(3, 8)).filter(|&&(victim, _)| victim != store) {
             let begins = at + self.world.dice.wait(HOUR);
             self.stage(victim, store, (begins, begins + 0.4 * pace));
         }

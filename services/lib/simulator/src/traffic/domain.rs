@@ -38,13 +38,14 @@ pub(super) fn generate(world: &mut World) {
 
 fn applications(world: &mut World) -> Vec<Application> {
     let mut applications = Vec::new();
-    let bulk = world.dice.sometimes(0.4, 0.02, 0.4);
+    let bulk = world.dice.sometimes(0.55, 0.03, 0.5);
     let (servers, span) = (world.application_servers.clone(), world.plan.seconds);
     for &server in &servers {
         for _ in 0..world.dice.count(1, 5) {
             let dice = &mut world.dice;
             let odd = dice.odd_port();
-            let port = dice.pick(&[443, 443, 80, 8080, 22, 22, 21, 1433, 5432, 25, 445, 9100, odd, odd]);
+            let port =
+                dice.pick(&[443, 443, 80, 8080, 22, 22, 21, 1433, 5432, 25, 445, 9100, odd, odd, 32_768 + odd / 2]);
             applications.push(Application {
                 server,
                 port,

@@ -53,9 +53,9 @@ fn odd_ports(world: &mut World, host: &Workstation, per_day: f64) {
 
 /// A browser resolves every link on a page, and a stub resolver retries hard when its server is away.
 fn lookup_bursts(world: &mut World, host: &Workstation) {
-    let apart = world.dice.scale(600.0, 4.0 * HOUR);
+    let apart = world.dice.scale(400.0, 6.0 * HOUR);
     for from in world.moments(&host.sessions, apart) {
-        let (count, pace) = (world.dice.count(5, 250), world.dice.scale(0.05, 8.0));
+        let (count, pace) = (world.dice.count(5, 500), world.dice.scale(0.05, 8.0));
         for at in world.moments(&[(from, from + count as f64 * pace)], pace) {
             world.look_up(host.address, at);
         }

@@ -7,7 +7,7 @@ use crate::{
 
 pub(super) fn generate(world: &mut World) {
     if world.plan.is_tiny() {
-        return;
+        return household(world);
     }
     if world.dice.chance(0.7) {
         help_desk(world);
@@ -63,9 +63,25 @@ fn visit(world: &mut World, client: u32, server: u32, at: f64) {
     if let Some(&controller) = world.controllers.first().filter(|_| world.dice.chance(0.5)) {
         world.emit(Connection::tcp(client, controller, 88, at - 0.3).bytes(1500.0, 1600.0));
     }
-    for mut connection in remote_session(world, client, server, at) {
-        if connection.end() < world.plan.seconds && connection.start >= 0.0 {
-            world.emit_seen(&mut connection);
+    // People reconnect, and scripts do so many times.
+    let (mut at, pace) = (at, world.dice.scale(20.0, 900.0));
+    for _ in 0..if world.dice.chance(0.65) { 1 } else { world.dice.count(2, 6) } {
+        for mut connection in remote_session(world, client, server, at) {
+            if connection.end() < world.plan.seconds && connection.start >= 0.0 {
+                world.emit_seen(&mut connection);
+            }
+        }
+        at += world.dice.wait(pace);
+    }
+}
+
+/// In a small office, somebody opens the share on the next desk.
+fn household(world: &mut World) {
+    for host in world.workstations.clone() {
+        let apart = world.dice.scale(0.05, 3.0) * DAY;
+        for at in world.moments(&host.sessions, apart) {
+            let target = world.any_workstation();
+            visit(world, host.address, target, at);
         }
     }
 }

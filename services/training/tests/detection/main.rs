@@ -1,0 +1,12 @@
+//! The shipped model and the real cores, on simulated traffic.
+
+#![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
+
+mod campaigns;
+mod cold_start;
+mod feedback;
+mod intrusion;
+mod invariants;
+mod public_labels;
+mod tenant;
+mod training;
