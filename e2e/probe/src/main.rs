@@ -66,7 +66,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Infer(options) => println!("{}", infer(&options).await?),
         Command::Weights { large, output } => {
             let model = Model::untrained(if large { Shape::LARGE } else { Shape::COMPACT }, 1)?;
-            let model = model.with_operating(Operating { screen: -1e6, alert: -1e6, ..Operating::silent() })?;
+            let model = model.with_operating(Operating { screen: -1e6, alert: [-1e6; _], ..Operating::silent() })?;
             std::fs::write(output, model.to_bytes())?;
             println!("{}", model.card().digest);
         }
