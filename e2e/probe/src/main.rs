@@ -5,6 +5,10 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::{Context, bail};
 use clap::{Parser, ValueEnum};
 use spoor_model::{Model, Operating, Shape};
+use spoor_operator::{
+    identity::{self, Seed, Validity},
+    nats::Trust,
+};
 use spoor_runtime::{
     bus::{Bus, BusOptions, FlowBatch, FlowMessage, Outgoing, Role, layout::FLOWS},
     grpc::{InferenceOptions, RemoteInference},
@@ -36,6 +40,8 @@ enum Command {
         large: bool,
         output: PathBuf,
     },
+    /// Write the files of a NATS server that trusts some other operator, and the keys with which to administer it.
+    NatsKeys { host: String, directory: PathBuf },
 }
 
 #[derive(clap::Args)]
@@ -69,6 +75,17 @@ async fn main() -> anyhow::Result<()> {
             let model = model.with_operating(Operating { screen: -1e6, alert: [-1e6; _], ..Operating::silent() })?;
             std::fs::write(output, model.to_bytes())?;
             println!("{}", model.card().digest);
+        }
+        Command::NatsKeys { host, directory } => {
+            let root = Seed::new([1; 32]);
+            let server = Trust::server_files(&root, &[host], Validity::at(&root, 86_400, identity::now()))?;
+            let Trust { signer, system_user, authority } = Trust::bundled(&root)?;
+            let keys = [
+                ("signing.nk", signer.seed()?),
+                ("system.creds", system_user),
+                ("ca.crt", authority.unwrap_or_default()),
+            ];
+            server.into_iter().chain(keys).try_for_each(|(name, text)| std::fs::write(directory.join(name), text))?;
         }
     }
     Ok(())

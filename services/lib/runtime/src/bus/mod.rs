@@ -143,7 +143,7 @@ pub struct Bus {
 }
 
 impl Bus {
-    /// Returns at once, whether or not NATS is there, unless it has to create the streams.
+    /// Returns within two seconds, whether or not NATS is there, unless it has to create the streams.
     pub async fn connect(options: &BusOptions, role: Role) -> anyhow::Result<Self> {
         let mut connect = ConnectOptions::new()
             .name(role.name())
@@ -159,6 +159,8 @@ impl Bus {
         }
         let servers: Vec<&str> = options.nats_url.split(',').collect();
         let client = connect.connect(servers).await.context("cannot use --nats-url")?;
+        // An ordinary start should not be reported as an outage.
+        tokio::time::timeout(Duration::from_secs(2), client.flush()).await.ok();
         let mut jetstream = jetstream::new(client);
         jetstream.set_timeout(Duration::from_secs(5));
         if options.create_streams {

@@ -1,0 +1,37 @@
+.PHONY: test e2e e2e-all benchmark-operator lint generate image
+
+IMAGE ?= spoor:0.1.0
+# Built with the whole workspace's features, so that it shares its dependencies with the tests.
+OPERATOR = cargo build --locked --workspace --all-targets && "$${CARGO_TARGET_DIR:-target}/debug/spoor-operator"
+SCRIPTS = $(shell git grep -lE '^.!.*[/ ](ba)?sh$$')
+PYTHON = $(shell git ls-files '*.py'; git grep -lE '^.!.*python' -- ':!*.py')
+
+# Everything that needs no cluster.
+test:
+	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server cargo test --locked --workspace
+
+# The cluster scenarios. e2e-all adds the slow ones.
+e2e:
+	e2e/run
+
+e2e-all:
+	SPOOR_E2E_SLOW=1 e2e/run
+
+benchmark-operator:
+	SPOOR_E2E_PROFILE=$${SPOOR_E2E_PROFILE:-release} e2e/run benchmarks.footprint benchmarks.many_tenants
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	ruff check $(PYTHON)
+	ruff format --check $(PYTHON)
+	mypy --strict --scripts-are-modules $(PYTHON)
+	shellcheck $(SCRIPTS)
+	$(OPERATOR) generate --check .
+
+# The CRD, the chart's values schema and the API reference.
+generate:
+	$(OPERATOR) generate .
+
+image:
+	docker build --tag $(IMAGE) .
