@@ -1,14 +1,17 @@
 .PHONY: test e2e e2e-all benchmark-operator lint generate image
 
 IMAGE ?= spoor:0.1.0
+# The Kafka input compiles librdkafka, which needs pkg-config and OpenSSL's headers. `FEATURES=` leaves it out.
+export FEATURES ?= spoor/kafka
+WORKSPACE = --locked --workspace --features "$(FEATURES)"
 # Built with the whole workspace's features, so that it shares its dependencies with the tests.
-OPERATOR = cargo build --locked --workspace --all-targets && "$${CARGO_TARGET_DIR:-target}/debug/spoor-operator"
+OPERATOR = cargo build $(WORKSPACE) --all-targets && "$${CARGO_TARGET_DIR:-target}/debug/spoor-operator"
 SCRIPTS = $(shell git grep -lE '^.!.*[/ ](ba)?sh$$')
 PYTHON = $(shell git ls-files '*.py'; git grep -lE '^.!.*python' -- ':!*.py')
 
 # Everything that needs no cluster.
 test:
-	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server cargo test --locked --workspace
+	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server cargo test $(WORKSPACE)
 
 # The cluster scenarios. e2e-all adds the slow ones.
 e2e:
@@ -22,7 +25,7 @@ benchmark-operator:
 
 lint:
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
 	ruff check $(PYTHON)
 	ruff format --check $(PYTHON)
 	mypy --strict --scripts-are-modules $(PYTHON)

@@ -32,6 +32,9 @@ def usage() -> dict[str, tuple[float, float]]:
 class ManyTenants(Scenario):
     values = {"nats": {"replicas": 3}, "tenantDefaults": {"scheduling": UNSCHEDULED, "storage": {"bufferMiB": 64}}}
 
+    def _remove_namespace(self) -> None:
+        """Deleting 7,000 objects takes minutes, and the local cluster is about to be thrown away."""
+
     def create(self, numbers: range) -> None:
         items = [Tenant(self.namespace, f"t{number}").manifest({}) for number in numbers]
         manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items}).encode()

@@ -95,8 +95,12 @@ impl Accounts {
 
         let options = options(&keys.user(Role::Provisioner)?, self.authority.as_ref())?;
         let client = options.custom_inbox_prefix(Role::Provisioner.inbox()).connect(&self.servers).await;
-        let client = client.context("cannot connect to the account")?;
-        layout::provision(&async_nats::jetstream::new(client), account.quota).await?;
+        let jetstream = async_nats::jetstream::new(client.context("cannot connect to the account")?);
+        // One server has acknowledged the account, and the others may need a moment.
+        if layout::provision(&jetstream, account.quota).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            layout::provision(&jetstream, account.quota).await?;
+        }
         metrics::counter!("spoor_operator_accounts_provisioned_total").increment(1);
         let (id, mut known) = (keys.account()?, self.known());
         known.owners.insert(id, Some(account.uid.clone()));

@@ -14,6 +14,7 @@ use crate::{
 };
 
 pub const FIELD_MANAGER: &str = "spoor-operator";
+const CONFLICT: u16 = 409;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApplyError {
@@ -56,19 +57,33 @@ impl Operator {
     pub(super) async fn apply_one(&self, tenant: &StoredTenant, object: Object) -> Result<(), ApplyError> {
         let Object { kind, name, mut manifest } = object;
         let (api, desired) = (self.api(tenant, kind), digest(&manifest));
-        match self.inventory.get(tenant.namespace(), kind, &name) {
+        let send = async |manifest: &Value| {
+            api.patch(&name, &PatchParams::apply(FIELD_MANAGER).force(), &Patch::Apply(manifest)).await
+        };
+        let applied = match self.inventory.get(tenant.namespace(), kind, &name) {
             Some(entry) if entry.applied == Some((desired, entry.child.edition)) => return Ok(()),
-            Some(entry) if kind == Kind::PersistentVolumeClaim => carry_over(&mut manifest, &entry, tenant),
-            Some(entry) if entry.child.tenant_uid == tenant.uid() => {}
-            // A forced apply would take over anybody's object of this name, with the operator's rights.
-            _ => match api.get_opt(&name).await.map_err(refused("read", kind, &name))? {
-                Some(found) if !belongs_to(&found, kind, &name, tenant) => {
-                    return Err(ApplyError::Foreign { kind, name });
+            Some(entry) if kind == Kind::PersistentVolumeClaim => {
+                carry_over(&mut manifest, &entry, tenant);
+                send(&manifest).await
+            }
+            Some(entry) if entry.child.tenant_uid == tenant.uid() => send(&manifest).await,
+            // A forced apply would take over anybody's object of this name, with the operator's rights. With a version
+            // that no object has, it can only create one.
+            _ => {
+                manifest["metadata"]["resourceVersion"] = "1".into();
+                match send(&manifest).await {
+                    Err(kube::Error::Api(status)) if status.code == CONFLICT => {
+                        let found = api.get(&name).await.map_err(refused("read", kind, &name))?;
+                        if !belongs_to(&found, kind, &name, tenant) {
+                            return Err(ApplyError::Foreign { kind, name: name.clone() });
+                        }
+                        manifest["metadata"]["resourceVersion"] = found.metadata.resource_version.into();
+                        send(&manifest).await
+                    }
+                    created => created,
                 }
-                _ => {}
-            },
-        }
-        let applied = api.patch(&name, &PatchParams::apply(FIELD_MANAGER).force(), &Patch::Apply(&manifest)).await;
+            }
+        };
         self.inventory.record(kind, applied.map_err(refused("apply", kind, &name))?, Some(desired));
         count_write(kind, &name);
         Ok(())

@@ -124,8 +124,6 @@ impl Operator {
                 replicas: self.config.nats.stream_replicas,
             },
         };
-        let provisioned = self.accounts.ensure(&account, observed.bus_problem().is_some()).await;
-
         let (gpu_wanted, gpu_granted) = self.scale(tenant, &spec, observed, memory);
         let (secret, nats_account) = self.secret(tenant, spec.credential_generation, memory)?;
         let blueprint = Blueprint {
@@ -140,7 +138,10 @@ impl Operator {
         let objects: Vec<Object> = [secret].into_iter().chain(build::objects(&blueprint)).collect();
 
         let upgrade = self.take_turn(tenant, &objects, observed);
-        let applied = self.apply(tenant, objects, upgrade == Upgrade::Waiting).await;
+        let (provisioned, applied) = tokio::join!(
+            self.accounts.ensure(&account, observed.bus_problem().is_some()),
+            self.apply(tenant, objects, upgrade == Upgrade::Waiting),
+        );
         Ok(Outcome {
             spec: Ok(Box::new(spec)),
             apply_problem: applied.err().as_ref().map(ApplyError::to_string),

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use anyhow::Context as _;
 use async_nats::jetstream::{self, stream};
 
 /// Flow batches, ticks and verdicts, in the one order in which the graph service applies them.
@@ -76,11 +75,13 @@ pub async fn provision(jetstream: &jetstream::Context, quota: Quota) -> anyhow::
         buffer(FINDINGS, FINDING_SUBJECT, quota.finding_bytes()),
         templates,
     ];
-    let created = streams.map(async |config| {
+    // In turn, since a server can fail to make an account's directory when two of its first streams come at once.
+    for config in streams {
         let name = config.name.clone();
-        jetstream.create_or_update_stream(config).await.with_context(|| format!("cannot create the stream {name}"))
-    });
-    futures::future::try_join_all(created).await.map(drop)
+        let created = jetstream.create_or_update_stream(config).await;
+        created.map_err(|error| anyhow::anyhow!("cannot create the stream {name}: {error}"))?;
+    }
+    Ok(())
 }
 
 /// A user of the account. Inference has none: it never talks to NATS.
