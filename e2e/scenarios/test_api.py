@@ -15,7 +15,7 @@ MISTAKES: list[tuple[Json, str]] = [
     ({"model": {"digest": "latest"}}, "spec.model.digest"),
     ({"resources": {"graph": {"limits": {"nvidia.com/gpu": 1}}}}, "nvidia.com/gpu"),
     ({"storage": {"graph": {"sizeGiB": 1}}}, "cannot shrink"),
-    ({}, "cannot go down"),
+    ({"paused": True}, "cannot go down"),
 ]
 
 
