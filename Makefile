@@ -1,4 +1,4 @@
-.PHONY: test e2e e2e-all benchmark-operator lint generate image
+.PHONY: test test-analyst e2e e2e-all benchmark-operator lint generate image
 
 IMAGE ?= spoor:0.1.0
 # The Kafka input compiles librdkafka, which needs pkg-config and OpenSSL's headers. `FEATURES=` leaves it out.
@@ -12,6 +12,11 @@ PYTHON = $(shell git ls-files '*.py'; git grep -lE '^.!.*python' -- ':!*.py')
 # Everything that needs no cluster.
 test:
 	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server cargo test $(WORKSPACE)
+
+# `spoor run` with Chromium and rsyslog. It needs both, rsyslog-gnutls, openssl, and e2e/analyst/requirements.txt.
+test-analyst:
+	cargo build $(WORKSPACE) --all-targets
+	SPOOR_E2E_BINARIES=$$(realpath "$${CARGO_TARGET_DIR:-target}/debug") python3 -B -m unittest discover -v -s e2e/analyst -t e2e
 
 # The cluster scenarios. e2e-all adds the slow ones.
 e2e:

@@ -99,6 +99,452 @@ spec:
                   rule: >-
                     self.?serviceType.orValue('ClusterIP') == 'ClusterIP' ||
                     (has(self.allowedExporters) && size(self.allowedExporters) > 0)
+              correlation:
+                description: Where alerts go, threat intelligence, assets, containment and the API.
+                properties:
+                  api:
+                    description: Who may use the API and the console.
+                    properties:
+                      eventTokens:
+                        description: Tokens that may only send endpoint and identity events.
+                        properties:
+                          key:
+                            description: The key that holds the value.
+                            maxLength: 253
+                            pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                      readTokens:
+                        description: Tokens that may only read.
+                        properties:
+                          key:
+                            description: The key that holds the value.
+                            maxLength: 253
+                            pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                      triageTokens:
+                        description: >-
+                          Tokens that may also give verdicts, suppress, approve containment and replace
+                          the asset list.
+                        properties:
+                          key:
+                            description: The key that holds the value.
+                            maxLength: 253
+                            pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                    type: object
+                  assets:
+                    description: >-
+                      Names, owners and criticality of hosts. Send a long list through the API
+                      instead.
+                    items:
+                      properties:
+                        criticality:
+                          description: Campaigns on more critical assets come first in the queue.
+                          enum:
+                          - low
+                          - normal
+                          - high
+                          - critical
+                          type: string
+                        name:
+                          description: What people call it.
+                          type: string
+                        owner:
+                          description: Whom to call about it.
+                          type: string
+                        protected:
+                          description: Never ask for it to be isolated or blocked.
+                          type: boolean
+                        range:
+                          description: >-
+                            A range in CIDR form, such as `10.0.0.5/32`. The narrowest that holds a host
+                            describes it.
+                          maxLength: 49
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an address range in CIDR form, such as 10.0.0.0/8
+                            rule: isCIDR(self)
+                        site:
+                          description: Only at this site. Defaults to every site.
+                          maximum: 65535
+                          minimum: 0
+                          type: integer
+                      required:
+                      - range
+                      type: object
+                    maxItems: 256
+                    type: array
+                  containment:
+                    description: Requests to a SOAR to contain campaigns.
+                    properties:
+                      actions:
+                        description: "What may be asked for. Default: `[\"isolate-host\",\"reset-credential\",\"block-address\"]`."
+                        items:
+                          enum:
+                          - isolate-host
+                          - reset-credential
+                          - block-address
+                          type: string
+                        maxItems: 3
+                        type: array
+                      maxPerHour:
+                        description: "The most requests in any hour that go without approval. Further ones wait for an analyst. Default: `5`."
+                        maximum: 4294967295
+                        minimum: 0
+                        type: integer
+                      minScore:
+                        description: "The score, in percent, from which a campaign is contained. One that an analyst confirmed always is. Default: `90`."
+                        maximum: 100
+                        minimum: 0
+                        type: integer
+                      minSeverity:
+                        description: "The severity from which a campaign is contained. Default: `high`."
+                        enum:
+                        - medium
+                        - high
+                        - critical
+                        type: string
+                      mode:
+                        description: "`dry-run` only records what would be asked. `approval` waits for an analyst. `automatic` does not. Default: `dry-run`."
+                        enum:
+                        - dry-run
+                        - approval
+                        - automatic
+                        type: string
+                      protectedUsers:
+                        description: Accounts whose credentials are never reset, with or without their domain.
+                        items:
+                          type: string
+                        maxItems: 256
+                        type: array
+                      soar:
+                        description: The SOAR's webhook. Any mode but `dry-run` needs it.
+                        properties:
+                          ca:
+                            description: >-
+                              The authorities that the server's certificate must come from, as PEM. Defaults
+                              to the system's.
+                            properties:
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                          token:
+                            description: The key that signs them.
+                            properties:
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                          url:
+                            description: Where requests are posted.
+                            maxLength: 2048
+                            type: string
+                        required:
+                        - token
+                        - url
+                        type: object
+                    type: object
+                  feeds:
+                    description: Sources of threat intelligence.
+                    items:
+                      properties:
+                        ca:
+                          description: >-
+                            The authorities that the server's certificate must come from, as PEM. Defaults
+                            to the system's.
+                          properties:
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            secretName:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - secretName
+                          type: object
+                        confidence:
+                          description: >-
+                            How far to trust indicators that state no confidence, in percent. Defaults to
+                            70. A match below 50 supports a campaign but raises none.
+                          maximum: 100
+                          minimum: 0
+                          type: integer
+                        name:
+                          description: Shown with each match.
+                          maxLength: 63
+                          pattern: ^[a-z0-9][-a-z0-9]*$
+                          type: string
+                        refreshMinutes:
+                          description: Minutes between two fetches. Defaults to 60.
+                          maximum: 10080
+                          minimum: 1
+                          type: integer
+                        token:
+                          description: MISP's API key, the password of `username`, or else a bearer token.
+                          properties:
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            secretName:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - secretName
+                          type: object
+                        type:
+                          description: "`file` is one STIX bundle, MISP export or plain list. `misp` is a MISP server, `misp-feed` a folder with a `manifest.json`, and `taxii` a TAXII 2.1 collection."
+                          enum:
+                          - file
+                          - misp
+                          - misp-feed
+                          - taxii
+                          type: string
+                        url:
+                          description: The file, the server, the folder or the collection.
+                          maxLength: 2048
+                          type: string
+                        username:
+                          description: For HTTP basic authentication.
+                          type: string
+                      required:
+                      - name
+                      - type
+                      - url
+                      type: object
+                    maxItems: 32
+                    type: array
+                  outputs:
+                    description: SIEMs and other receivers of alerts. Each has its own queue.
+                    items:
+                      properties:
+                        ca:
+                          description: >-
+                            The authorities that the server's certificate must come from, as PEM. Defaults
+                            to the system's.
+                          properties:
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            secretName:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - secretName
+                          type: object
+                        format:
+                          description: Defaults to `cef` for syslog and `json` for the others.
+                          enum:
+                          - json
+                          - cef
+                          - leef
+                          - ocsf
+                          type: string
+                        framing:
+                          description: >-
+                            How syslog messages are told apart in a stream. Defaults to `newline` for TCP
+                            and `octet-counting` for TLS.
+                          enum:
+                          - newline
+                          - octet-counting
+                          type: string
+                        identity:
+                          description: A client certificate, for mutual TLS.
+                          properties:
+                            certificate:
+                              description: The certificate chain, as PEM.
+                              properties:
+                                key:
+                                  description: The key that holds the value.
+                                  maxLength: 253
+                                  pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                secretName:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - key
+                              - secretName
+                              type: object
+                            key:
+                              description: Its private key, as PEM.
+                              properties:
+                                key:
+                                  description: The key that holds the value.
+                                  maxLength: 253
+                                  pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                secretName:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - key
+                              - secretName
+                              type: object
+                          required:
+                          - certificate
+                          - key
+                          type: object
+                        index:
+                          description: The Splunk index. Defaults to the token's.
+                          type: string
+                        minSeverity:
+                          description: Leave out alerts that are less severe than this.
+                          enum:
+                          - medium
+                          - high
+                          - critical
+                          type: string
+                        name:
+                          description: Names this output's queue. Alerts wait under it until they are delivered.
+                          maxLength: 63
+                          pattern: ^[a-z0-9][-a-z0-9]*$
+                          type: string
+                        sasl:
+                          description: A user name and password for Kafka.
+                          properties:
+                            mechanism:
+                              description: How the password is presented.
+                              enum:
+                              - PLAIN
+                              - SCRAM-SHA-256
+                              - SCRAM-SHA-512
+                              type: string
+                            password:
+                              description: The user's password.
+                              properties:
+                                key:
+                                  description: The key that holds the value.
+                                  maxLength: 253
+                                  pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                secretName:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - key
+                              - secretName
+                              type: object
+                            username:
+                              description: The user's name.
+                              type: string
+                          required:
+                          - mechanism
+                          - password
+                          - username
+                          type: object
+                        token:
+                          description: The key that signs a webhook, or Splunk's HEC token. Both need one.
+                          properties:
+                            key:
+                              description: The key that holds the value.
+                              maxLength: 253
+                              pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            secretName:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - secretName
+                          type: object
+                        type:
+                          description: How alerts are sent.
+                          enum:
+                          - syslog
+                          - webhook
+                          - splunk
+                          - kafka
+                          type: string
+                        url:
+                          description: >-
+                            For syslog `udp://`, `tcp://` or `tls://HOST:PORT`. For a webhook or Splunk,
+                            its URL. For Kafka `tls://HOST:PORT/TOPIC`, or `tcp://` without TLS.
+                          maxLength: 2048
+                          type: string
+                      required:
+                      - name
+                      - type
+                      - url
+                      type: object
+                    maxItems: 16
+                    type: array
+                  retentionDays:
+                    description: "Days for which a campaign is kept after its last finding. Default: `400`."
+                    maximum: 3650
+                    minimum: 15
+                    type: integer
+                type: object
               credentialGeneration:
                 description: "Raise this to revoke the tenant's NATS credentials and certificates and issue new ones. No data is lost. Default: `0`."
                 maximum: 4294967295

@@ -22,6 +22,14 @@ policy:
   ingressDomains: []
   maxBufferMiB: 16384
 
+# Tenants' outputs and feeds may not lead to loopback, link-local or metadata addresses, or to the cluster's control
+# services.
+outbound:
+  # Host names, addresses and ranges that they may reach all the same.
+  allow: []
+  # More ranges to refuse, in CIDR form, such as the nodes' and the Services'.
+  deny: []
+
 # The most GPU pods over all tenants. null means no limit.
 gpuBudget: null
 # How many tenants an upgrade restarts at a time.
@@ -74,6 +82,8 @@ networkPolicy:
   enabled: true
   # NetworkPolicy peers, besides the operator, that may read metrics.
   monitors: []
+  # NetworkPolicy peers, such as an ingress controller, that may call tenants' APIs. Pods in a tenant's namespace may.
+  apiClients: []
   # Egress rules that lead to the cluster's DNS.
   dns:
     - to:

@@ -11,7 +11,7 @@ from harness.kube import wait_until
 from harness.scenario import Scenario, local_only
 from harness.tenant import UNSCHEDULED, Tenant
 
-TENANTS, OBJECTS_EACH = 500, 14
+TENANTS, OBJECTS_EACH = 500, 15
 
 
 def usage() -> dict[str, tuple[float, float]]:
@@ -33,7 +33,7 @@ class ManyTenants(Scenario):
     values = {"nats": {"replicas": 3}, "tenantDefaults": {"scheduling": UNSCHEDULED, "storage": {"bufferMiB": 64}}}
 
     def _remove_namespace(self) -> None:
-        """Deleting 7,000 objects takes minutes, and the local cluster is about to be thrown away."""
+        """Deleting 7,500 objects takes minutes, and the local cluster is about to be thrown away."""
 
     def create(self, numbers: range) -> None:
         items = [Tenant(self.namespace, f"t{number}").manifest({}) for number in numbers]

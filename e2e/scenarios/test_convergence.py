@@ -25,7 +25,7 @@ ELSEWHERE = {
     "storage.correlation.existingClaim": "test_day_two",
 }
 # A field that is valid only after another, or whose effect another would hide.
-FIRST = ["gpu.minReplicas", "gpu.mode"]
+FIRST = ["gpu.minReplicas", "gpu.mode", "correlation.containment.soar.url"]
 LAST = ["paused"]
 
 PLAIN: Json = {"scheduling": UNSCHEDULED}

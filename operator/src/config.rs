@@ -21,6 +21,7 @@ pub struct Config {
     /// A partial spec.
     pub tenant_defaults: Value,
     pub policy: Policy,
+    pub outbound: Outbound,
     pub nats: Nats,
     pub network_policy: NetworkPolicy,
     pub collector_annotations: BTreeMap<String, String>,
@@ -38,6 +39,14 @@ pub struct DefaultImage {
     pub repository: String,
     pub tag: String,
     pub pull_policy: String,
+}
+
+/// Exceptions to the rule on where outputs and feeds may lead.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Outbound {
+    pub allow: Vec<String>,
+    pub deny: Vec<ipnet::IpNet>,
 }
 
 /// What a TenantDetector may ask for beyond the defaults.
@@ -70,6 +79,8 @@ pub struct NetworkPolicy {
     pub enabled: bool,
     /// Peers that may read probes, status and metrics.
     pub monitors: Vec<Value>,
+    /// Peers, besides the pods in its namespace, that may call a tenant's API.
+    pub api_clients: Vec<Value>,
     /// Egress rules that lead to NATS.
     pub nats: Vec<Value>,
     /// Egress rules for every pod: DNS, and the collector of traces.

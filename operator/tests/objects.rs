@@ -72,6 +72,10 @@ fn a_change_restarts_only_the_services_that_use_it() {
     for (spec, expected) in [
         (json!({ "detection": { "sensitivity": "high" } }), &["graph"][..]),
         (json!({ "ingest": { "trustTimestamps": true } }), &["ingest"]),
+        (
+            json!({ "correlation": { "api": { "readTokens": { "secretName": "shipper", "key": "k" } } } }),
+            &["correlation"],
+        ),
         (json!({ "model": { "digest": "ab", "claimName": "models" } }), &["graph", "inference"]),
         (json!({ "resources": { "correlation": { "limits": { "cpu": 1 } } } }), &["correlation"]),
         (json!({ "gpu": { "maxReplicas": 3 }, "collector": { "replicas": 2 }, "storage": { "bufferMiB": 8 } }), &[]),
@@ -90,7 +94,7 @@ fn each_pod_mounts_only_its_own_credentials() {
         ("graph", &["graph.creds", "nats-ca.pem", "graph.pem", "ca.pem"]),
         ("inference", &["inference.pem", "ca.pem"]),
         ("inference-gpu", &["inference.pem", "ca.pem"]),
-        ("correlation", &["correlation.creds", "nats-ca.pem"]),
+        ("correlation", &["correlation.creds", "nats-ca.pem", "read.token", "triage.token", "events.token"]),
     ] {
         let pod = pod(&objects, service);
         let sources = pod["volumes"][0]["projected"]["sources"].as_array().unwrap();
@@ -136,7 +140,7 @@ fn network_policies_open_exactly_the_paths_in_use() {
     );
     assert_eq!(paths("graph"), "from operator 9090, to dns 53, to nats 4222, to own inference 50051");
     assert_eq!(paths("inference"), "from operator 9090, from own graph 50051, to dns 53");
-    assert_eq!(paths("correlation"), "from operator 9090, to dns 53, to nats 4222");
+    assert_eq!(paths("correlation"), "from operator 9090, from ingress+namespace 8480, to dns 53, to nats 4222");
 
     let service = spec_of(&objects, Kind::Service, "acme-ingest");
     assert_eq!(service["externalTrafficPolicy"], "Local");

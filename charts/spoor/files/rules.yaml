@@ -49,3 +49,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.tenant }} cannot save what it learns. Its volume may be full."
+      - alert: SpoorAlertsUndelivered
+        expr: spoor_correlation_outbox_messages > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.tenant }} cannot deliver to {{ $labels.output }}. `spoor status` says why."
+      - alert: SpoorFeedFailing
+        expr: spoor_correlation_feed_failing == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.tenant }} is using an old copy of the feed {{ $labels.feed }}."

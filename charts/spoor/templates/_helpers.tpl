@@ -82,7 +82,7 @@ name: {{ quote $name }}
 namespace: {{ quote .Release.Namespace }}
 anyAddress: {{ include "spoor.anyAddress" . | quote }}
 image: {{ mergeOverwrite (deepCopy .Values.image) (dict "tag" (.Values.image.tag | default .Chart.AppVersion)) | toJson }}
-{{- range $key := list "clusterDomain" "tenantDefaults" "policy" "gpuBudget" "concurrentUpgrades" "statusRefreshSeconds" "certificateSeconds" "collectorAnnotations" "tracing" }}
+{{- range $key := list "clusterDomain" "tenantDefaults" "policy" "outbound" "gpuBudget" "concurrentUpgrades" "statusRefreshSeconds" "certificateSeconds" "collectorAnnotations" "tracing" }}
 {{ $key }}: {{ index $.Values $key | toJson }}
 {{- end }}
 nats:
@@ -99,6 +99,7 @@ nats:
 networkPolicy:
   enabled: {{ .Values.networkPolicy.enabled }}
   monitors: {{ prepend .Values.networkPolicy.monitors (include "spoor.peer" (list . "operator") | fromYaml) | toJson }}
+  apiClients: {{ toJson .Values.networkPolicy.apiClients }}
   egress: {{ concat .Values.networkPolicy.dns .Values.networkPolicy.egress | toJson }}
   {{- if $external.url }}
   {{- if and .Values.networkPolicy.enabled (not $external.egress) }}

@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use spoor_types::{DetectionSettings, IngestSettings};
+use spoor_types::{CorrelationSettings, DetectionSettings, IngestSettings};
 
 use super::{Component, TenantStatus};
 
@@ -24,6 +24,8 @@ pub struct TenantSpec {
     pub detection: DetectionSettings,
     /// How flows are read.
     pub ingest: IngestSettings,
+    /// Where alerts go, threat intelligence, assets, containment and the API.
+    pub correlation: CorrelationSettings,
     /// How exporters reach the ingest service.
     pub collector: Collector,
     /// Other weights than the image's own. A change, and its rollback, keep what the tenant has learned.

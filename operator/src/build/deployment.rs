@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use spoor_runtime::{MONITOR_PORT, SECRETS_DIRECTORY, grpc};
 use spoor_types::SecretRef;
 
-use super::{Blueprint, Object, claim, labels, object, pods_of, secret, service::FLOW_PORTS, without_nulls};
+use super::{Blueprint, Object, analysts, claim, labels, object, pods_of, secret, service::FLOW_PORTS, without_nulls};
 use crate::{
     api::{self, Component, GpuBackend, TenantSpec},
     inventory::Kind,
@@ -24,7 +24,8 @@ pub fn settings_of(spec: &TenantSpec, component: Component) -> Value {
     without_nulls(match component {
         Component::Ingest => json!(spec.ingest),
         Component::Graph => json!(spec.detection),
-        Component::Inference | Component::Gpu | Component::Correlation => Value::Null,
+        Component::Correlation => json!(spec.correlation),
+        Component::Inference | Component::Gpu => Value::Null,
     })
 }
 
@@ -129,7 +130,8 @@ fn container(blueprint: &Blueprint, component: Component, mounts: &[Mount]) -> V
     match component {
         Component::Ingest => ports.extend(FLOW_PORTS.map(|(name, number)| port(name, number, "UDP"))),
         Component::Inference | Component::Gpu => ports.push(port("grpc", grpc::PORT, "TCP")),
-        Component::Graph | Component::Correlation => {}
+        Component::Correlation => ports.push(port("api", analysts::PORT, "TCP")),
+        Component::Graph => {}
     }
     let probe = |path: &str, period: u32, failures: u32| {
         let get = json!({ "path": path, "port": "monitor" });
@@ -209,7 +211,7 @@ fn environment(blueprint: &Blueprint, component: Component) -> BTreeMap<&'static
                 ("SPOOR_BACKEND", backend),
             ]);
         }
-        Component::Correlation => variables.extend([("SPOOR_TENANT", tenant.name().to_owned())]),
+        Component::Correlation => variables.extend(analysts::environment(blueprint, CREDENTIALS_DIRECTORY)),
         Component::Ingest => {}
     }
     variables
@@ -252,7 +254,9 @@ fn mounts(blueprint: &Blueprint, component: Component, secrets: &BTreeSet<Secret
     let projected = |sources: Vec<Value>| ("projected", json!({ "defaultMode": 0o440, "sources": sources }));
 
     let own = secret::name(blueprint.tenant);
-    let own = credential_files(blueprint, component).into_iter().map(|(_, key)| projection(&own, &key, &key)).collect();
+    let keys =
+        credential_files(blueprint, component).into_iter().map(|(_, key)| key).chain(analysts::token_keys(component));
+    let own = keys.map(|key| projection(&own, &key, &key)).collect();
     let mut mounts = vec![mount("credentials", CREDENTIALS_DIRECTORY, projected(own))];
     if !secrets.is_empty() {
         let shared =

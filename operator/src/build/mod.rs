@@ -1,5 +1,6 @@
 //! The objects that a valid tenant should have, as a pure function. One file for each kind.
 
+mod analysts;
 mod claim;
 mod deployment;
 mod disruption_budget;
@@ -52,6 +53,7 @@ pub fn objects(blueprint: &Blueprint) -> Vec<Object> {
     let mut objects = network_policy::build(blueprint);
     objects.extend(service::build(blueprint));
     objects.extend(http_input::build(blueprint));
+    objects.push(analysts::service(blueprint));
     objects.push(disruption_budget::build(blueprint));
     objects.extend(Component::STATEFUL.map(|component| claim::build(blueprint, component)));
     objects.extend(blueprint.components().map(|component| deployment::build(blueprint, component)));

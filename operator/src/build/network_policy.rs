@@ -49,7 +49,10 @@ fn policy(Blueprint { config, tenant, spec, .. }: &Blueprint, component: Compone
             selector = inference_pods;
             ingress.push(json!({ "from": [{ "podSelector": pods(Component::Graph) }], "ports": tcp(grpc::PORT) }));
         }
-        Component::Correlation => egress.extend(outside(EgressSource::Correlation)),
+        Component::Correlation => {
+            ingress.push(super::analysts::admission(config));
+            egress.extend(outside(EgressSource::Correlation));
+        }
     }
     let body = json!({ "spec": {
         "podSelector": selector, "policyTypes": ["Ingress", "Egress"], "ingress": ingress, "egress": egress,

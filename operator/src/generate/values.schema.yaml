@@ -17,6 +17,9 @@ properties:
   concurrentUpgrades: &count {type: integer, minimum: 1}
   statusRefreshSeconds: *count
   collectorAnnotations: &map {type: object, additionalProperties: *text}
+  outbound:
+    type: object
+    properties: {allow: *names, deny: *names}
   policy:
     type: object
     properties:
@@ -59,6 +62,7 @@ properties:
     properties:
       enabled: *flag
       monitors: *objects
+      apiClients: *objects
       dns: *objects
       egress: *objects
   tracing:

@@ -13,6 +13,9 @@ use spoor_runtime::{bus::Role, grpc::SERVER_NAME};
 
 pub use self::certificates::{Authority, Validity};
 
+/// The keys of a tenant's Secret that hold the tokens of its API.
+pub const API_TOKENS: [&str; 3] = ["read.token", "triage.token", "events.token"];
+
 #[derive(Debug, thiserror::Error)]
 pub enum IdentityError {
     #[error("cannot issue a certificate: {0}")]
@@ -104,6 +107,7 @@ impl TenantKeys {
         for role in [Role::Ingest, Role::Graph, Role::Correlation] {
             files.push((format!("{}.creds", role.name()), self.user(role)?));
         }
+        files.extend(API_TOKENS.map(|name| (name.to_owned(), HEXLOWER.encode(&self.current.derive(name).0))));
         Ok(Credentials { account: self.account()?, files })
     }
 }

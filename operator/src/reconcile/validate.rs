@@ -42,6 +42,7 @@ pub fn validate(tenant: &StoredTenant, config: &Config, around: &impl Surroundin
     let namespace = tenant.namespace();
     let mut mistakes = against_policy(&spec, &defaults, config);
 
+    mistakes.extend(spec.correlation.mistakes());
     if spec.gpu.mode == GpuMode::Auto && spec.gpu.min_replicas > spec.gpu.max_replicas {
         mistakes.push(format!("gpu.minReplicas is above gpu.maxReplicas, which is {}", spec.gpu.max_replicas));
     }

@@ -6,11 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ipnet::IpNet;
 use spoor_model::Model;
 use spoor_pipeline::Pipeline;
-use spoor_types::{Alert, DetectionSettings, Phase, Sensitivity};
+pub use spoor_types::by_name;
+use spoor_types::{Alert, DetectionSettings, Format, Phase, Sensitivity};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct ModelArgs {
@@ -44,39 +45,64 @@ pub fn load_model(path: Option<&Path>) -> Result<Model> {
     load().with_context(|| path.display().to_string())
 }
 
-/// Parses an argument by the name that the value has in JSON and YAML.
-pub fn by_name<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, serde::de::value::Error> {
-    T::deserialize(serde::de::value::StrDeserializer::new(name))
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum AlertOutput {
+    Text,
+    Json,
+    Cef,
+    Leef,
+    Ocsf,
 }
 
-/// A range, or one address as a range of one.
-pub fn range(text: &str) -> Result<IpNet, String> {
-    let address = || text.parse::<std::net::IpAddr>().map(IpNet::from);
-    text.parse().or_else(|_| address()).map_err(|_| "expected a range such as 10.0.0.0/8".to_owned())
-}
-
+/// For what is not an alert.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Output {
     Text,
     Json,
 }
 
-/// JSON gives a line for each alert as it happens. Text waits, and tells each campaign once, whole.
+#[derive(clap::Args)]
+pub struct PrintArgs {
+    /// Text tells each campaign once, at the end. The others give a line each time one is raised or grows.
+    #[arg(long, value_enum, default_value_t = AlertOutput::Text)]
+    output: AlertOutput,
+    /// Also write the console's views of every campaign, as one HTML file.
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+}
+
+/// A format gives a line for each alert as it happens. Text waits, and tells each campaign once, whole.
 pub struct Printer {
-    output: Output,
+    format: Option<Format>,
+    /// Opened at the start, so that a wrong path is not found out after all the work.
+    report: Option<fs::File>,
     /// The campaigns that alerted in this run.
     ids: Vec<String>,
 }
 
 impl Printer {
-    pub fn new(output: Output) -> Self {
-        Self { output, ids: Vec::new() }
+    pub fn new(args: &PrintArgs) -> Result<Self> {
+        let format = match args.output {
+            AlertOutput::Text => None,
+            AlertOutput::Json => Some(Format::Json),
+            AlertOutput::Cef => Some(Format::Cef),
+            AlertOutput::Leef => Some(Format::Leef),
+            AlertOutput::Ocsf => Some(Format::Ocsf),
+        };
+        let open = |path: &PathBuf| {
+            // `--report *.csv` must not overwrite the first of the logs.
+            let is_html = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("html") || end == "htm");
+            ensure!(is_html, "--report takes the name of an .html file to write, not {}", path.display());
+            let file = fs::File::options().write(true).create(true).truncate(false).open(path);
+            file.with_context(|| format!("cannot write {}", path.display()))
+        };
+        Ok(Self { format, report: args.report.as_ref().map(open).transpose()?, ids: Vec::new() })
     }
 
     pub fn alerts(&mut self, alerts: Vec<Alert>) -> Result<()> {
         for alert in alerts {
-            if self.output == Output::Json {
-                writeln!(io::stdout(), "{}", serde_json::to_string(&alert)?)?;
+            if let Some(format) = self.format {
+                writeln!(io::stdout(), "{}", spoor_delivery::render(&alert, format))?;
             }
             self.ids.push(alert.id);
         }
@@ -85,9 +111,13 @@ impl Printer {
 
     pub fn finish(mut self, pipeline: &mut Pipeline) -> Result<()> {
         self.alerts(pipeline.finish()?)?;
+        if let Some(file) = &mut self.report {
+            let report = pipeline.report()?;
+            file.set_len(0).and_then(|()| file.write_all(report.as_bytes())).context("cannot write the report")?;
+        }
         let mut campaigns = pipeline.correlator().campaigns()?;
         campaigns.retain(|campaign| self.ids.contains(&campaign.id));
-        for campaign in campaigns.iter().filter(|_| self.output == Output::Text) {
+        for campaign in campaigns.iter().filter(|_| self.format.is_none()) {
             writeln!(io::stdout(), "{}", spoor_correlation::as_text(campaign))?;
         }
 

@@ -6,10 +6,14 @@ use clap::Parser;
 
 mod cases;
 mod commands;
+mod console;
 mod detection;
 mod input;
 mod progress;
+mod signals;
 mod single_candle_thread;
+mod table;
+mod tenants;
 
 /// The model allocates a matrix for each operation, and the C library returns those to the kernel each time.
 #[global_allocator]

@@ -3,10 +3,24 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use spoor_types::{Evidence, Finding, Host, Stage, Time};
+use spoor_types::{Evidence, Finding, FindingKind, Host, Judgement, Signal, SignalKind, Stage, Time, UserOnHost};
 
 /// An alert carries this much evidence at most. The findings keep all of it.
 const MAX_EVIDENCE: usize = 200;
+const MAX_SIGNALS: usize = 100;
+const MAX_USERS: usize = 50;
+
+/// Which of the queue's views a campaign is in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    #[default]
+    Open,
+    Review,
+    Confirmed,
+    Dismissed,
+    Suppressed,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Campaign {
@@ -21,6 +35,15 @@ pub(crate) struct Campaign {
     /// The first sighting of each behaviour on each edge, oldest first.
     pub evidence: Vec<Evidence>,
     pub merged: Vec<String>,
+    pub signals: Vec<Signal>,
+    pub users: Vec<UserOnHost>,
+    /// One finding below the alert threshold. It is linked to nothing, and never alerts.
+    pub review: bool,
+    pub verdict: Option<Judgement>,
+    pub suppressed_until: Option<Time>,
+    pub revision: u32,
+    /// Its `extent` when it last alerted.
+    pub told: Option<[usize; 3]>,
 }
 
 impl Campaign {
@@ -35,6 +58,70 @@ impl Campaign {
             score: finding.score,
             evidence: finding.evidence.clone(),
             merged: Vec::new(),
+            signals: Vec::new(),
+            users: Vec::new(),
+            review: finding.kind == FindingKind::Review,
+            verdict: None,
+            suppressed_until: None,
+            revision: 0,
+            told: None,
+        }
+    }
+
+    pub fn state(&self) -> State {
+        match self.verdict {
+            Some(Judgement::FalsePositive) => State::Dismissed,
+            Some(Judgement::TruePositive) => State::Confirmed,
+            None if self.suppressed_until.is_some() => State::Suppressed,
+            None if self.review => State::Review,
+            None => State::Open,
+        }
+    }
+
+    /// Hosts, stages and actors. A change in any of them is news.
+    pub fn extent(&self) -> [usize; 3] {
+        [self.hosts.len(), self.stages.len(), self.actors().len()]
+    }
+
+    /// An indicator that was given only as context names an actor only if the model accused the same peer.
+    pub fn actors(&self) -> BTreeSet<&String> {
+        let accused = |signal: &Signal| self.evidence.iter().any(|edge| Some(edge.server.address) == signal.peer);
+        let telling = self.signals.iter().filter(|signal| signal.confidence > 0.0 || accused(signal));
+        telling.flat_map(|signal| &signal.actors).collect()
+    }
+
+    /// Each kind of outside source removes up to half of the doubt that is left, however often it repeats itself.
+    pub fn confidence(&self) -> f32 {
+        let kinds = [SignalKind::Endpoint, SignalKind::Identity, SignalKind::Intelligence];
+        kinds.into_iter().fold(self.score, |score, kind| {
+            // Without evidence from flows, the score is the intelligence's own.
+            let independent = kind != SignalKind::Intelligence || !self.evidence.is_empty();
+            let of_kind = self.signals.iter().filter(|signal| independent && signal.kind == kind);
+            score + (1.0 - score) * of_kind.map(|signal| signal.confidence).fold(0.0, f32::max) / 2.0
+        })
+    }
+
+    pub fn add_signal(&mut self, new: Signal) {
+        let alike = |old: &Signal| (old.host, old.kind, &old.description) == (new.host, new.kind, &new.description);
+        if self.signals.iter().any(|old| alike(old) && old.confidence >= new.confidence && old.stages == new.stages) {
+            return;
+        }
+        if new.confidence > 0.0 {
+            self.updated = self.updated.max(new.time);
+            self.stages.extend(&new.stages);
+            self.techniques
+                .extend(new.techniques.iter().take(200_usize.saturating_sub(self.techniques.len())).cloned());
+            new.user.iter().for_each(|user| self.add_user(UserOnHost { user: user.clone(), host: new.host }));
+        }
+        self.signals.push(new);
+        self.signals.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+        self.signals.truncate(MAX_SIGNALS);
+        self.signals.sort_by_key(|signal| signal.time);
+    }
+
+    pub fn add_user(&mut self, user: UserOnHost) {
+        if self.users.len() < MAX_USERS && !self.users.contains(&user) {
+            self.users.push(user);
         }
     }
 
@@ -44,6 +131,9 @@ impl Campaign {
         self.stages.extend(other.stages);
         self.techniques.extend(other.techniques);
         self.merged.extend(other.merged);
+        self.verdict = self.verdict.or(other.verdict);
+        other.signals.into_iter().for_each(|signal| self.add_signal(signal));
+        other.users.into_iter().for_each(|user| self.add_user(user));
         for host in other.hosts {
             if !self.hosts.contains(&host) {
                 self.hosts.push(host);

@@ -1,143 +1,175 @@
-use std::path::Path;
+use std::{cell::RefCell, path::Path};
 
-use rusqlite::{Connection, OptionalExtension, params};
-use spoor_types::{Alert, Finding, FindingKind};
+use rusqlite::{Connection, Params, params};
+use serde::{Serialize, de::DeserializeOwned};
+use spoor_types::{Alert, CorrelationSettings, Finding, Time, name_of};
 
-use crate::{
-    StoreError,
-    campaign::Campaign,
-    links::{self, Link},
-    store, story,
-};
+use crate::{State, StoreError, assets::Assets, campaign::Campaign, queue, store, story, suppression::Suppression};
 
 /// A campaign with no finding for this long is over, and a later finding starts another.
-const OPEN_SECONDS: i64 = 14 * 86_400;
+pub(crate) const OPEN_SECONDS: i64 = 14 * 86_400;
 
 /// The core of the correlation service, for one tenant.
 pub struct Correlator {
     pub(crate) database: Connection,
     pub(crate) tenant: String,
+    pub(crate) settings: CorrelationSettings,
+    pub(crate) assets: Assets,
+    pub(crate) suppressions: Vec<Suppression>,
+    /// The time of day, which dates audit entries and ends suppressions. Campaigns live in event time.
+    pub(crate) now: Time,
+    /// Alerts that are stored and that nobody has taken yet.
+    fresh: RefCell<Vec<Alert>>,
 }
 
 impl Correlator {
     pub fn open(path: &Path, tenant: &str) -> Result<Self, StoreError> {
-        Ok(Self { database: store::open(Some(path))?, tenant: tenant.to_owned() })
+        Self::new(store::open(Some(path))?, tenant)
     }
 
     pub fn in_memory(tenant: &str) -> Result<Self, StoreError> {
-        Ok(Self { database: store::open(None)?, tenant: tenant.to_owned() })
+        Self::new(store::open(None)?, tenant)
+    }
+
+    fn new(database: Connection, tenant: &str) -> Result<Self, StoreError> {
+        let mut correlator = Self {
+            database,
+            tenant: tenant.to_owned(),
+            settings: CorrelationSettings::default(),
+            assets: Assets::default(),
+            suppressions: Vec::new(),
+            now: Time(0),
+            fresh: RefCell::default(),
+        };
+        correlator.assets = correlator.stored_assets()?;
+        correlator.load_suppressions()?;
+        Ok(correlator)
+    }
+
+    /// Until this is called, alerts are queued for no output and containment is a dry run.
+    pub fn configure(&mut self, settings: CorrelationSettings) -> Result<(), StoreError> {
+        self.settings = settings;
+        self.set_configured_assets(self.settings.assets.clone())
+    }
+
+    pub fn set_clock(&mut self, now: Time) -> Result<(), StoreError> {
+        self.now = now;
+        self.end_expired_suppressions()
     }
 
     /// Returns an alert for each campaign that a finding raised, or gave a new host or stage. Findings that were
     /// applied before are ignored. `position` is stored in the same transaction.
     pub fn apply(&mut self, findings: &[Finding], position: Option<&str>) -> Result<Vec<Alert>, StoreError> {
-        let transaction = self.database.transaction()?;
-        let mut alerts = Vec::new();
-        for finding in findings {
-            let insert = "INSERT OR IGNORE INTO findings (id, time, body) VALUES (?, ?, ?)";
-            let is_new = transaction.prepare_cached(insert)?.execute(params![
-                finding.id,
-                finding.time.0,
-                serde_json::to_string(finding)?
-            ])? > 0;
-            if !is_new || finding.kind == FindingKind::Review {
-                continue;
-            }
-            if let Some(campaign) = join(&transaction, finding)? {
-                let alert = story::alert(&campaign, &self.tenant);
-                transaction.execute("INSERT INTO alerts (body) VALUES (?)", [serde_json::to_string(&alert)?])?;
-                alerts.push(alert);
-            }
-        }
-        if let Some(position) = position {
-            transaction.execute("INSERT OR REPLACE INTO position VALUES (1, ?)", [position])?;
-        }
-        transaction.commit()?;
-        Ok(alerts)
+        self.transact(|| {
+            findings.iter().try_for_each(|finding| self.take_finding(finding, None))?;
+            position.map_or(Ok(()), |position| self.set_note("position", &position))
+        })?;
+        Ok(self.take_alerts())
+    }
+
+    /// The alerts that came of anything but findings, since this or [`Self::apply`] was last called.
+    pub fn take_alerts(&mut self) -> Vec<Alert> {
+        self.fresh.take()
     }
 
     pub fn position(&self) -> Result<Option<String>, StoreError> {
-        Ok(self.database.query_row("SELECT value FROM position", [], |row| row.get(0)).optional()?)
-    }
-
-    /// Every alert so far, oldest first.
-    pub fn alerts(&self) -> Result<Vec<Alert>, StoreError> {
-        store::bodies(&self.database, "SELECT body FROM alerts ORDER BY number", [])
+        self.note("position")
     }
 
     /// Every campaign as it stands now, oldest first.
     pub fn campaigns(&self) -> Result<Vec<Alert>, StoreError> {
-        let campaigns: Vec<Campaign> =
-            store::bodies(&self.database, "SELECT body FROM campaigns ORDER BY raised, rowid", [])?;
-        Ok(campaigns.iter().map(|campaign| story::alert(campaign, &self.tenant)).collect())
+        let campaigns = self.select("SELECT body FROM campaigns WHERE NOT review ORDER BY raised, rowid", [])?;
+        Ok(campaigns.iter().map(|campaign| self.alert(campaign)).collect())
     }
 
-    /// Campaigns that are neither dismissed nor over, as of the latest finding.
+    /// Campaigns that are neither dismissed, suppressed nor over, as of the latest finding.
     pub fn open_campaigns(&self) -> Result<u64, StoreError> {
-        let query = format!(
-            "SELECT count(*) FROM campaigns WHERE updated > (SELECT max(time) FROM findings) - ? AND {NOT_DISMISSED}"
-        );
-        let count: i64 = self.database.query_row(&query, [OPEN_SECONDS * 1_000_000], |row| row.get(0))?;
-        Ok(count.unsigned_abs())
+        let query = "SELECT count(*) FROM campaigns INDEXED BY campaigns_by_update
+                     WHERE updated > (SELECT max(time) FROM findings) - ? AND NOT review AND state IN ('open', 'confirmed')";
+        Ok(self.number(query, [OPEN_SECONDS * Time::MICROS_PER_SECOND])?.unsigned_abs())
     }
-}
 
-const NOT_DISMISSED: &str = r#"id NOT IN (SELECT subject FROM verdicts WHERE judgement = '"false-positive"')"#;
+    pub(crate) fn alert(&self, campaign: &Campaign) -> Alert {
+        story::alert(campaign, &self.tenant, &self.assets)
+    }
 
-/// Adds a finding to the oldest campaign that it is linked to, with any others. Returns the campaign if that is news.
-fn join(database: &Connection, finding: &Finding) -> Result<Option<Campaign>, StoreError> {
-    let links = links::of(finding);
-    let mut linked = linked_campaigns(database, &links, finding)?.into_iter();
-    let new = Campaign::from_finding(finding);
-    let (campaign, news) = match linked.next() {
-        None => (new, true),
-        Some(mut campaign) => {
-            let before = (campaign.hosts.len(), campaign.stages.len());
-            for other in linked {
-                database.execute("UPDATE findings SET campaign = ? WHERE campaign = ?", [&campaign.id, &other.id])?;
-                database.execute("DELETE FROM campaigns WHERE id = ?", [&other.id])?;
-                let copy =
-                    format!("INSERT INTO links SELECT key, ?, strong FROM links WHERE campaign = ? {KEEP_STRONG}");
-                database.execute(&copy, [&campaign.id, &other.id])?;
-                database.execute("DELETE FROM links WHERE campaign = ?", [&other.id])?;
-                campaign.merged.push(other.id.clone());
-                campaign.absorb(other);
-            }
-            campaign.absorb(new);
-            let news = before != (campaign.hosts.len(), campaign.stages.len());
-            (campaign, news)
+    /// The id of a campaign that was merged away is that of a finding in the one that took it in.
+    pub(crate) fn find(&self, id: &str) -> Result<Campaign, StoreError> {
+        let query = "SELECT body FROM campaigns WHERE id = coalesce((SELECT campaign FROM findings WHERE id = ?1), ?1)";
+        self.select(query, [id])?.pop().ok_or_else(|| StoreError::Unknown(id.to_owned()))
+    }
+
+    /// Stores a changed campaign, with everything that follows from the change: its place in the queue, an alert if
+    /// there is news, and requests to contain it.
+    pub(crate) fn settle(&self, campaign: &mut Campaign) -> Result<(), StoreError> {
+        campaign.suppressed_until = self.suppressed_until(campaign)?;
+        let live = !campaign.review && matches!(campaign.state(), State::Open | State::Confirmed);
+        let news = live && campaign.told != Some(campaign.extent());
+        if news {
+            (campaign.revision, campaign.told) = (campaign.revision + 1, Some(campaign.extent()));
         }
-    };
-
-    let save = "INSERT INTO campaigns VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET updated = excluded.updated, body = excluded.body";
-    database.execute(
-        save,
-        params![campaign.id, campaign.raised.0, campaign.updated.0, serde_json::to_string(&campaign)?],
-    )?;
-    database.execute("UPDATE findings SET campaign = ? WHERE id = ?", [&campaign.id, &finding.id])?;
-    for link in links {
-        database.execute(
-            &format!("INSERT INTO links VALUES (?, ?, ?) {KEEP_STRONG}"),
-            params![link.key, campaign.id, link.strong],
+        let alert = self.alert(campaign);
+        self.execute(
+            "INSERT INTO campaigns VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
+             SET updated = ?3, review = ?4, state = ?5, priority = ?6, suppressed_until = ?7, body = ?8",
+            params![
+                campaign.id,
+                campaign.raised.0,
+                campaign.updated.0,
+                campaign.review,
+                name_of(campaign.state()),
+                queue::priority(&alert),
+                campaign.suppressed_until.map(|until| until.0),
+                serde_json::to_string(campaign)?
+            ],
         )?;
+        self.contain(campaign, &alert, live)?;
+        if news {
+            self.queue_alert(&alert)?;
+            self.fresh.borrow_mut().push(alert);
+        }
+        Ok(())
     }
-    Ok(news.then_some(campaign))
-}
 
-const KEEP_STRONG: &str = "ON CONFLICT DO UPDATE SET strong = max(strong, excluded.strong)";
+    /// Settles each campaign that `affected` picks, reading a few at a time.
+    pub(crate) fn settle_all(&self, affected: impl Fn(&Campaign) -> bool) -> Result<(), StoreError> {
+        let mut after = String::new();
+        loop {
+            let page: Vec<Campaign> =
+                self.select("SELECT body FROM campaigns WHERE id > ? ORDER BY id LIMIT 256", [after])?;
+            let Some(last) = page.last() else { return Ok(()) };
+            after = last.id.clone();
+            page.into_iter().filter(&affected).try_for_each(|mut campaign| self.settle(&mut campaign))?;
+        }
+    }
 
-/// Oldest first. Ties go to the one stored first, because ids depend on addresses.
-fn linked_campaigns(database: &Connection, links: &[Link], finding: &Finding) -> Result<Vec<Campaign>, StoreError> {
-    let keys = |strong| {
-        serde_json::to_string(
-            &links.iter().filter(|link| link.strong == strong).map(|link| &link.key).collect::<Vec<_>>(),
-        )
-    };
-    let query = format!(
-        "SELECT body FROM campaigns WHERE updated > ? AND {NOT_DISMISSED} AND id IN (
-             SELECT campaign FROM links WHERE key IN (SELECT value FROM json_each(?))
-             UNION SELECT campaign FROM links WHERE strong AND key IN (SELECT value FROM json_each(?)))
-         ORDER BY raised, rowid"
-    );
-    store::bodies(database, &query, params![finding.time.plus_seconds(-OPEN_SECONDS).0, keys(true)?, keys(false)?])
+    pub(crate) fn transact<T>(&self, work: impl FnOnce() -> Result<T, StoreError>) -> Result<T, StoreError> {
+        let (transaction, earlier) = (self.database.unchecked_transaction()?, self.fresh.borrow().len());
+        let outcome = work().and_then(|value| Ok(transaction.commit().map(|()| value)?));
+        outcome.inspect_err(|_| self.fresh.borrow_mut().truncate(earlier))
+    }
+
+    pub(crate) fn execute(&self, statement: &str, parameters: impl Params) -> Result<usize, StoreError> {
+        Ok(self.database.prepare_cached(statement)?.execute(parameters)?)
+    }
+
+    pub(crate) fn select<T: DeserializeOwned>(
+        &self,
+        query: &str,
+        parameters: impl Params,
+    ) -> Result<Vec<T>, StoreError> {
+        store::bodies(&self.database, query, parameters)
+    }
+
+    pub(crate) fn number(&self, query: &str, parameters: impl Params) -> Result<i64, StoreError> {
+        Ok(self.database.prepare_cached(query)?.query_row(parameters, |row| row.get(0))?)
+    }
+
+    pub(crate) fn note<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
+        Ok(self.select("SELECT body FROM notes WHERE key = ?", [key])?.pop())
+    }
+
+    pub(crate) fn set_note(&self, key: &str, value: &impl Serialize) -> Result<(), StoreError> {
+        self.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [key, &serde_json::to_string(value)?]).map(drop)
+    }
 }

@@ -1,41 +1,99 @@
-//! The correlation service on its own: reads the findings stream, and writes each alert as a line of JSON.
+//! The correlation service on its own: a desk that reads the findings stream, and reaches the graph through NATS.
 
-use std::io::Write;
+use std::{io::Write, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
+use spoor_outbound::{Policy, Reach};
 use spoor_runtime::{
-    Context, StateOptions,
-    bus::{Bus, BusOptions, Delivery, Role, layout},
-    report::{CorrelationReport, Report},
+    Context, Settings, StateOptions,
+    bus::{Bus, BusOptions, Delivery, Outgoing, Role, layout},
+    report::{CorrelationReport, IngestReport, Report},
     telemetry::continue_trace,
 };
-use spoor_types::Finding;
+use spoor_types::{
+    CorrelationSettings, Finding,
+    question::{Answer, Question},
+};
 use tokio::{runtime::Handle, sync::watch};
 
-use crate::Correlator;
+use crate::{
+    Correlator, Notice, Tokens,
+    desk::{Desk, DeskOptions, Upstream},
+};
+
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
     /// The tenant's name, which every alert carries.
     #[arg(long, env = "SPOOR_TENANT", value_name = "NAME", default_value = "default")]
     pub tenant: String,
+    /// Where to serve the API and the console. Without it they are not served.
+    #[arg(long, env = "SPOOR_API", value_name = "ADDRESS")]
+    pub api: Option<SocketAddr>,
+    /// A directory with read.token, triage.token and events.token, for scopes that the settings give no tokens.
+    #[arg(long, env = "SPOOR_TOKENS", value_name = "DIR")]
+    pub tokens: Option<PathBuf>,
+    /// Where outputs and feeds may lead, as JSON. The operator sets it from the chart's `outbound`.
+    #[arg(long, env = "SPOOR_OUTBOUND", value_name = "JSON", default_value = "{}")]
+    pub outbound: String,
+    #[command(flatten)]
+    pub settings: Settings,
     #[command(flatten)]
     pub state: StateOptions,
     #[command(flatten)]
     pub bus: BusOptions,
 }
 
-pub async fn run(options: Options, mut alerts: impl Write + Send + 'static, context: Context) -> anyhow::Result<()> {
+/// The other services, behind NATS.
+struct Remote {
+    bus: Bus,
+    runtime: Handle,
+}
+
+impl Upstream for Remote {
+    fn ask(&self, question: Question) -> anyhow::Result<Answer> {
+        let asked = self.bus.ask(Role::Graph, postcard::to_stdvec(&question)?.into(), PATIENCE, Duration::ZERO);
+        Ok(postcard::from_bytes(&self.runtime.block_on(asked)?.concat())?)
+    }
+
+    fn tell(&self, id: &str, notice: &Notice) -> anyhow::Result<()> {
+        let message = match notice {
+            Notice::Verdict(verdict) => Outgoing::verdict(id.to_owned(), verdict)?,
+            Notice::Lease(lease) => Outgoing::lease(id.to_owned(), lease)?,
+        };
+        Ok(self.runtime.block_on(self.bus.try_publish(&message)).map(drop)?)
+    }
+
+    fn collectors(&self) -> anyhow::Result<Vec<IngestReport>> {
+        let asked = self.bus.ask(Role::Ingest, Default::default(), PATIENCE, Duration::from_millis(50));
+        self.runtime.block_on(asked)?.iter().map(|answer| Ok(serde_json::from_slice(answer)?)).collect()
+    }
+}
+
+pub async fn run(options: Options, alerts: impl Write + Send + 'static, context: Context) -> anyhow::Result<()> {
     let _lock = options.state.lock("correlation")?;
-    let database = options.state.state.join("campaigns.sqlite");
-    let mut correlator =
-        Correlator::open(&database, &options.tenant).with_context(|| database.display().to_string())?;
+    let state = options.state.state;
+    let database = state.join("campaigns.sqlite");
+    let correlator = Correlator::open(&database, &options.tenant).with_context(|| database.display().to_string())?;
     let position = correlator.position()?.map(|text| serde_json::from_str(&text)).transpose()?;
+    let (progress, latest) =
+        watch::channel(CorrelationReport { open_campaigns: correlator.open_campaigns()?, ..Default::default() });
     let bus = Bus::connect(&options.bus, Role::Correlation).await?;
     let mut reader = bus.read(layout::FINDINGS, position);
 
-    let (progress, latest) =
-        watch::channel(CorrelationReport { open_campaigns: correlator.open_campaigns()?, ..Default::default() });
+    let settings: CorrelationSettings = options.settings.parse()?;
+    let reach = Reach { policy: policy(&options.outbound)?, secrets: options.settings.secrets };
+    let tokens = Tokens::load(&settings.api, &reach, options.tokens.as_deref())?;
+    let runtime = Handle::current();
+    let upstream = Arc::new(Remote { bus: bus.clone(), runtime: runtime.clone() });
+    let alerts = Box::new(alerts);
+    let desk =
+        Desk::start(correlator, upstream, DeskOptions { settings, reach, state, intelligence: Vec::new(), alerts })?;
+    if let Some(address) = options.api {
+        desk.serve(address, tokens).await?;
+    }
+
     let Context { shutdown, monitor } = context;
     monitor.report_with(move || Report {
         bus_problem: bus.problem(),
@@ -44,30 +102,39 @@ pub async fn run(options: Options, mut alerts: impl Write + Send + 'static, cont
     });
     monitor.set_ready(true);
 
-    let runtime = Handle::current();
     let work = move || {
         while let Some(delivery) = runtime.block_on(shutdown.run_until_cancelled(reader.next())) {
-            progress.send_modify(|report| report.recently_evicted = reader.recently_evicted());
-            let Some(delivery) = delivery else { continue };
-            apply(&mut correlator, &delivery, &mut alerts)?;
-            let open_campaigns = correlator.open_campaigns()?;
+            if let Some(delivery) = &delivery {
+                apply(&desk, delivery)?;
+            }
+            // Verdicts and intelligence change the count too, so it is taken also when no finding came.
+            let open_campaigns = desk.with(|correlator| correlator.open_campaigns())?;
             metrics::gauge!("spoor_correlation_open_campaigns").set(open_campaigns as f64);
-            progress.send_modify(|report| (report.open_campaigns, report.backlog) = (open_campaigns, delivery.backlog));
+            let backlog = delivery.map_or(0, |delivery| delivery.backlog);
+            progress.send_replace(CorrelationReport {
+                open_campaigns,
+                backlog,
+                recently_evicted: reader.recently_evicted(),
+            });
         }
         Ok(())
     };
     tokio::task::spawn_blocking(work).await?
 }
 
-fn apply(correlator: &mut Correlator, delivery: &Delivery, alerts: &mut impl Write) -> anyhow::Result<()> {
+/// The kubelet tells every pod where the API server is.
+fn policy(json: &str) -> anyhow::Result<Policy> {
+    let mut policy: Policy = serde_json::from_str(json).context("cannot read --outbound")?;
+    policy
+        .deny
+        .extend(std::env::var("KUBERNETES_SERVICE_HOST").ok().and_then(|host| spoor_types::parse_range(&host).ok()));
+    Ok(policy)
+}
+
+fn apply(desk: &Desk, delivery: &Delivery) -> anyhow::Result<()> {
     let span = tracing::info_span!("correlate", sequence = delivery.position.sequence);
     continue_trace(&span, delivery.trace.as_deref());
     let _entered = span.enter();
     let finding = serde_json::from_slice::<Finding>(&delivery.payload).inspect_err(|error| delivery.skip(error)).ok();
-    for alert in correlator.apply(finding.as_slice(), Some(&serde_json::to_string(&delivery.position)?))? {
-        // One write, so that a reader never sees half a line.
-        alerts.write_all((serde_json::to_string(&alert)? + "\n").as_bytes()).context("cannot write an alert")?;
-        metrics::counter!("spoor_correlation_alerts_total").increment(1);
-    }
-    Ok(())
+    Ok(desk.correlate(finding.as_slice(), Some(&serde_json::to_string(&delivery.position)?))?)
 }

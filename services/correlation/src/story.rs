@@ -1,15 +1,15 @@
 //! Tells a campaign: as an alert, and an alert as text.
 
-use std::fmt::Write;
+use std::{fmt::Write, net::IpAddr};
 
-use spoor_types::{Alert, Behaviour, Evidence, RaisedBy, Severity, Stage};
+use spoor_types::{Alert, Behaviour, Evidence, RaisedBy, Severity, Signal, Stage, name_of};
 
-use crate::campaign::Campaign;
+use crate::{assets::Assets, campaign::Campaign};
 
 /// Names in one sentence before "and N more".
 const MAX_LISTED: usize = 5;
 
-pub(crate) fn alert(campaign: &Campaign, tenant: &str) -> Alert {
+pub(crate) fn alert(campaign: &Campaign, tenant: &str, assets: &Assets) -> Alert {
     let stealing = campaign.stages.iter().any(|stage| matches!(stage, Stage::Collection | Stage::Exfiltration));
     let severity = match (campaign.stages.len(), campaign.hosts.len()) {
         (2.., _) if stealing => Severity::Critical,
@@ -22,7 +22,7 @@ pub(crate) fn alert(campaign: &Campaign, tenant: &str) -> Alert {
         id: campaign.id.clone(),
         time: campaign.updated,
         hosts: campaign.hosts.iter().map(|host| host.address).collect(),
-        score: campaign.score,
+        score: campaign.confidence(),
         severity,
         stages: campaign.stages.iter().copied().collect(),
         techniques: campaign.techniques.iter().cloned().collect(),
@@ -31,6 +31,11 @@ pub(crate) fn alert(campaign: &Campaign, tenant: &str) -> Alert {
         actions: actions(campaign),
         tenant: tenant.to_owned(),
         merged: campaign.merged.clone(),
+        revision: campaign.revision,
+        assets: campaign.hosts.iter().map(|host| assets.describe(*host)).collect(),
+        users: campaign.users.clone(),
+        actors: campaign.actors().into_iter().cloned().collect(),
+        signals: campaign.signals.clone(),
     }
 }
 
@@ -40,9 +45,28 @@ pub(crate) fn summary(campaign: &Campaign) -> String {
         [only] => only.to_string(),
         hosts => format!("{} hosts", hosts.len()),
     };
+    let first = campaign.evidence.first().map(|evidence| &evidence.description);
     let first =
-        campaign.evidence.first().map_or(String::new(), |evidence| format!(" First sign: {}.", evidence.description));
-    format!("Signs of {stages} on {hosts}.{first}")
+        first.or(campaign.signals.iter().max_by(|a, b| a.confidence.total_cmp(&b.confidence)).map(|s| &s.description));
+    let first = first.map_or(String::new(), |description| format!(" First sign: {description}."));
+    let actors = match list(campaign.actors().into_iter().cloned()) {
+        none if none.is_empty() => none,
+        actors => format!(" Threat intelligence links it to {actors}."),
+    };
+    let what = if stages.is_empty() { "something unusual" } else { &stages };
+    format!("Signs of {what} on {hosts}.{first}{actors}")
+}
+
+/// The control servers and drop points that no clean host needs.
+pub(crate) fn to_block(campaign: &Campaign) -> Vec<IpAddr> {
+    let servers = campaign.evidence.iter().filter(|edge| leads_out(edge) && !edge.shared_peer);
+    let listed = campaign.signals.iter().filter(|signal| signal.is_sighting()).filter_map(|signal| signal.peer);
+    servers.map(|evidence| evidence.server.address).chain(listed).collect()
+}
+
+fn leads_out(evidence: &Evidence) -> bool {
+    let outward = |stage: &Stage| matches!(stage, Stage::CommandAndControl | Stage::Exfiltration);
+    evidence.behaviour != Behaviour::PeerToPeer && evidence.behaviour.stages().iter().any(outward)
 }
 
 fn actions(campaign: &Campaign) -> Vec<String> {
@@ -50,19 +74,16 @@ fn actions(campaign: &Campaign) -> Vec<String> {
         |stage: Stage| campaign.evidence.iter().filter(move |evidence| evidence.behaviour.stages().contains(&stage));
     let servers =
         |evidence: &mut dyn Iterator<Item = &Evidence>| list(evidence.map(|evidence| evidence.server.to_string()));
-    let outbound = || {
-        seen(Stage::CommandAndControl).chain(seen(Stage::Exfiltration)).filter(|e| e.behaviour != Behaviour::PeerToPeer)
-    };
     let advice = [
         ("Isolate", list(campaign.hosts.iter().map(ToString::to_string)), "and capture memory before any restart"),
         (
             "Block",
-            servers(&mut outbound().filter(|evidence| !evidence.shared_peer)),
+            list(to_block(campaign).iter().map(ToString::to_string)),
             "and search older logs for other hosts that made contact",
         ),
         (
             "Read the logs of",
-            servers(&mut outbound().filter(|evidence| evidence.shared_peer)),
+            servers(&mut campaign.evidence.iter().filter(|edge| leads_out(edge) && edge.shared_peer)),
             "for these hosts; do not block it, since clean hosts use it too",
         ),
         (
@@ -70,6 +91,7 @@ fn actions(campaign: &Campaign) -> Vec<String> {
             servers(&mut seen(Stage::LateralMovement).chain(seen(Stage::CredentialAccess))),
             "and review their logons",
         ),
+        ("Reset the passwords of", list(campaign.users.iter().map(|each| each.user.clone())), "and end their sessions"),
         ("Find what was copied to", servers(&mut seen(Stage::Collection)), "and preserve it"),
         (
             "Patch the exposed service on",
@@ -85,7 +107,7 @@ fn actions(campaign: &Campaign) -> Vec<String> {
 }
 
 /// "a, b and c", without repeats.
-fn list(names: impl Iterator<Item = String>) -> String {
+pub(crate) fn list(names: impl Iterator<Item = String>) -> String {
     let mut unique: Vec<String> = Vec::new();
     for name in names {
         if !unique.contains(&name) {
@@ -106,14 +128,25 @@ fn list(names: impl Iterator<Item = String>) -> String {
 /// A campaign for a terminal. The first sighting of each behaviour is explained, and later ones take a line each.
 pub fn as_text(alert: &Alert) -> String {
     let severity = format!("{:?}", alert.severity).to_uppercase();
-    let mut text = format!("{severity} campaign {}  score {:.2}\n{}\n\n", alert.id, alert.score, alert.summary);
-    let mut line = |line: std::fmt::Arguments| _ = writeln!(text, "{line}");
+    let mut text =
+        format!("{severity} campaign {}  score {:.2}\n{}\n\n", alert.id, alert.score, printable(&alert.summary));
+    let mut line = |line: std::fmt::Arguments| _ = writeln!(text, "{}", printable(&line.to_string()));
     line(format_args!("  Hosts       {}", alert.hosts.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")));
     line(format_args!(
         "  Stages      {}",
         alert.stages.iter().map(|stage| stage.name()).collect::<Vec<_>>().join(" > ")
     ));
-    line(format_args!("  Techniques  {}\n\n  Timeline", alert.techniques.join(", ")));
+    line(format_args!("  Techniques  {}", alert.techniques.join(", ")));
+    for asset in alert.assets.iter().filter(|asset| !asset.name.is_empty()) {
+        line(format_args!(
+            "  Asset       {} is {}, {} criticality",
+            asset.host,
+            asset.name,
+            name_of(asset.criticality)
+        ));
+    }
+    line(format_args!(""));
+    line(format_args!("  Timeline"));
     for (index, evidence) in alert.evidence.iter().enumerate() {
         line(format_args!("    {}  {} ({})", evidence.time.whole_seconds(), evidence.description, evidence.technique));
         if alert.evidence[..index].iter().any(|earlier| earlier.behaviour == evidence.behaviour) {
@@ -139,7 +172,16 @@ pub fn as_text(alert: &Alert) -> String {
             ));
         }
     }
-    line(format_args!("\n  Actions"));
+    for Signal { time, description, source, .. } in &alert.signals {
+        line(format_args!("    {}  {description} ({source})", time.whole_seconds()));
+    }
+    line(format_args!(""));
+    line(format_args!("  Actions"));
     alert.actions.iter().for_each(|action| line(format_args!("    - {action}")));
     text
+}
+
+/// Outside text with nothing in it that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }

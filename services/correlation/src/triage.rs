@@ -1,10 +1,12 @@
 //! The analyst's side: what there is to judge, and verdicts on it.
 
-use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
-use spoor_types::{Evidence, Finding, Host, Judgement, Time, Verdict};
+use spoor_types::{Evidence, Finding, Host, Judgement, Time, Verdict, name_of};
 
-use crate::{Correlator, StoreError, campaign::Campaign, store, story};
+use crate::{Correlator, Notice, StoreError, campaign::Campaign, story};
+
+/// The patterns of this many findings still fit one NATS message.
+const MAX_JUDGED: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -29,46 +31,44 @@ pub struct TriageItem {
 impl Correlator {
     /// Campaigns, then the review queue, each oldest first.
     pub fn triage(&self) -> Result<Vec<TriageItem>, StoreError> {
-        let campaigns: Vec<Campaign> =
-            store::bodies(&self.database, "SELECT body FROM campaigns ORDER BY raised, rowid", [])?;
-        let reviews: Vec<Finding> =
-            store::bodies(&self.database, "SELECT body FROM findings WHERE campaign IS NULL ORDER BY time, rowid", [])?;
-        let campaigns = campaigns.into_iter().map(|campaign| (Subject::Campaign, campaign));
-        let item = |(subject, campaign): (Subject, Campaign)| {
-            let verdict =
-                store::bodies(&self.database, "SELECT judgement FROM verdicts WHERE subject = ?", [&campaign.id])?
-                    .pop();
-            let summary = story::summary(&campaign);
-            let Campaign { id, raised: time, hosts, score, evidence, .. } = campaign;
-            Ok(TriageItem { id, subject, time, hosts, score, summary, evidence, verdict })
+        let item = |campaign: Campaign| {
+            let subject = if campaign.review { Subject::Review } else { Subject::Campaign };
+            let (summary, score) = (story::summary(&campaign), campaign.confidence());
+            let Campaign { id, raised: time, hosts, evidence, verdict, .. } = campaign;
+            TriageItem { id, subject, time, hosts, score, summary, evidence, verdict }
         };
-        campaigns
-            .chain(reviews.iter().map(|finding| (Subject::Review, Campaign::from_finding(finding))))
+        Ok(self
+            .select("SELECT body FROM campaigns ORDER BY review, raised, rowid", [])?
+            .into_iter()
             .map(item)
-            .collect()
+            .collect())
     }
 
-    /// Records a judgement on a campaign or a review item, or with `None` takes it back. The result is for the graph
-    /// service.
-    pub fn judge(&mut self, id: &str, judgement: Option<Judgement>) -> Result<Verdict, StoreError> {
-        // The id of a campaign that was merged away is that of a finding in the one that took it in.
-        let owner = self
-            .database
-            .query_row("SELECT coalesce(campaign, id) FROM findings WHERE id = ?", [id], |row| row.get::<_, String>(0));
-        let id = owner.optional()?.ok_or_else(|| StoreError::Unknown(id.to_owned()))?;
-        let findings: Vec<Finding> = store::bodies(
-            &self.database,
-            "SELECT body FROM findings WHERE campaign = ?1 OR id = ?1 ORDER BY time, rowid",
-            [&id],
-        )?;
-        match judgement {
-            Some(judgement) => self.database.execute(
-                "INSERT OR REPLACE INTO verdicts VALUES (?, ?)",
-                params![id, serde_json::to_string(&judgement)?],
-            )?,
-            None => self.database.execute("DELETE FROM verdicts WHERE subject = ?", [&id])?,
-        };
-        let (hosts, patterns) = findings.into_iter().map(|finding| (finding.host, finding.pattern)).unzip();
-        Ok(Verdict { id, judgement, hosts, patterns })
+    /// Records a judgement on a campaign or a review item, or with `None` takes it back. The result is also queued for
+    /// the graph.
+    pub fn judge(
+        &mut self,
+        id: &str,
+        judgement: Option<Judgement>,
+        actor: &str,
+        note: &str,
+    ) -> Result<Verdict, StoreError> {
+        let mut campaign = self.find(id)?;
+        let query = "SELECT body FROM findings WHERE campaign = ? ORDER BY time, rowid LIMIT ?";
+        let findings: Vec<Finding> = self.select(query, rusqlite::params![campaign.id, MAX_JUDGED])?;
+        // A finding that intelligence made has no pattern to learn from.
+        let patterns = findings.into_iter().map(|finding| finding.pattern).filter(|pattern| !pattern.is_empty());
+        let verdict =
+            Verdict { id: campaign.id.clone(), judgement, hosts: campaign.hosts.clone(), patterns: patterns.collect() };
+        let act =
+            judgement.map_or("took back the verdict".into(), |judgement| format!("judged it a {}", name_of(judgement)));
+        let act = if note.is_empty() { act } else { format!("{act}: {note:.1000}") };
+        campaign.verdict = judgement;
+        self.transact(|| {
+            self.audit(actor, &campaign.id, act)?;
+            self.tell_graph(&Notice::Verdict(verdict.clone()))?;
+            self.settle(&mut campaign)
+        })?;
+        Ok(verdict)
     }
 }

@@ -1,6 +1,7 @@
 //! The core of the graph service: flows in, findings out, in event time.
 
 mod backfill;
+mod outside;
 
 use std::net::IpAddr;
 

@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::{path::Path, time::SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use spoor_correlation::{Correlator, TriageItem};
@@ -27,7 +27,8 @@ impl Triage {
     /// Gives a verdict, or with `None` undoes one. Returns whether the tenant's head passed its check and took it.
     pub fn judge(&mut self, id: &str, judgement: Option<Judgement>) -> Result<bool> {
         let checkpoint = self.state.read_checkpoint()?.unwrap_or_default();
-        let verdict = self.correlator.judge(id, judgement)?;
+        self.correlator.set_clock(SystemTime::now().into())?;
+        let verdict = self.correlator.judge(id, judgement, "spoor triage", "")?;
         let (checkpoint, taken) = Detector::judge_stored(&checkpoint, &verdict)
             .with_context(|| self.state.checkpoint().display().to_string())?;
         self.state.write_checkpoint(&checkpoint)?;

@@ -1,10 +1,14 @@
+use std::{io, net::SocketAddr, path::PathBuf};
+
+use spoor_correlation::desk::DeskOptions;
 use spoor_model::Model;
 use spoor_pipeline::Pipeline;
 use spoor_simulator::{Export, Scenario};
 use spoor_types::DetectionSettings;
 
 use crate::{
-    detection::{Output, Printer},
+    console,
+    detection::{PrintArgs, Printer},
     progress::progress_bar,
 };
 
@@ -16,18 +20,31 @@ pub struct Args {
     /// Another seed gives another company and other victims.
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    #[arg(long, value_enum, default_value_t = Output::Text)]
-    output: Output,
+    #[command(flatten)]
+    print: PrintArgs,
+    /// Then serve the console, until interrupted.
+    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = console::DEFAULT_ADDRESS)]
+    console: Option<SocketAddr>,
+    /// Keep the result in this new directory, for `spoor run --state` and `spoor triage`.
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    let is_used = args.state.as_ref().and_then(|path| path.read_dir().ok()?.next()).is_some();
+    anyhow::ensure!(
+        !is_used,
+        "--state must be a new directory, so that no real network's baseline learns the simulation"
+    );
+    let scratch = args.console.map(|_| tempfile::tempdir()).transpose()?;
+    let state = args.state.or(scratch.as_ref().map(|scratch| scratch.path().to_owned()));
+    let mut printer = Printer::new(&args.print)?;
     eprintln!(
         "Simulating {DAYS} days of a company with {WORKSTATIONS} desktops, and one intruder. The detector sees only the flows.\n"
     );
     let simulation =
         Scenario::LongIntrusion { workstations: WORKSTATIONS, days: DAYS, export: Export::Log }.run(args.seed);
-    let mut pipeline = Pipeline::new(DetectionSettings::default(), Model::shipped()?, "demo", None)?;
-    let mut printer = Printer::new(args.output);
+    let mut pipeline = Pipeline::new(DetectionSettings::default(), Model::shipped()?, "demo", state.as_deref())?;
     let bar = progress_bar("detecting", "{human_pos} flows", Some(simulation.flows().len() as u64));
     simulation.in_slices(|flows| {
         bar.inc(flows.len() as u64);
@@ -45,5 +62,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         victims.len(),
         named.len() - right
     );
-    Ok(())
+
+    let Some((address, state)) = args.console.zip(state) else { return Ok(()) };
+    let (settings, reach, intelligence) = Default::default();
+    let options = DeskOptions { settings, reach, state, intelligence, alerts: Box::new(io::sink()) };
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let _live = console::open(pipeline, None, options, address).await?;
+        Ok(tokio::signal::ctrl_c().await?)
+    })
 }

@@ -1,14 +1,17 @@
 //! One file for each subcommand.
 
 mod ablate;
+mod alerts;
 mod demo;
 mod detect;
 mod evaluate;
 mod flows;
 mod forward;
 mod replay;
+mod run;
 mod serve;
 mod simulate;
+mod status;
 mod train;
 mod triage;
 
@@ -20,6 +23,12 @@ pub enum Command {
     Detect(detect::Args),
     /// List what `detect --state` found, and teach it with verdicts.
     Triage(triage::Args),
+    /// Run the whole detector in one process: collect flows, deliver alerts and serve the console.
+    Run(Box<run::Args>),
+    /// List and judge the campaigns of running tenants.
+    Alerts(alerts::Args),
+    /// Show whether running tenants are learning, receiving and delivering.
+    Status(status::Args),
     /// Write the flows of a simulated company.
     Simulate(simulate::Args),
     /// Train the model on simulated companies, and on any labelled traffic of your own.
@@ -44,6 +53,9 @@ impl Command {
             Self::Demo(args) => demo::run(args),
             Self::Detect(args) => detect::run(args),
             Self::Triage(args) => triage::run(args),
+            Self::Run(args) => run::run(*args),
+            Self::Alerts(args) => alerts::run(args),
+            Self::Status(args) => status::run(args),
             Self::Simulate(args) => simulate::run(args),
             Self::Train(args) => train::run(args),
             Self::Evaluate(args) => evaluate::run(args),

@@ -4,7 +4,7 @@ use std::{
 };
 
 use anyhow::ensure;
-use spoor_correlation::Subject;
+use spoor_correlation::{Subject, printable};
 use spoor_pipeline::Triage;
 use spoor_types::Judgement;
 
@@ -73,7 +73,7 @@ fn list(triage: &Triage, output: Output) -> anyhow::Result<()> {
             item.id,
             item.time.whole_seconds(),
             item.score,
-            item.summary
+            printable(&item.summary)
         )?;
     }
     Ok(())

@@ -96,7 +96,7 @@ pub(crate) struct Dormant {
     pub last_seen: Millis,
     calendar: Calendar,
     usual: [Level; 3],
-    connections: u32,
+    pub connections: u32,
     active_steps: u32,
     usual_sent_size: Average,
     paired: bool,

@@ -2,12 +2,15 @@
 
 pub(crate) mod edge;
 pub(crate) mod hops;
+mod leases;
 pub(crate) mod meter;
 pub(crate) mod node;
 mod record;
 pub(crate) mod rhythm;
 mod slab;
 mod upkeep;
+mod views;
+mod visitors;
 
 use std::net::IpAddr;
 
@@ -51,6 +54,8 @@ pub(crate) struct Graph {
     /// Hosts with an active edge in the open step, in order of their first.
     pub active_hosts: Vec<NodeId>,
     last_upkeep: Millis,
+    leases: leases::Leases,
+    visitors: visitors::Visitors,
 }
 
 /// Two nodes that have talked, on any port.

@@ -76,6 +76,7 @@ impl Graph {
         if conversation.answered == Some(false) || conversation.continued {
             return Ok(());
         }
+        self.visitors.note(server, conversation, self.clock.now);
         let (server, now) = (self.touch(server, true, settings)?, self.clock.now);
         if let Some(profile) = self.nodes[server].profile.as_deref_mut() {
             self.hosts += u32::from(!std::mem::replace(&mut profile.alive, true));

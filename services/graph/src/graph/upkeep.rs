@@ -108,7 +108,10 @@ impl Graph {
         self.nodes.remove_where(
             |node| node.last_seen < horizon,
             |id, node| {
-                self.node_ids.remove(&node.host);
+                // A lease may have given its address to another node.
+                if self.node_ids.get(&node.host) == Some(&id) {
+                    self.node_ids.remove(&node.host);
+                }
                 self.subnets.entry(node.subnet()).and_modify(|subnet| subnet.nodes -= 1);
                 self.internal_nodes -= u32::from(node.profile.is_some());
                 self.hosts -= u32::from(node.profile.is_some_and(|profile| profile.alive));

@@ -11,7 +11,9 @@ use anyhow::Context as _;
 use spoor_model::ModelCard;
 use spoor_runtime::{
     Context, Settings, StateOptions,
-    bus::{Bus, BusOptions, DamagedMessage, Delivery, FlowMessage, Outgoing, Position, Reader, Role, layout},
+    bus::{
+        Bus, BusOptions, DamagedMessage, Delivery, FlowMessage, Outgoing, Position, Questions, Reader, Role, layout,
+    },
     grpc::{InferenceOptions, RemoteInference},
     report::{GraphReport, Report},
     telemetry::continue_trace,
@@ -64,6 +66,7 @@ pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow:
 
     let worker = Worker {
         reader: bus.read(layout::FLOWS, position),
+        questions: bus.questions(Role::Graph).await?,
         threads: rayon::ThreadPoolBuilder::new().num_threads(CONCURRENT_SLICES).build()?,
         runtime: Handle::current(),
         give_up: give_up.clone(),
@@ -90,6 +93,7 @@ struct Worker {
     unsaved: Option<Unsaved>,
     bus: Bus,
     reader: Reader,
+    questions: Questions,
     inference: RemoteInference,
     threads: rayon::ThreadPool,
     runtime: Handle,
@@ -107,7 +111,7 @@ struct Unsaved {
 impl Worker {
     fn run(mut self, shutdown: &CancellationToken) -> anyhow::Result<()> {
         let _stop_lookups = self.give_up.clone().drop_guard();
-        while let Some(delivery) = self.runtime.block_on(shutdown.run_until_cancelled(self.reader.next())) {
+        while let Some(delivery) = self.next(shutdown) {
             let recently_evicted = self.reader.recently_evicted();
             self.progress.send_modify(|report| report.recently_evicted = recently_evicted);
             if let Some(delivery) = delivery {
@@ -132,6 +136,13 @@ impl Worker {
         self.save()
     }
 
+    /// Answers correlation's questions while it waits. `None` at shutdown.
+    fn next(&mut self, shutdown: &CancellationToken) -> Option<Option<Delivery>> {
+        let answer =
+            |question: &[u8]| postcard::to_stdvec(&self.detector.answer(&postcard::from_bytes(question).ok()?)).ok();
+        self.runtime.block_on(shutdown.run_until_cancelled(self.questions.answer_during(self.reader.next(), answer)))
+    }
+
     fn apply(&mut self, delivery: &Delivery) -> anyhow::Result<()> {
         let span = tracing::info_span!("apply", subject = %delivery.subject, sequence = delivery.position.sequence);
         continue_trace(&span, delivery.trace.as_deref());
@@ -146,6 +157,7 @@ impl Worker {
             Ok(FlowMessage::Backfill(flows)) => self.threads.install(|| detector.backfill(&flows, &inference))?,
             Ok(FlowMessage::Names(names)) => detector.learn_names(&names),
             Ok(FlowMessage::Tick(now)) => self.threads.install(|| detector.tick(now, &inference, &mut findings))?,
+            Ok(FlowMessage::Lease(lease)) => detector.apply_lease(&lease),
             Ok(FlowMessage::Verdict(verdict)) => detector.apply_verdict(&verdict),
             // Ingest has been upgraded first. The flows wait in the stream for a version that can read them.
             Err(DamagedMessage::Batch(newer @ DamagedBatch::Version(_))) => return Err(newer.into()),

@@ -72,7 +72,7 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
     context.monitor.set_ready(true);
 
     // As a task, it shares a thread with the NATS connection instead of waking one for each message.
-    let mut publisher = JoinSet::from_iter([publish(status)]);
+    let mut publisher = JoinSet::from_iter([publish(status.clone())]);
     let publishing = async { publisher.join_next().await.unwrap_or(Ok(Ok(())))? };
     let work = async {
         tokio::try_join!(collector.clone().run(context.shutdown.clone()), publishing)?;
@@ -84,8 +84,9 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
         context.monitor.set_ready(false);
         tokio::time::sleep(GRACE).await;
     };
+    let mut questions = bus.questions(Role::Ingest).await?;
     tokio::select! {
-        outcome = work => outcome?,
+        outcome = questions.answer_during(work, |_| serde_json::to_vec(&status.report().ingest).ok()) => outcome?,
         never = templates::share(&collector, &bus) => match never {},
         () = out_of_time => anyhow::bail!("gave up waiting for NATS or Kafka, with {} bytes of flows unsent", collector.queue.health().bytes),
     };

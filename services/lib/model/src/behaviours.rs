@@ -22,7 +22,8 @@ impl Family {
             Stage::InitialAccess | Stage::CommandAndControl => Self::Control,
             Stage::LateralMovement => Self::Movement,
             Stage::Collection | Stage::Exfiltration => Self::Theft,
-            Stage::Discovery | Stage::CredentialAccess | Stage::Impact => Self::Noise,
+            // Discovery, credential access and impact. Only outside signals show the other stages.
+            _ => Self::Noise,
         }
     }
 }

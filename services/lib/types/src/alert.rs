@@ -1,8 +1,9 @@
 use std::net::IpAddr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, Stage, Time};
+use crate::{Criticality, Evidence, Host, Signal, Stage, Time};
 
 /// A campaign as it stood when it was raised, or when it gained a host or a stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,9 +22,40 @@ pub struct Alert {
     pub tenant: String,
     /// Ids of campaigns that turned out to be part of this one.
     pub merged: Vec<String>,
+    /// Counts this campaign's alerts, from 1.
+    pub revision: u32,
+    /// The hosts again, each with its site and what the asset list says of it.
+    pub assets: Vec<AffectedAsset>,
+    /// Accounts that were in use on the hosts.
+    pub users: Vec<UserOnHost>,
+    /// Threat actors that intelligence connects with it.
+    pub actors: Vec<String>,
+    pub signals: Vec<Signal>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+impl Alert {
+    /// The same each time that this alert is sent, so that a receiver can drop repeats.
+    pub fn message_id(&self) -> String {
+        format!("{}-{}", self.id, self.revision)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AffectedAsset {
+    pub host: Host,
+    pub name: String,
+    pub owner: String,
+    pub criticality: Criticality,
+    pub protected: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UserOnHost {
+    pub user: String,
+    pub host: Host,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
     Medium,

@@ -1,10 +1,16 @@
 use serde::{Deserialize, Serialize};
 
-/// An ATT&CK tactic that flows can show, in kill-chain order.
+/// An ATT&CK tactic, in kill-chain order. Flows show some, and outside signals the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
+    Reconnaissance,
+    ResourceDevelopment,
     InitialAccess,
+    Execution,
+    Persistence,
+    PrivilegeEscalation,
+    DefenseEvasion,
     CommandAndControl,
     Discovery,
     CredentialAccess,
@@ -18,7 +24,13 @@ impl Stage {
     /// The tactic's short name in ATT&CK.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Reconnaissance => "reconnaissance",
+            Self::ResourceDevelopment => "resource-development",
             Self::InitialAccess => "initial-access",
+            Self::Execution => "execution",
+            Self::Persistence => "persistence",
+            Self::PrivilegeEscalation => "privilege-escalation",
+            Self::DefenseEvasion => "defense-evasion",
             Self::CommandAndControl => "command-and-control",
             Self::Discovery => "discovery",
             Self::CredentialAccess => "credential-access",

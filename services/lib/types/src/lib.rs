@@ -3,29 +3,40 @@
 mod alert;
 mod batch;
 mod behaviour;
+mod correlation;
 mod finding;
 mod flow;
 pub mod inference;
 mod ingest;
+mod name;
 mod peer_name;
+pub mod question;
 mod secret;
 mod settings;
+mod signal;
 mod status;
+mod tactic;
 mod time;
 pub mod truth;
 mod verdict;
 
-pub use alert::{Alert, Severity};
+pub use alert::{AffectedAsset, Alert, Severity, UserOnHost};
 pub use batch::{DamagedBatch, FlowBatch};
 pub use behaviour::{Behaviour, Stage};
+pub use correlation::{
+    ApiSettings, Asset, Containment, ContainmentAction, ContainmentMode, CorrelationSettings, Criticality, Feed,
+    FeedKind, Format, Framing, Output, OutputKind, Soar,
+};
 pub use finding::{Evidence, ExampleFlow, Finding, FindingKind, Host, RaisedBy, Reason};
 pub use flow::{Count, Flow, Orientation, proto, tcp};
 pub use ingest::{
     HttpIngress, HttpInput, IngestSettings, KafkaInput, KafkaSasl, SamplingRate, SaslMechanism, Site, TlsIdentity,
 };
+pub use name::{by_name, name_of, parse_range};
 pub use peer_name::PeerName;
 pub use secret::SecretRef;
 pub use settings::{DetectionSettings, Sensitivity};
+pub use signal::{Lease, Signal, SignalKind};
 pub use status::{DetectorStatus, Phase};
 pub use time::Time;
 pub use verdict::{Judgement, Verdict};

@@ -14,29 +14,32 @@ pub static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::new(Model::shippe
 pub struct Tenant {
     pub detector: Detector,
     pub correlator: Correlator,
+    alerts: Vec<Alert>,
     pub findings: Vec<Finding>,
 }
 
 impl Tenant {
     pub fn new() -> Self {
         let detector = Detector::new(DetectionSettings::default(), ENGINE.card().clone());
-        Self { detector, correlator: Correlator::in_memory("test").unwrap(), findings: Vec::new() }
+        Self { detector, correlator: Correlator::in_memory("test").unwrap(), alerts: Vec::new(), findings: Vec::new() }
     }
 
     pub fn observe(&mut self, flows: &[Flow]) -> Vec<Alert> {
         let before = self.findings.len();
         self.detector.observe(flows, &*ENGINE, &mut self.findings).unwrap();
-        self.correlator.apply(&self.findings[before..], None).unwrap()
+        let alerts = self.correlator.apply(&self.findings[before..], None).unwrap();
+        self.alerts.extend(alerts.clone());
+        alerts
     }
 
     pub fn finish(&mut self) -> Vec<Alert> {
         self.detector.finish(&*ENGINE, &mut self.findings).unwrap();
-        self.correlator.apply(&self.findings, None).unwrap();
-        self.correlator.alerts().unwrap()
+        self.alerts.extend(self.correlator.apply(&self.findings, None).unwrap());
+        self.alerts.clone()
     }
 
     pub fn judge(&mut self, id: &str, judgement: Option<Judgement>) {
-        self.detector.apply_verdict(&self.correlator.judge(id, judgement).unwrap());
+        self.detector.apply_verdict(&self.correlator.judge(id, judgement, "test", "").unwrap());
     }
 
     /// A copy that has learned the same, with no campaigns.

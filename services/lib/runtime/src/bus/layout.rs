@@ -14,6 +14,7 @@ pub const BACKFILL_SUBJECT: &str = "flows.backfill";
 pub const NAMES_SUBJECT: &str = "flows.names";
 pub const TICK_SUBJECT: &str = "flows.tick";
 pub const VERDICT_SUBJECT: &str = "flows.verdict";
+pub const LEASE_SUBJECT: &str = "flows.lease";
 pub const FINDING_SUBJECT: &str = "findings";
 
 /// For how long a stream remembers the ids of its messages.
@@ -135,11 +136,11 @@ impl Role {
                 )
             }
             Self::Graph => (reading(FLOWS), &[FINDING_SUBJECT][..]),
-            Self::Correlation => (reading(FINDINGS), &[VERDICT_SUBJECT][..]),
+            Self::Correlation => (reading(FINDINGS), &[VERDICT_SUBJECT, LEASE_SUBJECT][..]),
             Self::Provisioner => {
                 (Vec::new(), &["$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*", "$JS.API.STREAM.DELETE.*"][..])
             }
         };
-        reads.into_iter().chain(writes.iter().map(|&subject| subject.to_owned())).collect()
+        reads.into_iter().chain(self.conversations()).chain(writes.iter().map(|&subject| subject.to_owned())).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! A tenant's NATS account: two JetStream streams and a key-value bucket.
 
 pub mod layout;
+mod questions;
 mod reader;
 
 use std::{
@@ -17,11 +18,12 @@ use async_nats::{
 };
 use bytes::Bytes;
 pub use spoor_types::FlowBatch;
-use spoor_types::{DamagedBatch, Finding, PeerName, Time, Verdict};
+use spoor_types::{DamagedBatch, Finding, Lease, PeerName, Time, Verdict};
 use tracing::Instrument;
 
 pub use self::{
     layout::Role,
+    questions::Questions,
     reader::{Delivery, Position, Reader},
 };
 use crate::telemetry::{TRACE_HEADER, trace_header};
@@ -65,6 +67,7 @@ pub enum FlowMessage {
     /// Event time has reached this instant, even if no flow says so.
     Tick(Time),
     Verdict(Verdict),
+    Lease(Lease),
 }
 
 impl FlowMessage {
@@ -75,6 +78,7 @@ impl FlowMessage {
             layout::BACKFILL_SUBJECT => Ok(Self::Backfill(FlowBatch::decode(payload)?)),
             layout::NAMES_SUBJECT => Ok(Self::Names(serde_json::from_slice(payload)?)),
             layout::TICK_SUBJECT => Ok(Self::Tick(Time(serde_json::from_slice(payload)?))),
+            layout::LEASE_SUBJECT => Ok(Self::Lease(serde_json::from_slice(payload)?)),
             layout::VERDICT_SUBJECT => Ok(Self::Verdict(serde_json::from_slice(payload)?)),
             other => Err(DamagedMessage::Subject(other.to_owned())),
         }
@@ -111,6 +115,10 @@ impl Outgoing {
 
     pub fn verdict(id: String, verdict: &Verdict) -> serde_json::Result<Self> {
         Ok(Self { subject: layout::VERDICT_SUBJECT, id, payload: serde_json::to_vec(verdict)?.into() })
+    }
+
+    pub fn lease(id: String, lease: &Lease) -> serde_json::Result<Self> {
+        Ok(Self { subject: layout::LEASE_SUBJECT, id, payload: serde_json::to_vec(lease)?.into() })
     }
 
     pub fn finding(finding: &Finding) -> serde_json::Result<Self> {

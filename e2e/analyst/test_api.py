@@ -1,0 +1,73 @@
+"""The API does what its document says, for those who may."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import jsonschema
+import openapi_spec_validator
+
+from analyst.stage import Stage, eventually
+
+
+class Api(Stage):
+    def test_each_operation_admits_only_its_scope(self) -> None:
+        self.start()
+        admitted = {"read": {"read", "triage"}, "triage": {"triage"}, "events": {"events"}}
+        for path, operations in self.call("GET", "openapi.json")[1]["paths"].items():
+            for method, operation in operations.items():
+                for needed in (name for way in operation["security"] for name in way):
+                    for scope in (None, *admitted):
+                        status, _ = self.call(method.upper(), path.removeprefix("/api/v1/"), scope=scope)
+                        refusal = None if scope in admitted[needed] else 403 if scope else 401
+                        self.assertEqual(status if status in (401, 403) else None, refusal, (method, path, scope))
+
+    def test_an_incident_from_event_to_containment_follows_the_document(self) -> None:
+        receiver, key = self.receiver(), self.secret("key", "a key")
+        soar = {"url": f"{receiver.url}/soar", "token": key}
+        output = {"name": "siem", "type": "webhook", "url": f"{receiver.url}/siem", "token": key}
+        self.start(outputs=[output], containment={"mode": "approval", "soar": soar})
+        document, used = self.call("GET", "openapi.json")[1], {"getDocument"}
+        openapi_spec_validator.validate(document)
+
+        def call(method: str, path: str, body: object = None, scope: str = "triage", **values: object) -> Any:
+            operation = document["paths"][f"/api/v1/{path}"][method.lower()]
+            status, answer = self.call(method, path.format(**values), body, scope)
+            self.assertLess(status, 300, answer)
+            for content in operation["responses"][str(status)].get("content", {}).values():
+                jsonschema.validate(answer, content["schema"] | {"components": document["components"]})
+            used.add(operation["operationId"])
+            return answer
+
+        [id] = self.raise_campaigns(range(1, 2))
+        call("PUT", "assets", b"address,name,criticality\n10.0.0.1,payroll,critical\n")
+        event = {"type": "endpoint", "time": "2026-03-01T01:00:00Z", "host": "10.0.0.1", "user": "ada"}
+        call("POST", "events", event | {"description": "A macro ran", "tactics": ["execution"]}, "events")
+        campaign = call("GET", "campaigns/{id}", id=id)
+        self.assertEqual(campaign["stages"], ["execution", "command-and-control"])
+        self.assertEqual(campaign["assets"][0]["name"], "payroll")
+        self.assertEqual(call("GET", "hosts/{address}", address="10.0.0.1")["graph"]["outside_servers"], 1)
+
+        call("PUT", "campaigns/{id}/verdict", {"judgement": "true-positive"}, id=id)
+        requests = {each["action"]: each["number"] for each in call("GET", "requests")["items"]}
+        call("POST", "requests/{number}/reject", number=requests["reset-credential"])
+        call("POST", "requests/{number}/approve", number=requests["isolate-host"])
+        [sent] = eventually("the SOAR hears", lambda: [body for path, _, body in receiver.posts if path == "/soar"])
+        self.assertEqual(json.loads(sent)["target"], "10.0.0.1")
+        call("DELETE", "campaigns/{id}/verdict", id=id)
+
+        test = call("POST", "test-alert")["message_id"]
+        eventually("the test arrives", lambda: any(headers["webhook-id"] == test for _, headers, _ in receiver.posts))
+        rule = {"reason": "lab", "host": "10.0.0.1", "expires": (datetime.now(UTC) + timedelta(1)).isoformat()}
+        number = call("POST", "suppressions", rule)["number"]
+        self.assertEqual((call("GET", "campaigns")["items"], len(call("GET", "suppressions")["items"])), ([], 1))
+        call("DELETE", "suppressions/{number}", number=number)
+        for path in ("campaigns", "status", "audit", "assets"):
+            call("GET", path, scope="read")
+        self.assertEqual(len(used), sum(map(len, document["paths"].values())))
+
+        reach = [f"--url={self.url}", "--token-file=state/triage.token"]
+        self.assertIn(id, self.spoor("alerts", *reach))
+        self.assertIn("A macro ran", self.spoor("alerts", "show", id, *reach))
+        self.assertIn("Learning", self.spoor("status", *reach))
+        self.assertIn("dismissed", self.spoor("alerts", "false-positive", id, *reach))

@@ -1,0 +1,64 @@
+//! The files beside the flows that `detect` can take.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use spoor_correlation::{Event, Hunter, parse_assets, parse_events, printable, source_name};
+use spoor_intel::{DEFAULT_CONFIDENCE, Loader};
+use spoor_pipeline::Pipeline;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Outside signals")]
+pub struct SignalArgs {
+    /// Threat intelligence: STIX bundles, MISP events or plain lists. May be repeated.
+    #[arg(long, value_name = "FILE|DIR")]
+    intel: Vec<PathBuf>,
+    /// Endpoint and identity events, as OCSF or plain JSON. May be repeated.
+    #[arg(long, value_name = "FILE")]
+    events: Vec<PathBuf>,
+    /// A table of addresses with names, owners and criticality.
+    #[arg(long, value_name = "FILE")]
+    assets: Option<PathBuf>,
+}
+
+fn read<T>(path: &Path, parse: impl Fn(&[u8]) -> Result<T, String>) -> Result<T> {
+    let read = || parse(&fs::read(path)?).map_err(|problem| anyhow!(printable(&problem)));
+    read().with_context(|| path.display().to_string())
+}
+
+impl SignalArgs {
+    /// Gives the pipeline its assets and intelligence. Returns the events in order of time, to go in between the flows.
+    pub fn load(&self, pipeline: &mut Pipeline) -> Result<Vec<Event>> {
+        let (now, mut hunter) = (SystemTime::now().into(), Hunter::default());
+        if let Some(path) = &self.assets {
+            pipeline.correlator_mut().upload_assets(read(path, parse_assets)?, "spoor detect")?;
+        }
+        for path in &self.intel {
+            let mut loader = Loader::new(now, DEFAULT_CONFIDENCE);
+            let problems = loader.add_path(path);
+            let indicators = loader.finish();
+            ensure!(problems.is_empty() || !indicators.is_empty(), "{}", problems.join("\n"));
+            problems.iter().for_each(|problem| eprintln!("spoor: warning: {problem}"));
+            eprintln!("spoor: {}: {} indicators", path.display(), indicators.len());
+            hunter.set_source(&source_name(path), indicators);
+        }
+        pipeline.hunt_with(hunter);
+
+        let mut events = Vec::new();
+        for path in &self.events {
+            let (found, receipt) = read(path, |bytes| parse_events(bytes, now, usize::MAX))?;
+            let problems = printable(&receipt.problems.join("; "));
+            ensure!(receipt.refused == 0 || !found.is_empty(), "{}: {problems}", path.display());
+            if receipt.refused > 0 {
+                eprintln!("spoor: warning: {}: left out {} events: {problems}", path.display(), receipt.refused);
+            }
+            events.extend(found);
+        }
+        events.sort_by_key(Event::time);
+        Ok(events)
+    }
+}

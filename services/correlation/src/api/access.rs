@@ -1,0 +1,137 @@
+//! Who may do what. With no tokens, nobody may do anything.
+
+use std::{
+    fs,
+    io::{ErrorKind, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+};
+
+use anyhow::{Context, anyhow, ensure};
+use data_encoding::HEXLOWER;
+use ring::{hmac, rand};
+use spoor_outbound::Reach;
+use spoor_types::{ApiSettings, Time};
+
+const MIN_TOKEN_BYTES: usize = 16;
+pub(crate) const SESSION_SECONDS: i64 = 12 * 3600;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Read,
+    /// Includes reading.
+    Triage,
+    Events,
+}
+
+impl Scope {
+    pub const ALL: [Self; 3] = [Self::Triage, Self::Read, Self::Events];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Triage => "triage",
+            Self::Events => "events",
+        }
+    }
+
+    pub fn file_name(self) -> String {
+        format!("{}.token", self.name())
+    }
+
+    pub fn secret(self, settings: &ApiSettings) -> Option<&spoor_types::SecretRef> {
+        match self {
+            Self::Read => settings.read_tokens.as_ref(),
+            Self::Triage => settings.triage_tokens.as_ref(),
+            Self::Events => settings.event_tokens.as_ref(),
+        }
+    }
+}
+
+/// Whoever presents one token.
+#[derive(Clone)]
+pub(crate) struct Holder {
+    pub name: String,
+    scope: Scope,
+    key: hmac::Key,
+}
+
+impl Holder {
+    pub fn may(&self, scope: Scope) -> bool {
+        self.scope == scope || (self.scope, scope) == (Scope::Triage, Scope::Read)
+    }
+
+    /// Signed with the token, so it outlasts a restart, ends when the token is withdrawn, and does not give it away.
+    pub fn session(&self, now: Time) -> String {
+        let ends = now.plus_seconds(SESSION_SECONDS).0.to_string();
+        format!("{ends}.{}", HEXLOWER.encode(hmac::sign(&self.key, ends.as_bytes()).as_ref()))
+    }
+}
+
+#[derive(Default)]
+pub struct Tokens(Vec<Holder>);
+
+fn key(token: &str) -> hmac::Key {
+    hmac::Key::new(hmac::HMAC_SHA256, token.as_bytes())
+}
+
+impl Tokens {
+    /// A scope's tokens come from the Secret that the settings name, or else from its file in `generated`.
+    pub fn load(settings: &ApiSettings, reach: &Reach, generated: Option<&Path>) -> anyhow::Result<Self> {
+        let mut holders = Vec::new();
+        for scope in Scope::ALL {
+            let text = match (scope.secret(settings), generated.map(|directory| directory.join(scope.file_name()))) {
+                (Some(secret), _) => reach.secret(secret)?,
+                (None, Some(path)) => {
+                    fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?
+                }
+                (None, None) => continue,
+            };
+            for (name, token) in Self::lines(&text) {
+                ensure!(
+                    token.len() >= MIN_TOKEN_BYTES,
+                    "a {} token has fewer than {MIN_TOKEN_BYTES} characters",
+                    scope.name()
+                );
+                let name = name.map_or_else(|| format!("{} token", scope.name()), str::to_owned);
+                holders.push(Holder { name, scope, key: key(token) });
+            }
+        }
+        Ok(Self(holders))
+    }
+
+    /// Each token in a file, with its holder's name if it has one.
+    pub fn lines(text: &str) -> impl Iterator<Item = (Option<&str>, &str)> {
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+        lines.map(|line| line.rsplit_once([' ', '\t']).map_or((None, line), |(name, token)| (Some(name.trim()), token)))
+    }
+
+    /// Writes a random token, for the owner's eyes only, for each scope that has none in `directory` yet.
+    pub fn generate(directory: &Path) -> anyhow::Result<()> {
+        for path in Scope::ALL.map(|scope| directory.join(scope.file_name())) {
+            let random: [u8; 24] =
+                rand::generate(&rand::SystemRandom::new()).map_err(|_| anyhow!("no randomness"))?.expose();
+            match fs::File::options().write(true).create_new(true).mode(0o600).open(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                file => file
+                    .and_then(|mut file| writeln!(file, "{}", HEXLOWER.encode(&random)))
+                    .with_context(|| format!("cannot write {}", path.display()))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Compares signatures, which takes the same time however much of a guess is right.
+    pub(crate) fn holder_of(&self, token: &str) -> Option<&Holder> {
+        let signature = hmac::sign(&key(token), b"token");
+        self.0.iter().find(|holder| hmac::verify(&holder.key, b"token", signature.as_ref()).is_ok())
+    }
+
+    pub(crate) fn holder_of_session(&self, session: &str, now: Time) -> Option<&Holder> {
+        let (ends, signature) =
+            session.split_once('.').filter(|(ends, _)| ends.parse().is_ok_and(|ends: i64| now.0 < ends))?;
+        let signature = HEXLOWER.decode(signature.as_bytes()).ok()?;
+        self.0.iter().find(|holder| hmac::verify(&holder.key, ends.as_bytes(), &signature).is_ok())
+    }
+}

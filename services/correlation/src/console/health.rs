@@ -1,0 +1,109 @@
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+use serde_json::Value;
+use spoor_types::DetectorStatus;
+
+use super::{Medium, widgets as w};
+use crate::{
+    GRAPH, SOAR,
+    desk::{Health, Status},
+};
+
+pub(super) fn view(status: &Status, medium: Medium) -> Markup {
+    html! {
+        h1 { "Health" }
+        @for problem in &status.problems { p.problem { (problem) } }
+        @if let Some(detector) = &status.detector { (w::card("Detector", learning(detector))) }
+        @if medium != Medium::File {
+            (w::card("Exporters", exporters(status)))
+            div.columns.even {
+                div { (w::card("Outputs", connections(&status.outputs, "Waiting", medium == Medium::Triage))) }
+                div { (w::card("Threat intelligence", connections(&status.feeds, "Indicators", false))) }
+            }
+        }
+    }
+}
+
+fn learning(detector: &DetectorStatus) -> Markup {
+    html! {
+        div.figures {
+            (w::figure("Phase", w::words(detector.phase)))
+            (w::figure("Flows", w::amount(detector.flows as f64, "")))
+            (w::figure("Hosts", detector.hosts))
+            (w::figure("Live edges", detector.edges))
+            @if let Some(time) = detector.event_time { (w::figure("Event time", w::time(time))) }
+        }
+        progress.wide.probe value=(detector.learning_progress) aria-label="Learning progress" {}
+        p.muted {
+            (format!("{:.0}% of the baseline is learned. ", detector.learning_progress * 100.0))
+            @if detector.learning_progress < 1.0 { "Until it is whole, blatant behaviour alerts and novelty does not. " }
+            @for (reason, count) in &detector.dropped { "Left out, " (reason.replace('_', " ")) ": " (count) ". " }
+        }
+        @for id in &detector.refused_verdicts {
+            p.problem { "The model does not use the verdict on " (id) ": it cannot tell that traffic from traffic judged the other way." }
+        }
+    }
+}
+
+fn exporters(status: &Status) -> Markup {
+    fn items(list: &Value) -> impl Iterator<Item = &Value> {
+        list.as_array().into_iter().flatten()
+    }
+    let details = status.collectors.iter().map(|collector| &collector.detail);
+    let forwarders = details.clone().filter_map(|detail| detail["forwarders"].as_object()).flat_map(|all| all.values());
+    let forwarded = forwarders.flat_map(|forwarder| items(&forwarder["health"]["collector"]["exporters"]));
+    let exporters = details.flat_map(|detail| items(&detail["exporters"])).chain(forwarded);
+    let number = |value: &Value| w::amount(value.as_f64().unwrap_or(0.0), "");
+    let headings = [
+        "Exporter",
+        "Protocol",
+        "Last heard",
+        "Flows/s",
+        "Flows",
+        "Malformed",
+        "Gaps",
+        "Dropped",
+        "Clock",
+        "Missing templates",
+    ];
+    html! {
+        @for silence in status.collectors.iter().filter_map(|collector| collector.silence.as_ref()) { p.problem { (silence.message) } }
+        (w::table(&headings, "No exporter has been heard.", html! {
+            @for exporter in exporters {
+                tr {
+                    td.mono { (exporter["address"].as_str().unwrap_or_default()) }
+                    td { (exporter["protocol"].as_str().unwrap_or_default()) }
+                    td { @if let Some(time) = exporter["lastSeen"].as_str().and_then(|time| time.parse().ok()) { (w::time(time)) } }
+                    @for key in ["flowsPerSecond", "flows", "malformedDatagrams", "sequenceGaps", "queueDrops"] { td { (number(&exporter[key])) } }
+                    td { @if let Some(skew) = exporter["clockSkewSeconds"].as_f64() { (format!("{skew:+.0} s")) } }
+                    td { @for id in items(&exporter["missingTemplates"]) { span.chip.theft { (id.to_string()) } } }
+                }
+            }
+        }))
+    }
+}
+
+fn connections(all: &BTreeMap<String, Health>, counted: &str, testable: bool) -> Markup {
+    w::table(
+        &["Name", counted, "Last success", ""],
+        "None is configured.",
+        html! {
+            @for (name, health) in all {
+                tr {
+                    td {
+                        @match name.as_str() { GRAPH => "Feedback to the model", SOAR => "SOAR", name => (name) }
+                        @if let Some(problem) = &health.problem { p.problem { (problem) } }
+                    }
+                    td { (health.count) }
+                    td.nowrap { @if let Some(time) = health.last_success { (w::time(time)) } }
+                    td {
+                        @if testable && !name.starts_with('/') {
+                            form method="post" action="/health" { button name="output" value=(name) { "Send a test" } }
+                        }
+                    }
+                }
+            }
+        },
+    )
+}

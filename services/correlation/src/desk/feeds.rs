@@ -1,0 +1,81 @@
+//! Keeps the hunter's indicators fresh. A source that fails keeps its last good copy.
+
+use std::{
+    fs,
+    io::Write,
+    path::Path,
+    sync::atomic::Ordering,
+    thread,
+    time::{Duration, SystemTime},
+};
+
+use spoor_intel::{DEFAULT_CONFIDENCE, Fetcher, Indicators, Loader};
+use spoor_outbound::Reach;
+use spoor_types::Feed;
+
+use super::{Desk, lock, note, now};
+use crate::store::content_id;
+
+const FIRST_RETRY: Duration = Duration::from_secs(30);
+const FILE_CHECK: Duration = Duration::from_secs(5);
+
+pub(super) fn follow(desk: &Desk, feed: &Feed, reach: &Reach, state: &Path) {
+    // A copy belongs to its URL, so a feed that is pointed elsewhere starts empty.
+    let (copy, origin) = (state.join(format!("{}.indicators", feed.name)), content_id(&feed.url));
+    let saved = fs::read(&copy).ok().and_then(|bytes| postcard::from_bytes::<(String, Indicators)>(&bytes).ok());
+    install(desk, &feed.name, saved.filter(|(from, _)| *from == origin).unwrap_or_default().1);
+
+    let interval = Duration::from_secs(60 * u64::from(feed.refresh_minutes.unwrap_or(60).max(1)));
+    let (mut fetcher, mut retry) = (None, FIRST_RETRY);
+    loop {
+        let mut refresh = || {
+            let fetcher = match &mut fetcher {
+                Some(fetcher) => fetcher,
+                none => none.insert(Fetcher::new(feed, reach)?),
+            };
+            let indicators = fetcher.fetch(now())?;
+            let bytes = postcard::to_stdvec(&(&origin, &indicators))?;
+            install(desk, &feed.name, indicators);
+            let mut file = tempfile::NamedTempFile::new_in(state)?;
+            file.write_all(&bytes)?;
+            anyhow::Ok(file.persist(&copy).map(drop)?)
+        };
+        let problem = refresh().err().map(|error| error.to_string());
+        let pause = if problem.is_some() { retry.min(interval) } else { interval };
+        retry = if problem.is_some() { pause * 2 } else { FIRST_RETRY };
+        metrics::gauge!("spoor_correlation_feed_failing", "feed" => feed.name.clone()).set(u8::from(problem.is_some()));
+        note(&desk.feeds, &feed.name, problem);
+        thread::sleep(pause);
+    }
+}
+
+pub(super) fn watch(desk: &Desk, path: &Path) {
+    let (name, mut loaded) = (crate::hunt::source_name(path), None);
+    loop {
+        // Also hourly, for indicators that have become valid.
+        let version = (last_change(path), now().0 / 3_600_000_000);
+        if loaded.replace(version) != Some(version) {
+            let mut loader = Loader::new(now(), DEFAULT_CONFIDENCE);
+            let problems = loader.add_path(path);
+            let indicators = loader.finish();
+            if problems.is_empty() || !indicators.is_empty() {
+                install(desk, &name, indicators);
+            }
+            note(&desk.feeds, &name, (!problems.is_empty()).then(|| format!("{:.2000}", problems.join("; "))));
+        }
+        thread::sleep(FILE_CHECK);
+    }
+}
+
+fn last_change(path: &Path) -> Option<SystemTime> {
+    let entries = walkdir::WalkDir::new(path).follow_links(true).into_iter().flatten();
+    entries.filter_map(|entry| entry.metadata().ok()?.modified().ok()).max()
+}
+
+fn install(desk: &Desk, name: &str, indicators: Indicators) {
+    let count = indicators.len() as u64;
+    metrics::gauge!("spoor_correlation_indicators", "feed" => name.to_owned()).set(count as f64);
+    lock(&desk.hunter).set_source(name, indicators);
+    lock(&desk.feeds).entry(name.to_owned()).or_default().count = count;
+    desk.hunt_afresh.store(true, Ordering::SeqCst);
+}

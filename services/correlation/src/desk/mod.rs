@@ -1,0 +1,267 @@
+//! A correlator at work: the threads that deliver, fetch and hunt, and what the API shows of them.
+
+mod courier;
+mod feeds;
+
+use std::{
+    collections::BTreeMap,
+    io::Write,
+    net::SocketAddr,
+    path::PathBuf,
+    sync::{
+        Arc, Condvar, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::{Duration, Instant, SystemTime},
+};
+
+use anyhow::{Context, ensure};
+use serde::Serialize;
+use spoor_delivery::Destination;
+use spoor_intel::Fetcher;
+use spoor_outbound::Reach;
+use spoor_runtime::report::IngestReport;
+use spoor_types::{
+    CorrelationSettings, DetectorStatus, Finding, Host, Time,
+    question::{Answer, HostView, Question},
+};
+
+use crate::{Correlator, Event, GRAPH, Hunter, Notice, SOAR, State, StoreError, Tokens};
+
+const HUNT_INTERVAL: Duration = Duration::from_secs(5);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
+
+/// The graph and ingest, in this process or behind NATS. Calls may block.
+pub trait Upstream: Send + Sync {
+    fn ask(&self, question: Question) -> anyhow::Result<Answer>;
+    /// Returns once the notice is safely with the graph. A repeat has the same `id`.
+    fn tell(&self, id: &str, notice: &Notice) -> anyhow::Result<()>;
+    /// One for each replica.
+    fn collectors(&self) -> anyhow::Result<Vec<IngestReport>>;
+}
+
+pub struct DeskOptions {
+    pub settings: CorrelationSettings,
+    pub reach: Reach,
+    /// Where each feed's last good copy is kept.
+    pub state: PathBuf,
+    /// Files and directories of intelligence, read again when they change.
+    pub intelligence: Vec<PathBuf>,
+    /// Gets each alert as a line of JSON.
+    pub alerts: Box<dyn Write + Send>,
+}
+
+pub struct Desk {
+    pub(crate) tenant: String,
+    correlator: Mutex<Correlator>,
+    /// Wakes the couriers.
+    changed: Condvar,
+    upstream: Arc<dyn Upstream>,
+    hunter: Mutex<Hunter>,
+    /// The indicators have changed, so the next hunt must look at every peer.
+    hunt_afresh: AtomicBool,
+    outputs: Mutex<BTreeMap<String, Health>>,
+    feeds: Mutex<BTreeMap<String, Health>>,
+    alerts: Mutex<Box<dyn Write + Send>>,
+}
+
+/// How an output or a feed is doing.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Health {
+    /// Messages waiting for an output, or indicators held from a feed.
+    pub count: u64,
+    pub last_success: Option<Time>,
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Status {
+    pub tenant: String,
+    pub detector: Option<DetectorStatus>,
+    pub collectors: Vec<IngestReport>,
+    /// Why `detector` or `collectors` is missing.
+    pub problems: Vec<String>,
+    pub campaigns: BTreeMap<State, u64>,
+    pub outputs: BTreeMap<String, Health>,
+    pub feeds: BTreeMap<String, Health>,
+}
+
+/// A transaction that a panic cut short is rolled back, so what a poisoned lock guards is whole.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn now() -> Time {
+    SystemTime::now().into()
+}
+
+impl DeskOptions {
+    /// Tries each output's and feed's settings without connecting. A desk starts regardless, and shows the problem.
+    pub fn check_connections(&self) -> anyhow::Result<()> {
+        for output in self.settings.outputs.iter().cloned().chain(courier::soar(&self.settings)) {
+            <dyn Destination>::open(&output, &self.reach).with_context(|| format!("the output {}", output.name))?;
+        }
+        for feed in &self.settings.feeds {
+            Fetcher::new(feed, &self.reach).with_context(|| format!("the feed {}", feed.name))?;
+        }
+        Ok(())
+    }
+}
+
+impl Desk {
+    /// Its threads last as long as the process. They hold nothing that is not also in the database.
+    pub fn start(
+        mut correlator: Correlator,
+        upstream: Arc<dyn Upstream>,
+        options: DeskOptions,
+    ) -> anyhow::Result<Arc<Self>> {
+        let DeskOptions { settings, reach, state, intelligence, alerts } = options;
+        let mistakes = settings.mistakes();
+        ensure!(mistakes.is_empty(), "{}", mistakes.join("; "));
+        correlator.now = now();
+        correlator.configure(settings.clone())?;
+        let desk = Arc::new(Self {
+            tenant: correlator.tenant.clone(),
+            correlator: Mutex::new(correlator),
+            changed: Condvar::new(),
+            upstream,
+            hunter: Mutex::default(),
+            hunt_afresh: AtomicBool::new(false),
+            outputs: Mutex::default(),
+            feeds: Mutex::default(),
+            alerts: Mutex::new(alerts),
+        });
+        desk.spawn(courier::serve_graph)?;
+        for output in settings.outputs.iter().cloned().chain(courier::soar(&settings)) {
+            lock(&desk.outputs).insert(output.name.clone(), Health::default());
+            let reach = reach.clone();
+            desk.spawn(move |desk| courier::serve_output(desk, &output, &reach))?;
+        }
+        for feed in settings.feeds {
+            let (reach, state) = (reach.clone(), state.clone());
+            desk.spawn(move |desk| feeds::follow(desk, &feed, &reach, &state))?;
+        }
+        for path in intelligence {
+            desk.spawn(move |desk| feeds::watch(desk, &path))?;
+        }
+        desk.spawn(Self::keep_house)?;
+        Ok(desk)
+    }
+
+    /// Serves the API and the console in the background. Returns the address that it bound.
+    pub async fn serve(self: &Arc<Self>, address: SocketAddr, tokens: Tokens) -> anyhow::Result<SocketAddr> {
+        let listener = tokio::net::TcpListener::bind(address).await;
+        let listener = listener.with_context(|| format!("cannot listen on {address}; choose another with --api"))?;
+        let bound = listener.local_addr()?;
+        tokio::spawn(axum::serve(listener, crate::api::router(self.clone(), tokens)).into_future());
+        Ok(bound)
+    }
+
+    pub fn correlate(&self, findings: &[Finding], position: Option<&str>) -> Result<(), StoreError> {
+        self.with(|correlator| correlator.apply(findings, position).map(|alerts| self.announce(&alerts)))
+    }
+
+    /// Runs something on the correlator at the present time, and passes on whatever came of it.
+    pub fn with<T>(&self, work: impl FnOnce(&mut Correlator) -> Result<T, StoreError>) -> Result<T, StoreError> {
+        let mut correlator = lock(&self.correlator);
+        let changes = correlator.database.total_changes();
+        let outcome = correlator.set_clock(now()).and_then(|()| work(&mut correlator));
+        self.announce(&correlator.take_alerts());
+        if correlator.database.total_changes() != changes {
+            self.changed.notify_all();
+        }
+        outcome
+    }
+
+    pub(crate) fn take_events(&self, mut events: Vec<Event>) -> Result<(), StoreError> {
+        let hunter = lock(&self.hunter).clone();
+        events.iter_mut().for_each(|event| hunter.enrich(event));
+        self.with(|correlator| correlator.take_events(&events))
+    }
+
+    pub(crate) fn host_view(&self, host: Host) -> anyhow::Result<Option<HostView>> {
+        Ok(if let Answer::Host(view) = self.upstream.ask(Question::Host(host))? { view } else { None })
+    }
+
+    pub(crate) fn status(&self) -> Result<Status, StoreError> {
+        let mut status = Status { tenant: self.tenant.clone(), feeds: lock(&self.feeds).clone(), ..Status::default() };
+        match self.upstream.ask(Question::Status) {
+            Ok(Answer::Status(detector)) => status.detector = Some(detector),
+            other => status.problems.extend(other.err().map(|error| error.to_string())),
+        }
+        match self.upstream.collectors() {
+            Ok(collectors) => status.collectors = collectors,
+            Err(error) => status.problems.push(error.to_string()),
+        }
+        status.campaigns = self.with(|correlator| correlator.counts())?;
+        status.outputs = self.outputs()?;
+        Ok(status)
+    }
+
+    fn outputs(&self) -> Result<BTreeMap<String, Health>, StoreError> {
+        let mut outputs = lock(&self.outputs).clone();
+        for (name, count) in self.with(|correlator| correlator.waiting())? {
+            let orphan = !matches!(name.as_str(), GRAPH | SOAR);
+            let problem = orphan.then(|| "no output has this name now; its alerts wait for one that has".to_owned());
+            outputs.entry(name).or_insert(Health { problem, ..Health::default() }).count = count;
+        }
+        Ok(outputs)
+    }
+
+    fn announce(&self, alerts: &[spoor_types::Alert]) {
+        for alert in alerts {
+            metrics::counter!("spoor_correlation_alerts_total").increment(1);
+            // One write, so that a reader never sees half a line.
+            let line = spoor_delivery::render(alert, spoor_types::Format::Json) + "\n";
+            if let Err(error) = lock(&self.alerts).write_all(line.as_bytes()) {
+                tracing::warn!(%error, "cannot print an alert");
+            }
+        }
+    }
+
+    fn spawn(self: &Arc<Self>, work: impl FnOnce(&Self) + Send + 'static) -> std::io::Result<()> {
+        let desk = self.clone();
+        thread::Builder::new().name("desk".into()).spawn(move || work(&desk)).map(drop)
+    }
+
+    fn keep_house(&self) {
+        let (mut since, mut pruned) = (None, None::<Instant>);
+        loop {
+            thread::sleep(HUNT_INTERVAL);
+            since = since.filter(|_| !self.hunt_afresh.swap(false, Ordering::SeqCst));
+            let mut round = || {
+                for (name, health) in self.outputs()? {
+                    metrics::gauge!("spoor_correlation_outbox_messages", "output" => name).set(health.count as f64);
+                }
+                if pruned.is_none_or(|at| at.elapsed() > PRUNE_INTERVAL) {
+                    pruned = Some(Instant::now());
+                    let dropped = self.with(Correlator::prune)?;
+                    metrics::counter!("spoor_correlation_outbox_dropped_total").increment(dropped as u64);
+                }
+                let hunter = lock(&self.hunter).clone();
+                if !hunter.is_empty() {
+                    let (events, next) = hunter.hunt(since, |question| self.upstream.ask(question))?;
+                    self.with(|correlator| correlator.take_events(&events))?;
+                    since = next;
+                }
+                anyhow::Ok(())
+            };
+            if let Err(error) = round() {
+                tracing::warn!(error = format!("{error:#}"), "cannot match intelligence or tidy up; will try again");
+            }
+        }
+    }
+}
+
+/// Records how an attempt ended, and logs each new kind of failure once.
+fn note(healths: &Mutex<BTreeMap<String, Health>>, name: &str, problem: Option<String>) {
+    let mut healths = lock(healths);
+    let health = healths.entry(name.to_owned()).or_default();
+    match &problem {
+        None => health.last_success = Some(now()),
+        Some(problem) if health.problem.as_ref() != Some(problem) => tracing::warn!(name, problem, "will try again"),
+        Some(_) => {}
+    }
+    health.problem = problem;
+}

@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used)]
+
+mod campaigns;
+mod containment;
+mod fixtures;
+mod signals;

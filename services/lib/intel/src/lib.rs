@@ -1,0 +1,17 @@
+//! Threat intelligence: MISP, STIX, TAXII and plain lists, read into an index of indicators.
+//!
+//! A [`Loader`] takes documents and gives [`Indicators`]. A [`Fetcher`] fills one from a feed.
+
+mod fetch;
+mod index;
+mod list;
+mod loader;
+mod misp;
+mod observable;
+mod pattern;
+mod stix;
+
+pub use fetch::{FetchError, Fetcher};
+pub use index::{Context, Indicator, Indicators};
+pub use loader::{DEFAULT_CONFIDENCE, LoadError, Loader};
+pub use observable::Observable;

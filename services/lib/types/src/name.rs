@@ -1,0 +1,21 @@
+//! The names that plain enums have in JSON, for everywhere else that they are written or read.
+
+use serde::{Serialize, de::DeserializeOwned, de::value};
+
+/// `Severity::High` is `high`. Empty for a value that is not written as one string.
+pub fn name_of(value: impl Serialize) -> String {
+    match serde_json::to_value(value) {
+        Ok(serde_json::Value::String(name)) => name,
+        _ => String::new(),
+    }
+}
+
+pub fn by_name<T: DeserializeOwned>(name: &str) -> Result<T, value::Error> {
+    T::deserialize(value::StrDeserializer::new(name))
+}
+
+/// A range in CIDR form, or one address as a range of one.
+pub fn parse_range(text: &str) -> Result<ipnet::IpNet, String> {
+    let address = text.parse::<std::net::IpAddr>().map(|address| address.to_canonical().into());
+    address.or_else(|_| text.parse()).map_err(|_| "expected an address, or a range such as 10.0.0.0/8".to_owned())
+}
