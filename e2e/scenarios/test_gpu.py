@@ -85,7 +85,8 @@ class Backlog(GpuScenario):
         wait_until("the regulars are known", lambda: len(tenant.alerts()) == REGULARS, seconds=900, pause=2)
         senders = list(introduction.senders)
 
-        tenant.apply(**spec, gpu=QUICK | {"maxReplicas": 4}).wait_ready()
+        # At their eighth connection the regulars are scored one at a time. The delay must outlast that lull.
+        tenant.apply(**spec, gpu=QUICK | {"maxReplicas": 4, "scaleDownSeconds": 75}).wait_ready()
         counts, requests = [self.replicas(tenant)], Counter[str]()
 
         def watch() -> None:
@@ -111,13 +112,13 @@ class Backlog(GpuScenario):
         wait_until("four GPU pods have had work", four_pods_have_worked, seconds=900, pause=2)
         wait_until("the backlog is gone and the GPU pods with it", back_at_zero, seconds=900, pause=2)
         print(f"\nGPU pods in turn: {counts}; requests served: {sorted(requests.values())}; hosts: {len(set(senders))}")
-        peak = counts.index(4)
-        self.assertEqual((counts[0], counts[-1]), (0, 0))
-        self.assertEqual(counts, sorted(counts[:peak]) + sorted(counts[peak:], reverse=True), "it flapped")
         tenant.wait_flows(len(senders))
         # Under these weights each host raises exactly one alert, in the step in which it first appears.
         named = Counter(each for alert in tenant.alerts() for each in alert["hosts"])
         self.assertTrue(named == Counter(set(senders)), f"{named.total()} alerts name {len(named)} hosts")
+        peak = counts.index(4)
+        self.assertEqual((counts[0], counts[-1]), (0, 0))
+        self.assertEqual(counts, sorted(counts[:peak]) + sorted(counts[peak:], reverse=True), "it flapped")
 
 
 @slow
