@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use spoor_types::{Flow, proto, tcp};
 
-use super::whole_flags;
+use super::{is_sampled, whole_flags};
 use crate::clock::{Millis, SECOND, millis};
 
 /// A TCP port is not reused this soon, so a record within it belongs to the same connection.
@@ -71,6 +71,10 @@ impl Connection {
             if old.sensor != new.sensor {
                 // Two exporters cut a connection differently, so the first keeps it for as long as it reports it.
                 return new.start <= old.end + 2 * SECOND;
+            }
+            // sFlow sends a record for each sampled packet, and those of one transfer are all alike.
+            if new.sensor != 0 && is_sampled(flow) {
+                return false;
             }
             // Without sensor ids, only a near copy is safe to drop. Adjoining slices share a moment but not a start.
             let tolerance = (2 * SECOND).max((old.end - old.start) / 4);

@@ -51,7 +51,7 @@ fn a_lone_syn_is_an_unanswered_client() {
 
 #[test]
 fn a_lone_half_says_nothing_of_the_answer_where_halves_never_meet() {
-    assert_eq!(join(&[half(true, 10.0, 0, 600, None)])[0].answered, None);
+    assert_eq!(join(&[Flow { dst_port: Some(445), ..half(true, 10.0, 0, 600, None) }])[0].answered, None);
 }
 
 #[test]
@@ -88,6 +88,12 @@ fn two_logs_of_one_connection_count_once() {
         ..half(true, start, 1, 300, None)
     };
     assert_eq!(join(&[logged(10.0), logged(10.3)]).len(), 1);
+}
+
+#[test]
+fn samples_of_one_connection_from_one_exporter_all_count() {
+    let sample = |start| Flow { sensor: 7, sampling_rate: Some(100), ..half(false, start, 0, 1500, None) };
+    assert_eq!(join(&[sample(1.0), sample(1.2), sample(1.3)]).len(), 3);
 }
 
 #[test]
