@@ -41,6 +41,8 @@ pub(crate) struct Conversation {
     pub answered: Option<bool>,
     /// A later slice of a connection that is already open.
     pub continued: bool,
+    /// Only the supposed server sent anything, and the client's side would have been seen. It may be a probe.
+    pub unprompted: bool,
 }
 
 /// Says whether the tenant already knows this site, address, protocol and port as a service.
@@ -100,6 +102,8 @@ impl Joiner {
         let connection = self.recent.connection(key, &flow, now);
         let mut conversation = converse(connection, side, &flow, None, known, &mut self.rules);
         let silence_is_an_answer = self.joined_share > 0.1 && !is_sampled(&flow) && !conversation.continued;
+        let like_a_probe = !is_sampled(&flow) && flow.src_packets.get().is_some_and(|packets| packets <= 3);
+        conversation.unprompted = conversation.server == flow.src_ip && (silence_is_an_answer || like_a_probe);
         if conversation.answered.is_none() && silence_is_an_answer {
             conversation.answered = Some(false);
         }
@@ -204,6 +208,7 @@ fn converse(
         received: received.bytes,
         answered,
         continued,
+        unprompted: false,
     }
 }
 

@@ -39,6 +39,8 @@ impl Graph {
             (false, false) => return Err(Dropped::NoInternalEnd),
             // Visitors are counted on the server and get no node: the Internet has more of them than any table holds.
             (false, true) => return self.record_visit(host(conversation.server, true), conversation, settings),
+            // Without flags, a scanner's packet from a low port looks like the answer to a call that was never made.
+            (true, false) if conversation.unprompted => return Err(Dropped::Unprompted),
             (true, _) => {}
         }
         let client = self.touch(host(conversation.client, true), true, settings)?;

@@ -32,17 +32,20 @@ impl Graph {
 
         let idle = i64::from(settings.idle_hours) * HOUR;
         let memory = (i64::from(settings.memory_days) * DAY).max(idle + HOP_MEMORY);
-        self.prune(idle, settings.max_edges as usize);
+        self.prune(idle, memory, settings.max_edges as usize);
         self.census();
         self.hops.forget(now, memory);
         if new_day { self.forget(memory) } else { Vec::new() }
     }
 
     /// Moves idle edges to the long memory. A pinned hop stays for as long as its path can grow.
-    fn prune(&mut self, idle: Millis, max_dormant: usize) {
+    fn prune(&mut self, idle: Millis, memory: Millis, max_dormant: usize) {
         let (clock, hops) = (self.clock, &self.hops.recent);
         let mut retired = Vec::new();
-        let in_view = |edge: &super::Edge| hops.contains_key(&(edge.key.client, edge.key.service.server));
+        // After a long outage its nodes are about to be forgotten, and no edge may outlive those.
+        let in_view = |edge: &super::Edge| {
+            clock.now - edge.last_seen < memory && hops.contains_key(&(edge.key.client, edge.key.service.server))
+        };
         self.edges
             .remove_where(|edge| clock.now - edge.last_seen >= idle && !in_view(edge), |_, edge| retired.push(edge));
         for edge in retired {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use spoor_model::{Operating, sigmoid};
+use spoor_model::{Family, Operating, sigmoid};
 use spoor_types::{
     Behaviour, Finding, FindingKind, Host, RaisedBy, Sensitivity,
     inference::{InferenceError, Scored},
@@ -97,7 +97,11 @@ impl Scorer {
                 };
                 let mut told: Vec<Behaviour> = Vec::new();
                 edges.retain(|edge| {
-                    let convincing = edge.row == strongest || edge.probability > 0.6;
+                    // Ordinary large copies look most like theft, so that takes more to be added in another edge's wake.
+                    let enough = if Family::of(edge.behaviour) == Family::Theft { 0.9 } else { 0.6 };
+                    let convincing = edge.row == strongest && margin >= threshold
+                        || edge.probability > enough
+                        || edge.raised_by == RaisedBy::TunedModel;
                     let room = told.iter().filter(|&&behaviour| behaviour == edge.behaviour).count() < MAX_EVIDENCE;
                     let keep = room && convincing && self.reports.is_news(host, edge.behaviour, peer(edge), now);
                     told.extend(keep.then_some(edge.behaviour));

@@ -1,4 +1,4 @@
-use spoor_types::{Phase, Stage};
+use spoor_types::{Count, Flow, Phase, Stage, Time, proto};
 
 use crate::tenant::{Office, Tenant, connection, detect, named};
 
@@ -41,4 +41,23 @@ fn exfiltration_that_ramps_up_over_a_week_is_found() {
         alerts.iter().any(|alert| alert.hosts == [victim] && alert.stages.contains(&Stage::Exfiltration)),
         "{alerts:?}"
     );
+}
+
+#[test]
+fn one_way_probes_from_the_internet_do_not_accuse_their_target() {
+    let probe = |n: u16| Flow {
+        start: Time(0).plus_seconds(20 * i64::from(n)),
+        proto: proto::TCP,
+        src_ip: [198, 18, (n >> 8) as u8, n as u8].into(),
+        src_port: Some(2000 + n),
+        dst_ip: [10, 0, 0, 1].into(),
+        dst_port: Some(40_000 + n),
+        src_bytes: Count::new(88),
+        src_packets: Count::new(2),
+        ..Flow::EMPTY
+    };
+    let mut tenant = Tenant::new();
+    tenant.observe(&(0..1000).map(probe).collect::<Vec<_>>());
+    assert_eq!(tenant.finish(), []);
+    assert_eq!(tenant.detector.status().dropped["unprompted_from_outside"], 1000);
 }

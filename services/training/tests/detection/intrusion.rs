@@ -3,24 +3,25 @@ use std::collections::BTreeSet;
 use spoor_simulator::{Export, Scenario};
 use spoor_types::{Flow, Stage};
 
-use crate::tenant::{detect, named};
+use crate::tenant::{Tenant, detect, named};
 
-fn intrusion(export: Export) -> spoor_simulator::Simulation {
-    Scenario::LongIntrusion { workstations: 120, days: 14.0, export }.run(1)
+fn intrusion(workstations: usize, export: Export) -> spoor_simulator::Simulation {
+    Scenario::LongIntrusion { workstations, days: 14.0, export }.run(1)
 }
 
 #[test]
 fn a_long_intrusion_is_one_campaign_with_each_stage_raised_promptly_and_explained() {
-    let simulation = intrusion(Export::Log);
+    let simulation = intrusion(2400, Export::Log);
     let victims: BTreeSet<_> = simulation.truth.campaigns[0].victims.keys().copied().collect();
-    let mut alerts = detect(&simulation.flows().collect::<Vec<_>>());
+    let mut tenant = Tenant::new();
+    let mut alerts = Vec::new();
+    let Ok(()) = simulation.in_slices(|flows| {
+        alerts.extend(tenant.observe(flows));
+        Ok::<_, std::convert::Infallible>(())
+    });
     alerts.retain(|alert| alert.hosts.iter().any(|host| victims.contains(host)));
     let last = alerts.last().unwrap();
-    assert!(
-        last.hosts.iter().all(|host| victims.contains(host)) && 10 * last.hosts.len() >= 8 * victims.len(),
-        "{:?}",
-        last.hosts
-    );
+    assert_eq!((victims.len(), last.hosts.iter().copied().collect()), (24, victims));
     assert!(alerts.iter().all(|alert| alert.id == last.id || last.merged.contains(&alert.id)));
 
     for (stage, hours) in
@@ -41,7 +42,7 @@ fn a_long_intrusion_is_one_campaign_with_each_stage_raised_promptly_and_explaine
 
 #[test]
 fn one_way_records_and_two_way_logs_name_the_same_hosts() {
-    let hosts = |export| named(&detect(&intrusion(export).flows().collect::<Vec<Flow>>()));
+    let hosts = |export| named(&detect(&intrusion(120, export).flows().collect::<Vec<Flow>>()));
     let from_logs = hosts(Export::Log);
     assert!(from_logs.len() > 5);
     assert_eq!(hosts(Export::NetFlow), from_logs);
