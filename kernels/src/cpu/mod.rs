@@ -30,6 +30,18 @@ pub struct Matrix {
 }
 
 impl Matrix {
+    pub fn new(values: Vec<f32>, columns: usize) -> Self {
+        Self { values, columns }
+    }
+
+    pub fn values(&self) -> &[f32] {
+        &self.values
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
     fn operand(&self) -> Operand<'_> {
         Operand { values: &self.values, columns: self.columns, transposed: false }
     }

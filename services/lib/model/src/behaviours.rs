@@ -77,13 +77,15 @@ pub fn read_behaviours(logits: &[f32], edge: &[f32]) -> (f32, Behaviour) {
         .into_iter()
         .reduce(|best, next| if logit(next) > logit(best) { next } else { best })
         .unwrap_or(Behaviour::Beacon);
-    let total: f32 = Behaviour::ALL.into_iter().map(|behaviour| (logit(behaviour) - logit(best)).exp()).sum();
-    (logit(best) + total.ln() - logits[0], best)
+    (log_sum_exp(&Behaviour::ALL.map(logit)) - logits[0], best)
 }
 
 /// The log-odds that the network gave an edge, whether or not its behaviour fits.
 pub fn raw_log_odds(logits: &[f32]) -> f32 {
-    let hostile = &logits[1..=Behaviour::ALL.len()];
-    let best = hostile.iter().copied().fold(f32::MIN, f32::max);
-    best + hostile.iter().map(|logit| (logit - best).exp()).sum::<f32>().ln() - logits[0]
+    log_sum_exp(&logits[1..=Behaviour::ALL.len()]) - logits[0]
+}
+
+fn log_sum_exp(logits: &[f32]) -> f32 {
+    let best = logits.iter().copied().fold(f32::MIN, f32::max);
+    best + logits.iter().map(|logit| (logit - best).exp()).sum::<f32>().ln()
 }

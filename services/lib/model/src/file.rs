@@ -1,21 +1,18 @@
 //! Weight files: safetensors, with the model card as JSON in the metadata.
 
-use std::collections::{BTreeMap, HashMap};
-
-use rand::{Rng, SeedableRng};
+use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
-use safetensors::{Dtype, SafeTensorError, SafeTensors, tensor::TensorView};
+use safetensors::SafeTensorError;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    ModelCard, Operating, Shape,
+    ModelCard, Operating, Parameter, ParameterFile, Parameters, Shape,
     features::{EdgeFeature, HostFeature},
-    network::{Initial, Network, Request},
+    network::{Network, Request},
 };
 
 const FORMAT: u32 = 1;
-const METADATA_KEY: &str = "spoor";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
@@ -35,17 +32,11 @@ pub enum ModelError {
     Parameter(String),
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Parameter {
-    pub columns: usize,
-    pub values: Vec<f32>,
-}
-
 /// A card and a complete set of weights that fit it.
 #[derive(Clone, Debug)]
 pub struct Model {
     card: ModelCard,
-    parameters: BTreeMap<String, Parameter>,
+    parameters: Parameters,
     bytes: Vec<u8>,
 }
 
@@ -69,40 +60,23 @@ impl Model {
     /// Random weights that name nobody.
     pub fn untrained(shape: Shape, seed: u64) -> Result<Self, ModelError> {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let mut parameters = BTreeMap::new();
+        let mut parameters = Parameters::new();
         Network::build(shape, &mut |request: Request| {
-            let bound = (3.0 / request.rows as f32).sqrt();
-            let value = |_| match request.initial {
-                Initial::Random => rng.random_range(-bound..bound),
-                Initial::Constant(value) => value,
-            };
-            let values = (0..request.rows * request.columns).map(value).collect();
-            parameters.insert(request.name, Parameter { columns: request.columns, values });
+            parameters.insert(request.name.clone(), Parameter::initial(&request, &mut rng));
             Ok::<_, ModelError>(())
         })?;
         Self::new(shape, Operating::silent(), parameters)
     }
 
-    pub fn new(
-        shape: Shape,
-        operating: Operating,
-        parameters: BTreeMap<String, Parameter>,
-    ) -> Result<Self, ModelError> {
+    pub fn new(shape: Shape, operating: Operating, parameters: Parameters) -> Result<Self, ModelError> {
         let card = ModelCard { digest: String::new(), shape, operating };
         let metadata = serde_json::to_string(&Metadata { format: FORMAT, features: feature_names(), card })?;
-        let data: Vec<Vec<u8>> =
-            parameters.values().map(|p| p.values.iter().flat_map(|v| v.to_le_bytes()).collect()).collect();
-        let mut views = Vec::new();
-        for ((name, parameter), data) in parameters.iter().zip(&data) {
-            let dimensions = vec![parameter.values.len() / parameter.columns, parameter.columns];
-            views.push((name, TensorView::new(Dtype::F32, dimensions, data)?));
-        }
-        Self::from_bytes(&safetensors::serialize(views, Some(HashMap::from([(METADATA_KEY.to_owned(), metadata)])))?)
+        Self::from_bytes(&ParameterFile::write(&parameters, metadata)?)
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
-        let (_, header) = SafeTensors::read_metadata(bytes)?;
-        let text = header.metadata().as_ref().and_then(|map| map.get(METADATA_KEY)).ok_or(ModelError::NoCard)?;
+        let file = ParameterFile::read(bytes)?;
+        let text = file.metadata.as_ref().ok_or(ModelError::NoCard)?;
         let metadata: Metadata<serde_json::Value> = serde_json::from_str(text)?;
         if metadata.format != FORMAT {
             return Err(ModelError::Format(metadata.format));
@@ -121,17 +95,10 @@ impl Model {
             return Err(ModelError::Shape);
         }
 
-        let tensors = SafeTensors::deserialize(bytes)?;
-        let mut parameters = BTreeMap::new();
+        let mut parameters = Parameters::new();
         Network::build(shape, &mut |request: Request| {
-            let values = tensors
-                .tensor(&request.name)
-                .ok()
-                .filter(|tensor| tensor.dtype() == Dtype::F32 && tensor.shape() == [request.rows, request.columns])
-                .map(|tensor| tensor.data().as_chunks().0.iter().map(|&b| f32::from_le_bytes(b)).collect::<Vec<_>>())
-                .filter(|values| values.iter().all(|value| value.is_finite()))
-                .ok_or_else(|| ModelError::Parameter(request.name.clone()))?;
-            parameters.insert(request.name, Parameter { columns: request.columns, values });
+            let parameter = file.parameter(&request).ok_or_else(|| ModelError::Parameter(request.name.clone()))?;
+            parameters.insert(request.name, parameter);
             Ok::<_, ModelError>(())
         })?;
         Ok(Self { card, parameters, bytes: bytes.to_vec() })
@@ -150,7 +117,7 @@ impl Model {
         Self::new(self.card.shape, operating, self.parameters)
     }
 
-    pub fn parameters(&self) -> &BTreeMap<String, Parameter> {
+    pub fn parameters(&self) -> &Parameters {
         &self.parameters
     }
 

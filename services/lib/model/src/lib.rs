@@ -8,8 +8,10 @@ mod file;
 #[cfg(feature = "fit")]
 pub mod fit;
 pub mod network;
+mod parameters;
 
 pub use behaviours::{Family, blame, first_fitting, raw_log_odds, read_behaviours};
 pub use calibration::{Calibration, sigmoid};
 pub use card::{ModelCard, Operating, Parts, Shape};
-pub use file::{Model, ModelError, Parameter};
+pub use file::{Model, ModelError};
+pub use parameters::{Parameter, ParameterFile, Parameters};

@@ -6,11 +6,11 @@
 use candle_core::{CpuStorage, CustomOp3, Error, Layout, Result, Shape, Tensor};
 use spoor_kernels::cpu::{Operand, accumulate_product};
 
-pub(super) fn affine(input: &Tensor, weight: &Tensor, bias: &Tensor) -> Result<Tensor> {
+pub fn affine(input: &Tensor, weight: &Tensor, bias: &Tensor) -> Result<Tensor> {
     input.contiguous()?.apply_op3(&weight.contiguous()?, bias, Affine { transposed: [false, false] })
 }
 
-pub(super) fn product(input: &Tensor, weight: &Tensor) -> Result<Tensor> {
+pub fn product(input: &Tensor, weight: &Tensor) -> Result<Tensor> {
     affine(input, weight, &zero_row(weight, 1)?)
 }
 

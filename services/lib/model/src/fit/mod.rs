@@ -1,11 +1,12 @@
 //! Gradient descent on labelled snapshots.
 
+mod adamw;
 mod affine;
 mod autodiff;
 mod example;
 
-use std::collections::BTreeMap;
-
+pub use adamw::{AdamW, Gradients};
+pub use affine::{affine, product};
 pub use autodiff::Autodiff;
 use candle_core::{Result, Tensor, Var};
 pub use example::{EdgeLabel, Example, stack};
@@ -14,12 +15,11 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use spoor_kernels::Backend;
 
-use crate::{Model, Parameter, features::CLASSES, network::Network};
+use crate::{Model, Parameters, features::CLASSES, network::Network};
 
 /// A batch is always cut into this many parts, so that the weights do not depend on the number of cores.
 const SHARDS: usize = 4;
 const WEIGHT_DECAY: f32 = 0.05;
-const MAX_GRADIENT_NORM: f32 = 1.0;
 
 /// The first layer is fitted and frozen before the rest, so that the cached embeddings which the rest is trained on
 /// are the ones that it will see in service.
@@ -38,13 +38,13 @@ pub struct Schedule {
     pub seed: u64,
 }
 
-/// Runs AdamW with a warm-up and a linear decay. `progress` hears each step's loss.
+/// `progress` hears each step's loss.
 pub fn fit(model: &Model, examples: &[Example], schedule: Schedule, progress: &mut dyn FnMut(f32)) -> Result<Model> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(schedule.seed);
     let mut parameters = model.parameters().clone();
-    let mut moments: BTreeMap<String, Vec<(f32, f32)>> = BTreeMap::new();
+    let mut optimiser = AdamW::new(schedule.learning_rate, WEIGHT_DECAY, schedule.steps);
     let mut queue: Vec<&Example> = Vec::new();
-    for step in 1..=schedule.steps {
+    for _ in 0..schedule.steps {
         if queue.len() < schedule.batch {
             queue = examples.iter().collect();
             queue.shuffle(&mut rng);
@@ -52,33 +52,18 @@ pub fn fit(model: &Model, examples: &[Example], schedule: Schedule, progress: &m
         let batch = queue.split_off(queue.len().saturating_sub(schedule.batch));
         let (loss, gradients) = batch_gradients(model, &parameters, &batch, schedule.part, rng.random())?;
         progress(loss);
-
-        let norm = gradients.values().flatten().map(|g| g * g).sum::<f32>().sqrt();
-        let clip = (MAX_GRADIENT_NORM / norm).min(1.0);
-        let done = step as f32 / schedule.steps as f32;
-        let rate = schedule.learning_rate * (done / 0.03).min(1.02 - done);
-        let corrections = (1.0 - 0.9_f32.powi(step as i32), 1.0 - 0.99_f32.powi(step as i32));
-        for (name, parameter) in &mut parameters {
-            let Some(gradient) = gradients.get(name) else { continue };
-            let decay = if name.ends_with(".weight") { WEIGHT_DECAY } else { 0.0 };
-            let moments = moments.entry(name.clone()).or_insert_with(|| vec![(0.0, 0.0); gradient.len()]);
-            for ((value, gradient), (mean, square)) in parameter.values.iter_mut().zip(gradient).zip(moments) {
-                *mean = 0.9 * *mean + 0.1 * gradient * clip;
-                *square = 0.99 * *square + 0.01 * (gradient * clip).powi(2);
-                *value -= rate * (*mean / corrections.0 / ((*square / corrections.1).sqrt() + 1e-8) + decay * *value);
-            }
-        }
+        optimiser.step(&mut parameters, &gradients);
     }
     Model::new(model.card().shape, model.card().operating.clone(), parameters).map_err(candle_core::Error::wrap)
 }
 
 fn batch_gradients(
     model: &Model,
-    parameters: &BTreeMap<String, Parameter>,
+    parameters: &Parameters,
     batch: &[&Example],
     part: Part,
     seed: u64,
-) -> Result<(f32, BTreeMap<String, Vec<f32>>)> {
+) -> Result<(f32, Gradients)> {
     let plain = Autodiff::new(None);
     let mut variables = Vec::new();
     let network = model.network(|name, _| {
@@ -95,7 +80,7 @@ fn batch_gradients(
         let loss = (loss(&network, &Autodiff::new(Some(seed ^ index as u64)), shard, part)? / batch.len() as f64)?;
         Ok((loss.to_scalar::<f32>()?, loss.backward()?))
     });
-    let (mut total, mut gradients) = (0.0, BTreeMap::new());
+    let (mut total, mut gradients) = (0.0, Gradients::new());
     for (loss, store) in shards.collect::<Result<Vec<_>>>()? {
         total += loss;
         for (name, variable) in &variables {
@@ -133,6 +118,6 @@ fn loss(network: &Network<Tensor>, b: &Autodiff, examples: &[&Example], part: Pa
         }
     }
     let shifted = output.behaviours.broadcast_sub(&output.behaviours.detach().max_keepdim(1)?)?;
-    let totals = affine::product(&shifted.exp()?, &b.matrix(&[1.0; CLASSES * CLASSES], CLASSES)?)?;
+    let totals = product(&shifted.exp()?, &b.matrix(&[1.0; CLASSES * CLASSES], CLASSES)?)?;
     hosts + ((totals.log()? - shifted)? * b.matrix(&targets, CLASSES)?)?.sum_all()?
 }

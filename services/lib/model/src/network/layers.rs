@@ -17,10 +17,10 @@ pub enum Initial {
     Constant(f32),
 }
 
-pub(super) struct Builder<'a, M, E>(pub &'a mut dyn FnMut(Request) -> Result<M, E>);
+pub struct Builder<'a, M, E>(pub &'a mut dyn FnMut(Request) -> Result<M, E>);
 
 impl<M, E> Builder<'_, M, E> {
-    fn parameter(&mut self, name: String, rows: usize, columns: usize, initial: Initial) -> Result<M, E> {
+    pub fn parameter(&mut self, name: String, rows: usize, columns: usize, initial: Initial) -> Result<M, E> {
         (self.0)(Request { name, rows, columns, initial })
     }
 
@@ -48,7 +48,7 @@ impl<M, E> Builder<'_, M, E> {
     }
 }
 
-pub(super) struct Linear<M> {
+pub struct Linear<M> {
     weight: M,
     bias: M,
 }
@@ -59,7 +59,7 @@ impl<M> Linear<M> {
     }
 }
 
-pub(super) struct Norm<M> {
+pub struct Norm<M> {
     pub scale: M,
     pub shift: M,
 }

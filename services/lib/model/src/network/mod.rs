@@ -5,8 +5,7 @@ mod layers;
 mod temporal;
 
 use graph_layer::{GraphLayer, Pass};
-use layers::{Builder, Linear, Norm};
-pub use layers::{Initial, Request};
+pub use layers::{Builder, Initial, Linear, Norm, Request};
 use spoor_kernels::Backend;
 use spoor_types::inference::{Candidates, Neighbourhoods};
 use temporal::TemporalEncoder;
