@@ -65,9 +65,11 @@ spec:
             type: object
           spec:
             description: "What one client's detector should be. Every field is optional: the chart's `tenantDefaults` fill in what is left out."
+            nullable: true
             properties:
               collector:
                 description: How exporters reach the ingest service.
+                nullable: true
                 properties:
                   allowedExporters:
                     description: >-
@@ -101,12 +103,15 @@ spec:
                     (has(self.allowedExporters) && size(self.allowedExporters) > 0)
               correlation:
                 description: Where alerts go, threat intelligence, assets, containment and the API.
+                nullable: true
                 properties:
                   api:
                     description: Who may use the API and the console.
+                    nullable: true
                     properties:
                       eventTokens:
                         description: Tokens that may only send endpoint and identity events.
+                        nullable: true
                         properties:
                           key:
                             description: The key that holds the value.
@@ -124,6 +129,7 @@ spec:
                         type: object
                       readTokens:
                         description: Tokens that may only read.
+                        nullable: true
                         properties:
                           key:
                             description: The key that holds the value.
@@ -143,6 +149,7 @@ spec:
                         description: >-
                           Tokens that may also give verdicts, suppress, approve containment and replace
                           the asset list.
+                        nullable: true
                         properties:
                           key:
                             description: The key that holds the value.
@@ -203,6 +210,7 @@ spec:
                     type: array
                   containment:
                     description: Requests to a SOAR to contain campaigns.
+                    nullable: true
                     properties:
                       actions:
                         description: "What may be asked for. Default: `[\"isolate-host\",\"reset-credential\",\"block-address\"]`."
@@ -246,11 +254,13 @@ spec:
                         type: array
                       soar:
                         description: The SOAR's webhook. Any mode but `dry-run` needs it.
+                        nullable: true
                         properties:
                           ca:
                             description: >-
                               The authorities that the server's certificate must come from, as PEM. Defaults
                               to the system's.
+                            nullable: true
                             properties:
                               key:
                                 description: The key that holds the value.
@@ -268,6 +278,7 @@ spec:
                             type: object
                           token:
                             description: The key that signs them.
+                            nullable: true
                             properties:
                               key:
                                 description: The key that holds the value.
@@ -552,6 +563,7 @@ spec:
                 type: integer
               detection:
                 description: What counts as the tenant's network, and how readily to alert.
+                nullable: true
                 properties:
                   idleHours:
                     description: "Hours without traffic after which an edge leaves the live graph. Beacons slower than this are not timed. Default: `24`."
@@ -629,6 +641,7 @@ spec:
                 type: array
               gpu:
                 description: GPU pods for inference, beside the CPU pod that is always there.
+                nullable: true
                 properties:
                   backend:
                     description: "What GPU pods compute on. `CpuForTesting` exercises scaling where there is no GPU; nothing falls back to it. Default: `Cuda`."
@@ -638,6 +651,7 @@ spec:
                     type: string
                   image:
                     description: The image for GPU pods, where it differs from `spec.image`.
+                    nullable: true
                     properties:
                       pullSecrets:
                         description: Secrets in the tenant's namespace with which the kubelet pulls the image.
@@ -699,11 +713,13 @@ spec:
                     type: integer
                   scheduling:
                     description: Where GPU pods run.
+                    nullable: true
                     properties:
                       nodeSelector:
                         additionalProperties:
                           type: string
                         description: Labels that a node must have.
+                        nullable: true
                         type: object
                       priorityClassName:
                         description: >-
@@ -758,6 +774,7 @@ spec:
                   rule: "!has(self.replicas) || self.?mode.orValue('Auto') == 'External'"
               image:
                 description: Another image than the chart's, for instance to try a release on one tenant.
+                nullable: true
                 properties:
                   pullSecrets:
                     description: Secrets in the tenant's namespace with which the kubelet pulls the image.
@@ -776,6 +793,7 @@ spec:
                 type: object
               ingest:
                 description: How flows are read.
+                nullable: true
                 properties:
                   bufferMebibytes:
                     description: "Mebibytes of flows to hold while NATS is slow or away, at about 19,000 flows each. Past that, flows from UDP are dropped and counted, and other inputs wait. Default: `64`."
@@ -784,11 +802,13 @@ spec:
                     type: integer
                   http:
                     description: Also take flows over HTTP.
+                    nullable: true
                     properties:
                       ingress:
                         description: >-
                           Publish the endpoint through an ingress controller, so that all tenants share
                           one load balancer.
+                        nullable: true
                         properties:
                           className:
                             description: The IngressClass. Defaults to the cluster's default.
@@ -810,9 +830,11 @@ spec:
                         description: >-
                           Serve TLS from the pod. Without it the pod speaks plain HTTP, and TLS is left
                           to the Ingress.
+                        nullable: true
                         properties:
                           certificate:
                             description: The certificate chain, as PEM.
+                            nullable: true
                             properties:
                               key:
                                 description: The key that holds the value.
@@ -830,6 +852,7 @@ spec:
                             type: object
                           key:
                             description: Its private key, as PEM.
+                            nullable: true
                             properties:
                               key:
                                 description: The key that holds the value.
@@ -851,6 +874,7 @@ spec:
                         type: object
                       token:
                         description: "The bearer token that senders must present: 16 characters or more. To rotate it, list several, one on each line."
+                        nullable: true
                         properties:
                           key:
                             description: The key that holds the value.
@@ -1079,6 +1103,7 @@ spec:
                 description: >-
                   Other weights than the image's own. A change, and its rollback, keep what the
                   tenant has learned.
+                nullable: true
                 properties:
                   claimName:
                     description: "A volume claim to mount read-only at `/models`, which must carry the label `spoor.dev/shared: \"true\"`. Without one, the file must be in the image."
@@ -1095,12 +1120,15 @@ spec:
                 type: boolean
               resources:
                 description: Processor and memory for each service.
+                nullable: true
                 properties:
                   correlation:
                     description: For the correlation pod.
+                    nullable: true
                     properties:
                       limits:
                         description: What the container may not exceed.
+                        nullable: true
                         properties:
                           cpu:
                             description: Cores, such as `2` or `250m`.
@@ -1113,6 +1141,7 @@ spec:
                         type: object
                       requests:
                         description: What the scheduler sets aside.
+                        nullable: true
                         properties:
                           cpu:
                             description: "Cores, such as `2` or `250m`. Default: `5m`."
@@ -1126,9 +1155,11 @@ spec:
                     type: object
                   gpu:
                     description: For each GPU pod, beside its GPU.
+                    nullable: true
                     properties:
                       limits:
                         description: What the container may not exceed.
+                        nullable: true
                         properties:
                           cpu:
                             description: Cores, such as `2` or `250m`.
@@ -1141,6 +1172,7 @@ spec:
                         type: object
                       requests:
                         description: What the scheduler sets aside.
+                        nullable: true
                         properties:
                           cpu:
                             description: "Cores, such as `2` or `250m`. Default: `100m`."
@@ -1154,9 +1186,11 @@ spec:
                     type: object
                   graph:
                     description: For the graph pod.
+                    nullable: true
                     properties:
                       limits:
                         description: What the container may not exceed.
+                        nullable: true
                         properties:
                           cpu:
                             description: Cores, such as `2` or `250m`.
@@ -1169,6 +1203,7 @@ spec:
                         type: object
                       requests:
                         description: What the scheduler sets aside.
+                        nullable: true
                         properties:
                           cpu:
                             description: "Cores, such as `2` or `250m`. Default: `20m`."
@@ -1182,9 +1217,11 @@ spec:
                     type: object
                   inference:
                     description: For the CPU inference pod.
+                    nullable: true
                     properties:
                       limits:
                         description: What the container may not exceed.
+                        nullable: true
                         properties:
                           cpu:
                             description: Cores, such as `2` or `250m`.
@@ -1197,6 +1234,7 @@ spec:
                         type: object
                       requests:
                         description: What the scheduler sets aside.
+                        nullable: true
                         properties:
                           cpu:
                             description: "Cores, such as `2` or `250m`. Default: `20m`."
@@ -1210,9 +1248,11 @@ spec:
                     type: object
                   ingest:
                     description: For each ingest pod.
+                    nullable: true
                     properties:
                       limits:
                         description: What the container may not exceed.
+                        nullable: true
                         properties:
                           cpu:
                             description: Cores, such as `2` or `250m`.
@@ -1225,6 +1265,7 @@ spec:
                         type: object
                       requests:
                         description: What the scheduler sets aside.
+                        nullable: true
                         properties:
                           cpu:
                             description: "Cores, such as `2` or `250m`. Default: `10m`."
@@ -1239,11 +1280,13 @@ spec:
                 type: object
               scheduling:
                 description: Where the pods run, other than GPU pods.
+                nullable: true
                 properties:
                   nodeSelector:
                     additionalProperties:
                       type: string
                     description: Labels that a node must have.
+                    nullable: true
                     type: object
                   priorityClassName:
                     description: >-
@@ -1292,6 +1335,7 @@ spec:
                 type: object
               storage:
                 description: The tenant's volumes, and its share of NATS.
+                nullable: true
                 properties:
                   bufferMiB:
                     description: "How many MiB of flows NATS keeps for this tenant. It must cover the longest outage of the graph service. Default: `512`."
@@ -1307,6 +1351,7 @@ spec:
                       rule: self == oldSelf
                   correlation:
                     description: The volume that holds the campaigns.
+                    nullable: true
                     properties:
                       existingClaim:
                         description: >-
@@ -1325,6 +1370,7 @@ spec:
                     type: object
                   graph:
                     description: The volume that holds what the detector has learned.
+                    nullable: true
                     properties:
                       existingClaim:
                         description: >-

@@ -26,7 +26,7 @@ class Console(Stage):
 
     def test_a_verdict_on_the_demo_campaign_outlasts_a_restart(self) -> None:
         self.spoor("demo", "--state=state")
-        checkpoint = self.directory / "state/graph.checkpoint"
+        checkpoint = self.directory / "state/latest.checkpoint"
         untaught = checkpoint.read_bytes()
         self.start()
         self.sign_in(self.token("events"))

@@ -56,7 +56,7 @@ fn main() -> ExitCode {
     };
     outcome.map_or_else(
         |error| {
-            eprintln!("spoor-operator: {error:#}");
+            std::io::Write::write_all(&mut std::io::stderr(), format!("spoor-operator: {error:#}\n").as_bytes()).ok();
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,

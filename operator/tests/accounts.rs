@@ -63,7 +63,7 @@ impl Installation {
         fs::write(&path, TenantKeys::new(&self.root, uid, generation).user(role).unwrap()).unwrap();
         let nats_ca = Some(self.files.path().join("ca.crt"));
         let options =
-            BusOptions { nats_url: self.server.url(), nats_credentials: Some(path), nats_ca, create_streams: false };
+            BusOptions { nats_url: self.server.url(), nats_credentials: Some(path), nats_ca, create_streams: None };
         let bus = Bus::connect(&options, role).await.unwrap();
         eventually("the user is connected", async || bus.problem().is_none().then_some(())).await;
         bus

@@ -25,12 +25,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.tenant_namespace }}/{{ $labels.tenant }} receives no flows. Its ReceivingFlows condition says why."
-      - alert: SpoorTenantLostFlows
+      - alert: SpoorTenantNotKeepingUp
         expr: spoor_operator_condition_false{condition="KeepingUp"} == 1
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.tenant_namespace }}/{{ $labels.tenant }} lost buffered messages to its quota."
+          summary: "{{ $labels.tenant_namespace }}/{{ $labels.tenant }} lost messages to its quota, or its volume is failing. Its KeepingUp condition says which."
       - alert: SpoorTenantWaitsForGpu
         expr: spoor_operator_condition_false{condition="GpuGranted"} == 1
         for: 30m

@@ -91,6 +91,8 @@ pub fn crd() -> anyhow::Result<Value> {
     schema["required"] = json!([]);
     schema["properties"]["metadata"] = json!({ "type": "object" });
     each_schema(schema, &mut tidy);
+    // Server-side apply leaves a null where it has removed the last field of an object, and checks it like any value.
+    allow_null_objects(field(schema, "spec")?);
     describe_defaults(field(schema, "spec")?, &serde_json::to_value(TenantSpec::default())?);
     check_ranges(field(schema, "spec")?, MAX_RANGES);
     for &(path, rule) in RULES {
@@ -103,6 +105,14 @@ pub fn crd() -> anyhow::Result<Value> {
 fn field<'a>(schema: &'a mut Value, path: &str) -> anyhow::Result<&'a mut Value> {
     let pointer: String = path.split_terminator('.').map(|name| format!("/properties/{name}")).collect();
     schema.pointer_mut(&pointer).with_context(|| format!("the schema has no field {path}"))
+}
+
+fn allow_null_objects(schema: &mut Value) {
+    if schema["type"] == "object" {
+        schema["nullable"] = true.into();
+        let fields = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter();
+        fields.flat_map(|fields| fields.values_mut()).for_each(allow_null_objects);
+    }
 }
 
 fn add_rule(schema: &mut Value, (rule, message): (&str, &str)) {

@@ -263,7 +263,9 @@ fn keeping_up(observed: &Observed, graph: Option<&GraphReport>) -> Verdict {
     let findings_lost =
         reports(observed).any(|report| report.correlation.as_ref().is_some_and(|it| it.recently_evicted > 0));
     let advice = "filled up in the last hour, and evicted messages before they were read. Raise storage.bufferMiB.";
+    let storage_problem = reports(observed).find_map(|report| report.storage_problem.as_ref());
     match graph {
+        _ if let Some(problem) = storage_problem => no("StorageFailing", problem),
         Some(graph) if graph.recently_evicted > 0 => no("FlowsEvicted", format!("The flow stream {advice}")),
         _ if findings_lost => no("FindingsEvicted", format!("The findings stream {advice}")),
         Some(_) => yes("NothingLost", "Every stored message has been or can still be read."),

@@ -120,6 +120,7 @@ impl Printer {
         for campaign in campaigns.iter().filter(|_| self.format.is_none()) {
             writeln!(io::stdout(), "{}", spoor_correlation::as_text(campaign))?;
         }
+        pipeline.commit()?;
 
         let status = pipeline.status();
         eprintln!("spoor: flows: {}, internal hosts: {}, campaigns: {}", status.flows, status.hosts, campaigns.len());
@@ -134,10 +135,11 @@ impl Printer {
         for (reason, count) in status.dropped.iter().filter(|(reason, _)| reason.ends_with("_limit")) {
             eprintln!("spoor: warning: {count} conversations were left out at the {}", reason.replace('_', " "));
         }
-        if pipeline.skipped() > 0 {
+        if let Some((count, settled)) = pipeline.skipped() {
             eprintln!(
-                "spoor: warning: skipped {} flows that are no later than what the state directory has seen",
-                pipeline.skipped()
+                "spoor: skipped {count} flows that end by {}, which the state directory has passed. Unless they were \
+                 read before, give the files that cover the same hours in one run",
+                settled.whole_seconds()
             );
         }
         Ok(())

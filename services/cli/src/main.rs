@@ -4,6 +4,14 @@ use std::{io, process::ExitCode};
 
 use clap::Parser;
 
+/// Stands in for the standard macro, which panics when standard error is a closed pipe or a full disk. A message that
+/// nobody can read is no reason to stop.
+macro_rules! eprintln {
+    ($($message:tt)*) => {
+        drop(std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($message)*))))
+    };
+}
+
 mod cases;
 mod commands;
 mod console;

@@ -31,7 +31,7 @@ fn read<T>(path: &Path, parse: impl Fn(&[u8]) -> Result<T, String>) -> Result<T>
 }
 
 impl SignalArgs {
-    /// Gives the pipeline its assets and intelligence. Returns the events in order of time, to go in between the flows.
+    /// Gives the pipeline its assets and intelligence. Returns the events, to go in between the flows.
     pub fn load(&self, pipeline: &mut Pipeline) -> Result<Vec<Event>> {
         let (now, mut hunter) = (SystemTime::now().into(), Hunter::default());
         if let Some(path) = &self.assets {
@@ -58,7 +58,6 @@ impl SignalArgs {
             }
             events.extend(found);
         }
-        events.sort_by_key(Event::time);
         Ok(events)
     }
 }

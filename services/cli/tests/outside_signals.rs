@@ -63,11 +63,12 @@ fn names_match_but_popular_peers_shared_hosts_and_visitors_accuse_nobody() {
     let mut pipeline = pipeline("bad.example\n198.51.100.1\n198.51.100.2");
     let name =
         |address: &str, name: &str| PeerName { time: at(0), address: address.parse().unwrap(), name: name.into() };
-    pipeline.learn_names(&[
+    let names = vec![
         name("203.0.113.1", "c2.bad.example"),
         name("203.0.113.2", "bad.example"),
         name("203.0.113.2", "shop.example"),
-    ]);
+    ];
+    pipeline.schedule(names, Vec::new());
     let mut flows = vec![
         flow(0, "10.0.0.1", "203.0.113.1"),
         flow(0, "10.0.0.2", "203.0.113.2"),

@@ -183,7 +183,7 @@ async fn the_services_give_the_alerts_of_one_process_through_crashes_and_restart
     tenant.expect(flows, &alerts).await;
 
     let second = tenant.spoor(&["serve", "graph", "--monitor=127.0.0.1:0", "--state=state"]).output().unwrap();
-    assert!(String::from_utf8_lossy(&second.stderr).contains("another graph service"));
+    assert!(String::from_utf8_lossy(&second.stderr).contains("in use by another spoor"));
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub struct Correlator {
     pub(crate) suppressions: Vec<Suppression>,
     /// The time of day, which dates audit entries and ends suppressions. Campaigns live in event time.
     pub(crate) now: Time,
+    /// Alerts also wait in the outbox until they have been printed.
+    pub(crate) prints: bool,
     /// Alerts that are stored and that nobody has taken yet.
     fresh: RefCell<Vec<Alert>>,
 }
@@ -39,8 +41,12 @@ impl Correlator {
             assets: Assets::default(),
             suppressions: Vec::new(),
             now: Time(0),
+            prints: false,
             fresh: RefCell::default(),
         };
+        // `spoor detect` has no settings, and must not delete what `spoor run` was told to keep.
+        correlator.settings.retention_days =
+            correlator.note("retention")?.unwrap_or(correlator.settings.retention_days);
         correlator.assets = correlator.stored_assets()?;
         correlator.load_suppressions()?;
         Ok(correlator)
@@ -49,6 +55,7 @@ impl Correlator {
     /// Until this is called, alerts are queued for no output and containment is a dry run.
     pub fn configure(&mut self, settings: CorrelationSettings) -> Result<(), StoreError> {
         self.settings = settings;
+        self.set_note("retention", &self.settings.retention_days)?;
         self.set_configured_assets(self.settings.assets.clone())
     }
 

@@ -34,7 +34,7 @@ pub use events::{Event, parse_events};
 pub use hunt::{Hunter, source_name};
 pub use outbox::{GRAPH, Notice, SOAR};
 pub use queue::{Page, QueueItem, QueueQuery};
-pub use store::StoreError;
+pub use store::{DATABASE, StoreError, copy_database};
 pub use story::{as_text, printable};
 pub use suppression::Rule;
 pub use triage::{Subject, TriageItem};

@@ -11,6 +11,7 @@ use crate::{Correlator, StoreError, store::content_id};
 /// No output's name can hold a slash.
 pub const GRAPH: &str = "/graph";
 pub const SOAR: &str = "/soar";
+pub(crate) const STDOUT: &str = "/stdout";
 
 /// What the graph must hear.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,8 +34,19 @@ impl Correlator {
     }
 
     pub(crate) fn queue_alert(&self, alert: &Alert) -> Result<(), StoreError> {
-        let mut outputs = self.settings.outputs.iter().filter(|output| output.min_severity <= Some(alert.severity));
-        outputs.try_for_each(|output| self.enqueue(&output.name, &alert.message_id(), alert))
+        let outputs = self.settings.outputs.iter().filter(|output| output.min_severity <= Some(alert.severity));
+        let mut names = outputs.map(|output| output.name.as_str()).chain(self.prints.then_some(STDOUT));
+        names.try_for_each(|name| self.enqueue(name, &alert.message_id(), alert))
+    }
+
+    /// From now on, alerts are kept until [`Self::mark_all_printed`]. Returns those of a run that never came that far.
+    pub fn start_printing(&mut self) -> Result<Vec<Alert>, StoreError> {
+        self.prints = true;
+        self.select("SELECT body FROM outbox WHERE destination = ? ORDER BY number", [STDOUT])
+    }
+
+    pub fn mark_all_printed(&mut self) -> Result<(), StoreError> {
+        self.execute("DELETE FROM outbox WHERE destination = ?", [STDOUT]).map(drop)
     }
 
     pub(crate) fn tell_graph(&self, notice: &Notice) -> Result<(), StoreError> {

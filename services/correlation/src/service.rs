@@ -17,11 +17,12 @@ use spoor_types::{
 use tokio::{runtime::Handle, sync::watch};
 
 use crate::{
-    Correlator, Notice, Tokens,
+    Correlator, DATABASE, Notice, Tokens,
     desk::{Desk, DeskOptions, Upstream},
 };
 
 const PATIENCE: Duration = Duration::from_secs(5);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -72,9 +73,9 @@ impl Upstream for Remote {
 }
 
 pub async fn run(options: Options, alerts: impl Write + Send + 'static, context: Context) -> anyhow::Result<()> {
-    let _lock = options.state.lock("correlation")?;
     let state = options.state.state;
-    let database = state.join("campaigns.sqlite");
+    let _lock = spoor_runtime::lock_state(&state, "correlation")?;
+    let database = state.join(DATABASE);
     let correlator = Correlator::open(&database, &options.tenant).with_context(|| database.display().to_string())?;
     let position = correlator.position()?.map(|text| serde_json::from_str(&text)).transpose()?;
     let (progress, latest) =
@@ -104,9 +105,21 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
 
     let work = move || {
         while let Some(delivery) = runtime.block_on(shutdown.run_until_cancelled(reader.next())) {
-            if let Some(delivery) = &delivery {
-                apply(&desk, delivery)?;
+            // A full disk may be given room, and the console still shows what is stored. The findings wait.
+            while let Some(Err(error)) = delivery.as_ref().map(|delivery| apply(&desk, delivery)) {
+                let problem = format!("cannot store a finding: {error}");
+                if monitor.report().storage_problem.is_none() {
+                    tracing::error!(problem, "will try again");
+                }
+                monitor.set_storage_problem(Some(&problem));
+                if runtime
+                    .block_on(shutdown.run_until_cancelled(async { tokio::time::sleep(RETRY_PAUSE).await }))
+                    .is_none()
+                {
+                    return Err(error);
+                }
             }
+            monitor.set_storage_problem(None);
             // Verdicts and intelligence change the count too, so it is taken also when no finding came.
             let open_campaigns = desk.with(|correlator| correlator.open_campaigns())?;
             metrics::gauge!("spoor_correlation_open_campaigns").set(open_campaigns as f64);
@@ -117,6 +130,7 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
                 recently_evicted: reader.recently_evicted(),
             });
         }
+        desk.finish_printing();
         Ok(())
     };
     tokio::task::spawn_blocking(work).await?

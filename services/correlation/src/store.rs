@@ -2,8 +2,10 @@
 
 use std::{path::Path, time::Duration};
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OpenFlags};
 
+/// Its name in a state directory.
+pub const DATABASE: &str = "campaigns.sqlite";
 const FORMAT: u32 = 1;
 
 const SCHEMA: &str = "
@@ -59,7 +61,8 @@ pub enum StoreError {
 pub(crate) fn open(path: Option<&Path>) -> Result<Connection, StoreError> {
     let mut database = path.map_or_else(Connection::open_in_memory, Connection::open)?;
     database.busy_timeout(Duration::from_secs(10))?;
-    database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
+    database
+        .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;")?;
     database.set_prepared_statement_cache_capacity(64);
     let transaction = database.transaction()?;
     match transaction.pragma_query_value(None, "user_version", |row| row.get(0))? {
@@ -72,6 +75,13 @@ pub(crate) fn open(path: Option<&Path>) -> Result<Connection, StoreError> {
     }
     transaction.commit()?;
     Ok(database)
+}
+
+/// Writes one moment of a database that may be in use to an empty file.
+pub fn copy_database(from: &Path, to: &Path) -> Result<(), StoreError> {
+    let database = Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    database.busy_timeout(Duration::from_secs(10))?;
+    Ok(database.execute("VACUUM INTO ?", [to.to_string_lossy()]).map(drop)?)
 }
 
 /// Runs a query whose one column is JSON.

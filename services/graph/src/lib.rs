@@ -14,6 +14,8 @@ mod port;
 mod scoring;
 #[cfg(feature = "service")]
 pub mod service;
+#[cfg(feature = "service")]
+pub mod store;
 mod watcher;
 
 pub use checkpoint::CheckpointError;

@@ -5,12 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use spoor_correlation::{
     Notice,
     desk::{Desk, DeskOptions, Upstream},
 };
-use spoor_graph::Detector;
+use spoor_graph::{Detector, store::Bookmark};
 use spoor_inference::Engine;
 use spoor_ingest::live::{Collector, Payload, SILENCE_SECONDS, now};
 use spoor_runtime::report::IngestReport;
@@ -21,31 +21,41 @@ use spoor_types::{
 
 use crate::{Pipeline, state_directory::StateDirectory};
 
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
+/// Findings that wait for room in the database.
+const MAX_UNSTORED: usize = 20_000;
 
 pub struct Live {
     engine: Engine,
     graph: Arc<Graph>,
     saved: Instant,
+    storing_fails: bool,
     pub desk: Arc<Desk>,
 }
 
 /// What the desk can reach.
 struct Graph {
     detector: Mutex<Detector>,
-    state: Option<StateDirectory>,
+    state: Option<Mutex<StateDirectory>>,
+    unstored: Mutex<Vec<Finding>>,
     collector: Option<Arc<Collector>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> Result<MutexGuard<'_, T>> {
+    mutex.lock().map_err(|_| anyhow!("the detector has failed"))
 }
 
 impl Graph {
     fn detector(&self) -> Result<MutexGuard<'_, Detector>> {
-        self.detector.lock().map_err(|_| anyhow!("the detector has failed"))
+        lock(&self.detector)
     }
 
     /// Under the lock, so that an older checkpoint cannot overtake a newer one.
     fn save(&self) -> Result<()> {
         let detector = self.detector()?;
-        self.state.as_ref().map_or(Ok(()), |state| state.write_checkpoint(&detector.checkpoint()))
+        let Some(state) = &self.state else { return Ok(()) };
+        // A checkpoint remembers which findings were sent, so none may be written before they are stored.
+        ensure!(lock(&self.unstored)?.is_empty(), "findings are waiting for room in the database");
+        lock(state)?.checkpoints.save(&detector.checkpoint(), &Bookmark::default())
     }
 }
 
@@ -78,14 +88,22 @@ impl Upstream for Graph {
 }
 
 impl Live {
-    pub fn start(pipeline: Pipeline, collector: Option<Arc<Collector>>, options: DeskOptions) -> Result<Self> {
+    pub fn start(mut pipeline: Pipeline, collector: Option<Arc<Collector>>, options: DeskOptions) -> Result<Self> {
+        pipeline.catch_up()?;
         let Pipeline { engine, detector, correlator, state, .. } = pipeline;
-        let graph = Arc::new(Graph { detector: Mutex::new(detector), state, collector });
-        Ok(Self { desk: Desk::start(correlator, graph.clone(), options)?, engine, graph, saved: Instant::now() })
+        let (detector, state) = (Mutex::new(detector), state.map(Mutex::new));
+        let graph = Arc::new(Graph { detector, state, unstored: Mutex::default(), collector });
+        Ok(Self {
+            desk: Desk::start(correlator, graph.clone(), options)?,
+            engine,
+            graph,
+            saved: Instant::now(),
+            storing_fails: false,
+        })
     }
 
-    /// Takes the next entry of the collector's queue.
-    pub fn take(&mut self, payload: &Payload) -> Result<()> {
+    /// Takes the next entry of the collector's queue, and saves a checkpoint if the last is `interval` old.
+    pub fn take(&mut self, payload: &Payload, interval: Duration) -> Result<()> {
         let (mut findings, mut detector) = (Vec::<Finding>::new(), self.graph.detector()?);
         match payload {
             Payload::Flows(batch) => {
@@ -95,21 +113,27 @@ impl Live {
             Payload::Names(names) => detector.learn_names(names),
             Payload::Tick(time) => detector.tick(*time, &self.engine, &mut findings)?,
         }
-        // A checkpoint remembers which findings were sent, so none may be written before they are stored.
-        if !findings.is_empty() {
-            self.desk.correlate(&findings, None)?;
+        let mut unstored = lock(&self.graph.unstored)?;
+        unstored.append(&mut findings);
+        // A full disk must not stop detection.
+        match (!unstored.is_empty()).then(|| self.desk.correlate(&unstored, None)) {
+            Some(Err(error)) if unstored.len() > MAX_UNSTORED => return Err(error.into()),
+            Some(Err(error)) if !std::mem::replace(&mut self.storing_fails, true) => {
+                tracing::error!(%error, "cannot store findings; will try again");
+            }
+            Some(Err(_)) => {}
+            _ => (*unstored, self.storing_fails) = (Vec::new(), false),
         }
-        drop(detector);
-        if self.saved.elapsed() >= CHECKPOINT_INTERVAL {
+        drop((unstored, detector));
+        if self.saved.elapsed() >= interval {
             self.saved = Instant::now();
-            // A full disk must not stop detection.
-            self.save()
-                .unwrap_or_else(|error| tracing::error!(error = format!("{error:#}"), "cannot save a checkpoint"));
+            self.graph.save().unwrap_or_else(|error| tracing::error!(%error, "cannot save a checkpoint"));
         }
         Ok(())
     }
 
-    pub fn save(&self) -> Result<()> {
+    pub fn stop(self) -> Result<()> {
+        self.desk.finish_printing();
         self.graph.save()
     }
 }

@@ -1,16 +1,16 @@
-use std::{path::Path, time::SystemTime};
+use std::{collections::VecDeque, path::Path, time::SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use spoor_correlation::{Correlator, Event, Hunter};
-use spoor_graph::Detector;
+use spoor_graph::{Detector, store::Bookmark};
 use spoor_inference::Engine;
 use spoor_model::Model;
-use spoor_types::{Alert, DetectionSettings, DetectorStatus, Finding, Flow, PeerName, Time};
+use spoor_types::{Alert, DetectionSettings, DetectorStatus, Finding, Flow, Lease, PeerName, Time};
 
-use crate::state_directory::StateDirectory;
+use crate::{overlap::Overlap, state_directory::StateDirectory};
 
-/// Event time between two matches of intelligence against the graph.
-const HUNT_SECONDS: i64 = 3600;
+/// Intelligence is matched against the graph at each full hour of event time.
+const HUNT_MICROS: i64 = 3600 * Time::MICROS_PER_SECOND;
 
 /// Flows in, alerts out.
 pub struct Pipeline {
@@ -18,33 +18,46 @@ pub struct Pipeline {
     pub(crate) detector: Detector,
     pub(crate) correlator: Correlator,
     pub(crate) state: Option<StateDirectory>,
+    overlap: Overlap,
     hunter: Hunter,
     hunted: Option<Time>,
-    /// The end of the last flow that an earlier run read.
-    resumes_after: Option<Time>,
-    skipped: u64,
+    /// These three wait, each in order of time, for the flows to come that far.
+    names: VecDeque<PeerName>,
+    leases: VecDeque<(Time, Lease)>,
+    events: VecDeque<Event>,
 }
 
 impl Pipeline {
     /// With a `state` directory, it carries on from the last run that was saved there.
     pub fn new(settings: DetectionSettings, model: Model, tenant: &str, state: Option<&Path>) -> Result<Self> {
-        let state = state.map(StateDirectory::open).transpose()?;
+        let mut state = state.map(StateDirectory::open).transpose()?;
         let card = model.card().clone();
-        let (detector, mut correlator) = match &state {
-            None => (Detector::new(settings, card), Correlator::in_memory(tenant)?),
+        let (restored, mut correlator) = match &mut state {
+            None => (None, Correlator::in_memory(tenant)?),
             Some(state) => {
-                let detector = match state.read_checkpoint()? {
-                    Some(bytes) => Detector::restore(&bytes, settings, card)
-                        .with_context(|| state.checkpoint().display().to_string())?,
-                    None => Detector::new(settings, card),
-                };
-                (detector, state.correlator(tenant)?)
+                let restore = |bytes: &[u8]| Detector::restore(bytes, settings.clone(), card.clone());
+                (state.checkpoints.restore(restore)?, state.correlator(tenant)?)
             }
         };
-        let resumes_after = detector.last_flow_end();
+        let (detector, bookmark) = restored.unwrap_or_else(|| (Detector::new(settings, card), Bookmark::default()));
         correlator.set_clock(SystemTime::now().into())?;
-        let (engine, hunter) = (Engine::new(model), Hunter::default());
-        Ok(Self { engine, detector, correlator, state, hunter, hunted: None, resumes_after, skipped: 0 })
+        Ok(Self {
+            engine: Engine::new(model),
+            overlap: Overlap::new(detector.last_flow_end(), bookmark.flows),
+            hunter: Hunter::default(),
+            hunted: None,
+            names: bookmark.names.into(),
+            leases: bookmark.leases.into(),
+            events: VecDeque::new(),
+            detector,
+            correlator,
+            state,
+        })
+    }
+
+    /// Says so if the latest checkpoint was damaged.
+    pub fn damage(&self) -> Option<&str> {
+        self.state.as_ref()?.checkpoints.problem()
     }
 
     /// Threat intelligence, which is also matched against the contacts in the saved state.
@@ -52,17 +65,24 @@ impl Pipeline {
         (self.hunter, self.hunted) = (hunter, None);
     }
 
-    /// Endpoint and identity events, with their files looked up in the intelligence.
-    pub fn take_events(&mut self, mut events: Vec<Event>) -> Result<Vec<Alert>> {
-        for event in &mut events {
-            self.hunter.enrich(event);
-            if let Event::Lease(_, lease) = event {
-                self.detector.apply_lease(lease);
+    /// Domain names and outside events, each to be taken when the flows reach its time.
+    pub fn schedule(&mut self, names: Vec<PeerName>, events: Vec<Event>) {
+        self.names.extend(names);
+        self.names.make_contiguous().sort();
+        for event in &events {
+            if let Event::Lease(time, lease) = event {
+                self.leases.push_back((*time, lease.clone()));
             }
         }
-        self.correlator.take_events(&events)?;
-        self.correlator.forget_leases_for_graph()?;
-        Ok(self.correlator.take_alerts())
+        self.leases.make_contiguous().sort_by_key(|(time, _)| *time);
+        self.events.extend(events);
+        self.events.make_contiguous().sort_by_key(Event::time);
+    }
+
+    /// Endpoint and identity events, at once.
+    pub fn take_events(&mut self, events: Vec<Event>) -> Result<Vec<Alert>> {
+        self.schedule(Vec::new(), events);
+        self.reach(Time(i64::MAX))
     }
 
     /// The console's views of everything so far, as one HTML file.
@@ -76,43 +96,40 @@ impl Pipeline {
         &mut self.correlator
     }
 
-    /// Domain names, to show beside the addresses in alerts.
-    pub fn learn_names(&mut self, names: &[PeerName]) {
-        self.detector.learn_names(names);
-    }
-
-    /// Takes flows in event order. Those that end no later than the saved run's last are skipped, so that a file read
-    /// twice counts once.
+    /// Takes flows in event order.
     pub fn observe(&mut self, flows: &[Flow]) -> Result<Vec<Alert>> {
-        let known = self.resumes_after.map_or(0, |last| flows.partition_point(|flow| flow.end() <= last));
-        self.skipped += known as u64;
-        let mut findings: Vec<Finding> = Vec::new();
-        self.detector.observe(&flows[known..], &self.engine, &mut findings)?;
-        let due = self.hunted.is_none_or(|last| self.detector.last_flow_end() >= Some(last.plus_seconds(HUNT_SECONDS)));
-        self.correlate(&findings, due)
+        if self.state.is_none() {
+            return self.detect(flows);
+        }
+        let settled = self.overlap.push(flows);
+        self.detect(&settled)
     }
 
-    /// As [`Self::observe`], and takes from the front of `events` each one whose time comes among these flows.
-    pub fn observe_with(&mut self, mut flows: &[Flow], events: &mut &[Event]) -> Result<Vec<Alert>> {
-        let mut alerts = Vec::new();
-        while let Some(first) = flows.first() {
-            let due = events.partition_point(|event| event.time() <= first.end());
-            if let Some(due) = events.split_off(..due).filter(|due| !due.is_empty()) {
-                alerts.extend(self.take_events(due.to_vec())?);
-            }
-            let before =
-                events.first().map_or(flows.len(), |next| flows.partition_point(|flow| flow.end() < next.time()));
-            alerts.extend(self.observe(flows.split_off(..before.max(1)).unwrap_or_default())?);
+    /// Scores everything, as if nothing more had happened. The next run goes back to before the flows that its own may
+    /// overlap, and finds most of the same again, which is then no news.
+    pub fn finish(&mut self) -> Result<Vec<Alert>> {
+        let (settled, flows) = self.overlap.finish();
+        let mut alerts = self.detect(&settled)?;
+        let (names, leases) = (self.names.clone().into(), self.leases.clone().into());
+        let bookmark = Bookmark { flows, names, leases, ..Bookmark::default() };
+        if let Some(state) = &mut self.state {
+            state.checkpoints.stage(&self.detector.checkpoint(), &bookmark)?;
         }
+        alerts.extend(self.detect(&bookmark.flows)?);
+        alerts.extend(self.reach(Time(i64::MAX))?);
+        let mut findings: Vec<Finding> = Vec::new();
+        self.detector.finish(&self.engine, &mut findings)?;
+        alerts.extend(self.correlate(&findings)?);
+        alerts.extend(self.hunt()?);
         Ok(alerts)
     }
 
-    /// Saves the state, then scores what is still open. In that order, the next run continues the open step.
-    pub fn finish(&mut self) -> Result<Vec<Alert>> {
-        self.save()?;
-        let mut findings: Vec<Finding> = Vec::new();
-        self.detector.finish(&self.engine, &mut findings)?;
-        self.correlate(&findings, true)
+    /// Makes a finished run count, once its alerts are out. A run that ends sooner can simply be made again.
+    pub fn commit(&mut self) -> Result<()> {
+        let Some(state) = &mut self.state else { return Ok(()) };
+        state.checkpoints.commit()?;
+        self.correlator.prune()?;
+        Ok(self.correlator.mark_all_printed()?)
     }
 
     pub fn correlator(&self) -> &Correlator {
@@ -123,22 +140,75 @@ impl Pipeline {
         self.detector.status()
     }
 
-    /// Flows left out because the saved state is already past them.
-    pub fn skipped(&self) -> u64 {
-        self.skipped
+    /// How many flows were left out because the saved state is past them, and how far it goes.
+    pub fn skipped(&self) -> Option<(u64, Time)> {
+        self.overlap.skipped()
     }
 
-    fn save(&self) -> Result<()> {
-        self.state.as_ref().map_or(Ok(()), |state| state.write_checkpoint(&self.detector.checkpoint()))
+    /// Takes what the last run held back, since no more files will come.
+    pub(crate) fn catch_up(&mut self) -> Result<()> {
+        let flows = <[_; 2]>::from(self.overlap.finish()).concat();
+        self.detect(&flows).and_then(|_| self.reach(Time(i64::MAX))).map(drop)
     }
 
-    fn correlate(&mut self, findings: &[Finding], hunt: bool) -> Result<Vec<Alert>> {
-        let mut alerts = if findings.is_empty() { Vec::new() } else { self.correlator.apply(findings, None)? };
-        if hunt && !self.hunter.is_empty() {
-            let events;
-            (events, self.hunted) = self.hunter.hunt(self.hunted, |question| Ok(self.detector.answer(&question)))?;
-            alerts.extend(self.take_events(events)?);
+    /// Everything that is due goes in between the flows, so that it does not matter how they are cut into slices.
+    fn detect(&mut self, mut flows: &[Flow]) -> Result<Vec<Alert>> {
+        let mut alerts = Vec::new();
+        while let Some(now) = flows.first().map(Flow::end) {
+            let hour = |time: Time| time.0.div_euclid(HUNT_MICROS);
+            if self.detector.last_flow_end().is_some_and(|last| hour(last) < hour(now)) {
+                alerts.extend(self.hunt()?);
+            }
+            alerts.extend(self.reach(now)?);
+            let waiting = [
+                self.names.front().map(|name| name.time),
+                self.leases.front().map(|(time, _)| *time),
+                self.events.front().map(Event::time),
+            ];
+            let next_hour = Time((hour(now) + 1).saturating_mul(HUNT_MICROS));
+            let next = waiting.into_iter().flatten().fold(next_hour, Time::min);
+            let before;
+            (before, flows) = flows.split_at(flows.partition_point(|flow| flow.end() < next).max(1));
+            let mut findings: Vec<Finding> = Vec::new();
+            self.detector.observe(before, &self.engine, &mut findings)?;
+            alerts.extend(self.correlate(&findings)?);
         }
         Ok(alerts)
+    }
+
+    fn reach(&mut self, now: Time) -> Result<Vec<Alert>> {
+        while let Some(name) = self.names.pop_front_if(|name| name.time <= now) {
+            self.detector.learn_names(&[name]);
+        }
+        while let Some((_, lease)) = self.leases.pop_front_if(|(time, _)| *time <= now) {
+            self.detector.apply_lease(&lease);
+        }
+        let due = self.events.partition_point(|event| event.time() <= now);
+        let due = self.events.drain(..due).collect();
+        self.correlate_events(due)
+    }
+
+    fn hunt(&mut self) -> Result<Vec<Alert>> {
+        if self.hunter.is_empty() {
+            return Ok(Vec::new());
+        }
+        let events;
+        (events, self.hunted) = self.hunter.hunt(self.hunted, |question| Ok(self.detector.answer(&question)))?;
+        self.correlate_events(events)
+    }
+
+    fn correlate(&mut self, findings: &[Finding]) -> Result<Vec<Alert>> {
+        Ok(if findings.is_empty() { Vec::new() } else { self.correlator.apply(findings, None)? })
+    }
+
+    /// Their files are first looked up in the intelligence.
+    fn correlate_events(&mut self, mut events: Vec<Event>) -> Result<Vec<Alert>> {
+        if events.is_empty() {
+            return Ok(Vec::new());
+        }
+        events.iter_mut().for_each(|event| self.hunter.enrich(event));
+        self.correlator.take_events(&events)?;
+        self.correlator.forget_leases_for_graph()?;
+        Ok(self.correlator.take_alerts())
     }
 }

@@ -2,7 +2,7 @@ use std::{path::Path, time::SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use spoor_correlation::{Correlator, TriageItem};
-use spoor_graph::Detector;
+use spoor_graph::{Detector, store::Checkpoints};
 use spoor_types::Judgement;
 
 use crate::state_directory::StateDirectory;
@@ -15,7 +15,7 @@ pub struct Triage {
 
 impl Triage {
     pub fn open(path: &Path) -> Result<Self> {
-        ensure!(StateDirectory::exists(path), "{} holds no state; `spoor detect --state` writes it", path.display());
+        ensure!(Checkpoints::exist_in(path), "{} holds no state; `spoor detect --state` writes it", path.display());
         let state = StateDirectory::open(path)?;
         Ok(Self { correlator: state.correlator("")?, state })
     }
@@ -26,12 +26,16 @@ impl Triage {
 
     /// Gives a verdict, or with `None` undoes one. Returns whether the tenant's head passed its check and took it.
     pub fn judge(&mut self, id: &str, judgement: Option<Judgement>) -> Result<bool> {
-        let checkpoint = self.state.read_checkpoint()?.unwrap_or_default();
+        let restored = self.state.checkpoints.restore(|bytes| Ok(bytes.to_vec()))?;
+        let (checkpoint, bookmark) = restored.context("the checkpoint has gone")?;
+        ensure!(
+            self.state.checkpoints.problem().is_none(),
+            "the latest checkpoint is damaged; run `spoor detect --state` on the last files again"
+        );
         self.correlator.set_clock(SystemTime::now().into())?;
         let verdict = self.correlator.judge(id, judgement, "spoor triage", "")?;
-        let (checkpoint, taken) = Detector::judge_stored(&checkpoint, &verdict)
-            .with_context(|| self.state.checkpoint().display().to_string())?;
-        self.state.write_checkpoint(&checkpoint)?;
+        let (checkpoint, taken) = Detector::judge_stored(&checkpoint, &verdict)?;
+        self.state.checkpoints.save(&checkpoint, &bookmark)?;
         Ok(taken)
     }
 }

@@ -34,18 +34,17 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut pipeline =
         Pipeline::new(args.model.settings(&args.internal), args.model.model()?, &args.tenant, args.state.as_deref())?;
+    if let Some(damage) = pipeline.damage() {
+        eprintln!("spoor: warning: {damage}. Give the files of the last run again, with these");
+    }
     let mut printer = Printer::new(&args.print)?;
+    printer.alerts(pipeline.correlator_mut().start_printing()?)?;
     let events = args.signals.load(&mut pipeline)?;
-    let mut events = &events[..];
     let mut sorted = args.input.sort()?;
-    let names = sorted.take_names();
-    let mut names = &names[..];
+    pipeline.schedule(sorted.take_names(), events);
     sorted.for_each("detecting", |flows, bar| {
-        let due = names.partition_point(|name| flows.last().is_some_and(|last| name.time <= last.end()));
-        pipeline.learn_names(names.split_off(..due).unwrap_or_default());
-        let alerts = pipeline.observe_with(flows, &mut events)?;
+        let alerts = pipeline.observe(flows)?;
         if alerts.is_empty() { Ok(()) } else { bar.suspend(|| printer.alerts(alerts)) }
     })?;
-    printer.alerts(pipeline.take_events(events.to_vec())?)?;
     printer.finish(&mut pipeline)
 }

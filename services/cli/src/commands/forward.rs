@@ -26,7 +26,7 @@ pub fn run(Args { options, backfill: paths, process, format }: Args) -> anyhow::
         return spoor_runtime::run("forward", &process, |context| forward::run(options, context));
     }
     let failure = || format!("cannot send to {}", options.uplink.to);
-    let mut backfill = Backfill::new(&options.uplink)?;
+    let mut backfill = Backfill::new(&options.uplink).with_context(failure)?;
     InputArgs { paths, format }.sort()?.for_each("sending", |flows, _| backfill.send(flows).with_context(failure))?;
     eprintln!("sent {} flows to {}", backfill.finish().with_context(failure)?, options.uplink.to);
     Ok(())

@@ -2,6 +2,8 @@
 
 mod ablate;
 mod alerts;
+mod backup;
+mod completions;
 mod demo;
 mod detect;
 mod evaluate;
@@ -45,6 +47,12 @@ pub enum Command {
     Forward(Box<forward::Args>),
     /// Run one service, as the operator does on Kubernetes.
     Serve(serve::Arguments),
+    /// Write a state directory to standard output. It may be in use.
+    Backup(spoor_runtime::StateOptions),
+    /// Read a backup from standard input into a state directory that is not in use.
+    Restore(backup::RestoreArgs),
+    /// Print a script that completes commands and options in a shell.
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -64,6 +72,9 @@ impl Command {
             Self::Replay(args) => replay::run(args),
             Self::Forward(args) => forward::run(*args),
             Self::Serve(arguments) => arguments.run(),
+            Self::Backup(args) => backup::back_up(args),
+            Self::Restore(args) => backup::restore(args),
+            Self::Completions(args) => completions::run(args),
         }
     }
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use ipnet::IpNet;
 use serde::Deserialize;
 use spoor_correlation::desk::DeskOptions;
+use spoor_graph::service::CheckpointOptions;
 use spoor_ingest::live::{Collector, UdpOptions};
 use spoor_outbound::{Policy, Reach};
 use spoor_pipeline::Pipeline;
@@ -52,6 +53,8 @@ pub struct Args {
     #[command(flatten)]
     udp: UdpOptions,
     #[command(flatten)]
+    checkpoints: CheckpointOptions,
+    #[command(flatten)]
     process: ProcessOptions,
 }
 
@@ -84,6 +87,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
     let pipeline = Pipeline::new(detection, load_model(args.model.as_deref())?, &args.tenant, Some(&args.state))?;
+    pipeline.damage().iter().for_each(|damage| eprintln!("spoor: warning: {damage}"));
     let secrets = args.secrets.unwrap_or_else(|| args.config.unwrap_or_default().with_file_name("secrets"));
     let options = DeskOptions {
         settings: correlation,
@@ -101,9 +105,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let (runtime, source) = (tokio::runtime::Handle::current(), collector.clone());
         let detect = tokio::task::spawn_blocking(move || {
             while let Some(entry) = runtime.block_on(source.queue.next(Duration::from_millis(5))) {
-                live.take(&entry.payload)?;
+                live.take(&entry.payload, args.checkpoints.interval())?;
             }
-            live.save()
+            live.stop()
         });
         tokio::try_join!(collector.run(context.shutdown.clone()), async { detect.await? }).map(drop)
     })

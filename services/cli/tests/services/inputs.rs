@@ -49,10 +49,10 @@ async fn a_backfill_teaches_a_baseline_without_alerts_and_names_reach_evidence()
     eventually("the live flow is in", async || (tenant.flows_seen() == 1).then_some(())).await;
     let backfill = ["forward", "--to", &format!("http://{http}"), "--token-file=web/token", "--backfill", "flows.csv"];
     tenant.run(&backfill);
-    tenant.run(&backfill);
     let status = || tenant.report("graph").graph.unwrap().detector;
-    let refused = async || (status().dropped.get("backfill_after_baseline") == Some(&flows)).then_some(());
-    eventually("the second backfill is refused", refused).await;
+    eventually("the backfill is in", async || (status().flows == flows).then_some(())).await;
+    let second = tenant.spoor(&backfill).output().unwrap();
+    assert!(!second.status.success() && String::from_utf8_lossy(&second.stderr).contains("takes no backfill"));
     assert_eq!(
         (status().flows, status().phase, tenant.read("correlation")),
         (flows, spoor_types::Phase::Detecting, String::new())

@@ -1,13 +1,17 @@
 //! Empties the outbox. Each destination has a thread of its own, so none waits for another.
 
-use std::{thread, time::Duration};
+use std::{io::Write, thread, time::Duration};
 
 use spoor_delivery::{Destination, Failure, Message};
 use spoor_outbound::Reach;
 use spoor_types::{ContainmentMode, CorrelationSettings, Format, Output, OutputKind};
 
 use super::{Desk, lock, note, now};
-use crate::{GRAPH, SOAR, containment::Request, outbox::Parcel};
+use crate::{
+    GRAPH, SOAR,
+    containment::Request,
+    outbox::{Parcel, STDOUT},
+};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -24,6 +28,14 @@ pub(super) fn serve_graph(desk: &Desk) {
     deliver(desk, GRAPH, |parcel| {
         let told = desk.upstream.tell(&parcel.id, &serde_json::from_str(&parcel.body)?);
         told.map_err(|error| Failure { reason: format!("{error:#}"), this_message_only: false, retry_after: None })
+    })
+}
+
+pub(super) fn serve_stdout(desk: &Desk, mut output: Box<dyn Write + Send>) {
+    deliver(desk, STDOUT, |parcel| {
+        // One write, so that a reader never sees half a line.
+        let line = spoor_delivery::render(&serde_json::from_str(&parcel.body)?, Format::Json) + "\n";
+        Ok(output.write_all(line.as_bytes())?)
     })
 }
 
@@ -56,7 +68,14 @@ fn deliver(desk: &Desk, name: &str, mut send: impl FnMut(&Parcel) -> Result<(), 
     let mut pause = FIRST_PAUSE;
     loop {
         let outcome = next_parcel(desk, name).and_then(|parcel| match send(&parcel) {
-            Ok(()) => Ok(desk.with(|correlator| correlator.mark_delivered(name, &parcel))?),
+            Ok(()) => {
+                // While the disk is full, sending it again and again would only flood the destination.
+                while let Err(error) = desk.with(|correlator| correlator.mark_delivered(name, &parcel)) {
+                    note(&desk.outputs, name, Some(error.to_string()));
+                    thread::sleep(FIRST_PAUSE);
+                }
+                Ok(())
+            }
             Err(failure) if failure.this_message_only => {
                 desk.with(|correlator| correlator.set_aside(&parcel))?;
                 Err(failure)

@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::Write,
     path::Path,
     sync::atomic::Ordering,
     thread,
@@ -36,9 +35,10 @@ pub(super) fn follow(desk: &Desk, feed: &Feed, reach: &Reach, state: &Path) {
             let indicators = fetcher.fetch(now())?;
             let bytes = postcard::to_stdvec(&(&origin, &indicators))?;
             install(desk, &feed.name, indicators);
-            let mut file = tempfile::NamedTempFile::new_in(state)?;
-            file.write_all(&bytes)?;
-            anyhow::Ok(file.persist(&copy).map(drop)?)
+            // Under one name, so that kills leave no pile of halves behind.
+            let partial = copy.with_extension("partial");
+            let saved = fs::write(&partial, bytes).and_then(|()| fs::rename(&partial, &copy));
+            anyhow::Ok(saved.inspect_err(|_| drop(fs::remove_file(&partial)))?)
         };
         let problem = refresh().err().map(|error| error.to_string());
         let pause = if problem.is_some() { retry.min(interval) } else { interval };

@@ -27,7 +27,7 @@ use spoor_types::{
     question::{Answer, HostView, Question},
 };
 
-use crate::{Correlator, Event, GRAPH, Hunter, Notice, SOAR, State, StoreError, Tokens};
+use crate::{Correlator, Event, GRAPH, Hunter, Notice, SOAR, State, StoreError, Tokens, outbox::STDOUT};
 
 const HUNT_INTERVAL: Duration = Duration::from_secs(5);
 const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
@@ -63,7 +63,6 @@ pub struct Desk {
     hunt_afresh: AtomicBool,
     outputs: Mutex<BTreeMap<String, Health>>,
     feeds: Mutex<BTreeMap<String, Health>>,
-    alerts: Mutex<Box<dyn Write + Send>>,
 }
 
 /// How an output or a feed is doing.
@@ -119,7 +118,7 @@ impl Desk {
         let DeskOptions { settings, reach, state, intelligence, alerts } = options;
         let mistakes = settings.mistakes();
         ensure!(mistakes.is_empty(), "{}", mistakes.join("; "));
-        correlator.now = now();
+        (correlator.now, correlator.prints) = (now(), true);
         correlator.configure(settings.clone())?;
         let desk = Arc::new(Self {
             tenant: correlator.tenant.clone(),
@@ -130,9 +129,9 @@ impl Desk {
             hunt_afresh: AtomicBool::new(false),
             outputs: Mutex::default(),
             feeds: Mutex::default(),
-            alerts: Mutex::new(alerts),
         });
         desk.spawn(courier::serve_graph)?;
+        desk.spawn(move |desk| courier::serve_stdout(desk, alerts))?;
         for output in settings.outputs.iter().cloned().chain(courier::soar(&settings)) {
             lock(&desk.outputs).insert(output.name.clone(), Health::default());
             let reach = reach.clone();
@@ -159,7 +158,13 @@ impl Desk {
     }
 
     pub fn correlate(&self, findings: &[Finding], position: Option<&str>) -> Result<(), StoreError> {
-        self.with(|correlator| correlator.apply(findings, position).map(|alerts| self.announce(&alerts)))
+        self.with(|correlator| correlator.apply(findings, position).map(|alerts| count(&alerts)))
+    }
+
+    /// Gives alerts a moment to be printed before the process ends. The next one prints any that are left.
+    pub fn finish_printing(&self) {
+        let unprinted = |correlator: &mut Correlator| correlator.next_parcel(STDOUT).is_ok_and(|next| next.is_some());
+        drop(self.changed.wait_timeout_while(lock(&self.correlator), Duration::from_secs(2), unprinted));
     }
 
     /// Runs something on the correlator at the present time, and passes on whatever came of it.
@@ -167,7 +172,7 @@ impl Desk {
         let mut correlator = lock(&self.correlator);
         let changes = correlator.database.total_changes();
         let outcome = correlator.set_clock(now()).and_then(|()| work(&mut correlator));
-        self.announce(&correlator.take_alerts());
+        count(&correlator.take_alerts());
         if correlator.database.total_changes() != changes {
             self.changed.notify_all();
         }
@@ -202,22 +207,11 @@ impl Desk {
     fn outputs(&self) -> Result<BTreeMap<String, Health>, StoreError> {
         let mut outputs = lock(&self.outputs).clone();
         for (name, count) in self.with(|correlator| correlator.waiting())? {
-            let orphan = !matches!(name.as_str(), GRAPH | SOAR);
+            let orphan = !matches!(name.as_str(), GRAPH | SOAR | STDOUT);
             let problem = orphan.then(|| "no output has this name now; its alerts wait for one that has".to_owned());
             outputs.entry(name).or_insert(Health { problem, ..Health::default() }).count = count;
         }
         Ok(outputs)
-    }
-
-    fn announce(&self, alerts: &[spoor_types::Alert]) {
-        for alert in alerts {
-            metrics::counter!("spoor_correlation_alerts_total").increment(1);
-            // One write, so that a reader never sees half a line.
-            let line = spoor_delivery::render(alert, spoor_types::Format::Json) + "\n";
-            if let Err(error) = lock(&self.alerts).write_all(line.as_bytes()) {
-                tracing::warn!(%error, "cannot print an alert");
-            }
-        }
     }
 
     fn spawn(self: &Arc<Self>, work: impl FnOnce(&Self) + Send + 'static) -> std::io::Result<()> {
@@ -252,6 +246,10 @@ impl Desk {
             }
         }
     }
+}
+
+fn count(alerts: &[spoor_types::Alert]) {
+    metrics::counter!("spoor_correlation_alerts_total").increment(alerts.len() as u64);
 }
 
 /// Records how an attempt ended, and logs each new kind of failure once.

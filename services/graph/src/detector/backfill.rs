@@ -1,11 +1,12 @@
 //! Learning a baseline from old flows, with no findings.
 //!
-//! Event time runs one way, so a backfill starts the tenant afresh, and live flows are left out while it lasts.
+//! Event time runs one way, so a backfill starts the tenant afresh but for its verdicts, and live flows are left out while it lasts.
 
 use serde::{Deserialize, Serialize};
 use spoor_types::{
     Finding, Flow, Phase, Time,
     inference::{Inference, InferenceError},
+    question::BackfillOffer,
 };
 
 use super::{Detector, State};
@@ -20,6 +21,15 @@ pub(super) struct Backfill {
 }
 
 impl Detector {
+    /// Whether a backfill that began now would be taken. What `is_behind` has yet to read may change that.
+    pub fn backfill_offer(&self, is_behind: bool) -> BackfillOffer {
+        match (&self.state.backfill, self.status().phase) {
+            (None, Phase::Detecting) => BackfillOffer::HasBaseline,
+            (None, Phase::Learning) if !is_behind => BackfillOffer::Welcome,
+            _ => BackfillOffer::Busy,
+        }
+    }
+
     /// Takes old flows in event order. No flows at all end the backfill. A tenant that has a baseline takes none.
     pub fn backfill(&mut self, flows: &[Flow], inference: &dyn Inference) -> Result<(), InferenceError> {
         let under_way = self.state.backfill.take().is_some();
@@ -31,7 +41,8 @@ impl Detector {
             return Ok(());
         }
         if self.state.last_flow_end.is_some_and(|last| first.end() < last) {
-            self.state = State { model_digest: self.card.digest.clone(), ..State::default() };
+            let scorer = std::mem::take(&mut self.state.scorer).only_verdicts();
+            self.state = State { model_digest: self.card.digest.clone(), scorer, ..State::default() };
         }
         self.observe(flows, inference, &mut Vec::<Finding>::new())?;
         self.state.backfill = Some(Backfill::default());

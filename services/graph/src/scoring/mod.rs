@@ -103,6 +103,10 @@ impl Scorer {
         self.head.apply(verdict);
     }
 
+    pub fn only_verdicts(self) -> Self {
+        Self { head: self.head, ..Self::default() }
+    }
+
     pub fn refused_verdicts(&self) -> Vec<String> {
         self.head.refused.clone()
     }

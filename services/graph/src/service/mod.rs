@@ -3,14 +3,14 @@
 //! Findings are stored before the checkpoint that covers them. After a crash the stream is replayed from that
 //! checkpoint, which gives the same findings under the same ids.
 
-mod checkpoints;
+mod repeats;
 
 use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
 use spoor_model::ModelCard;
 use spoor_runtime::{
-    Context, Settings, StateOptions,
+    Context, Monitor, Settings, StateOptions,
     bus::{
         Bus, BusOptions, DamagedMessage, Delivery, FlowMessage, Outgoing, Position, Questions, Reader, Role, layout,
     },
@@ -18,14 +18,16 @@ use spoor_runtime::{
     report::{GraphReport, Report},
     telemetry::continue_trace,
 };
-use spoor_types::{DamagedBatch, Finding};
+use spoor_types::{DamagedBatch, DetectionSettings, Finding};
 use tokio::{runtime::Handle, sync::watch};
 use tokio_util::sync::CancellationToken;
 
-use self::checkpoints::Checkpoints;
-use crate::Detector;
+use self::repeats::Repeats;
+use crate::{
+    Detector,
+    store::{Bookmark, Checkpoints},
+};
 
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(300);
 /// The slices of a sweep that are out at once. Their threads mostly wait, so this does not follow the cores.
 const CONCURRENT_SLICES: usize = 16;
 /// After SIGTERM, for how long the message in hand may take. Past that it is left for the next process to replay.
@@ -38,16 +40,32 @@ pub struct Options {
     #[command(flatten)]
     pub state: StateOptions,
     #[command(flatten)]
+    pub checkpoints: CheckpointOptions,
+    #[command(flatten)]
     pub bus: BusOptions,
     #[command(flatten)]
     pub inference: InferenceOptions,
 }
 
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct CheckpointOptions {
+    /// How often to save what was learned.
+    #[arg(long, env = "SPOOR_CHECKPOINT_SECONDS", value_name = "SECONDS", default_value_t = 300)]
+    pub checkpoint_seconds: u64,
+}
+
+impl CheckpointOptions {
+    pub fn interval(self) -> Duration {
+        Duration::from_secs(self.checkpoint_seconds)
+    }
+}
+
 pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow::Result<()> {
-    let _lock = options.state.lock("graph")?;
     let model_digest = card.digest.clone();
-    let mut checkpoints = Checkpoints::new(&options.state.state);
-    let (detector, position) = checkpoints.restore(&options.settings.parse()?, &card)?;
+    let mut checkpoints = Checkpoints::open(&options.state.state)?;
+    let settings: DetectionSettings = options.settings.parse()?;
+    let restored = checkpoints.restore(|bytes| Detector::restore(bytes, settings.clone(), card.clone()))?;
+    let (detector, bookmark) = restored.unwrap_or_else(|| (Detector::new(settings, card), Bookmark::default()));
     let bus = Bus::connect(&options.bus, Role::Graph).await?;
     let give_up = CancellationToken::new();
     let inference = RemoteInference::new(&options.inference, model_digest.clone(), give_up.clone())?;
@@ -62,11 +80,15 @@ pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow:
             Report { bus_problem: bus.problem(), graph: Some(graph), ..Default::default() }
         }
     });
+    context.monitor.set_storage_problem(checkpoints.problem());
     context.monitor.set_ready(true);
 
     let worker = Worker {
-        reader: bus.read(layout::FLOWS, position),
-        questions: bus.questions(Role::Graph).await?,
+        reader: bus.read(layout::FLOWS, bookmark.position),
+        repeats: Repeats::new(bookmark.batches),
+        interval: options.checkpoints.interval(),
+        monitor: context.monitor.clone(),
+        questions: bus.questions().await?,
         threads: rayon::ThreadPoolBuilder::new().num_threads(CONCURRENT_SLICES).build()?,
         runtime: Handle::current(),
         give_up: give_up.clone(),
@@ -91,6 +113,9 @@ struct Worker {
     detector: Detector,
     checkpoints: Checkpoints,
     unsaved: Option<Unsaved>,
+    interval: Duration,
+    repeats: Repeats,
+    monitor: Monitor,
     bus: Bus,
     reader: Reader,
     questions: Questions,
@@ -124,22 +149,26 @@ impl Worker {
             }
             // A quarter, so that the stream still holds what follows the previous checkpoint, should this one be damaged.
             let most_bytes = self.reader.capacity().map_or(u64::MAX, |bytes| bytes / 4);
-            let due = |unsaved: &Unsaved| unsaved.since.elapsed() >= CHECKPOINT_INTERVAL || unsaved.bytes >= most_bytes;
+            let due = |unsaved: &Unsaved| unsaved.since.elapsed() >= self.interval || unsaved.bytes >= most_bytes;
             if self.unsaved.as_ref().is_some_and(due)
                 && let Err(error) = self.save()
             {
                 // A full disk must not stop detection.
-                metrics::counter!("spoor_graph_checkpoint_failures_total").increment(1);
                 tracing::error!(error = format!("{error:#}"), "cannot save a checkpoint");
             }
         }
         self.save()
     }
 
-    /// Answers correlation's questions while it waits. `None` at shutdown.
+    /// Answers the other services' questions while it waits. `None` at shutdown.
     fn next(&mut self, shutdown: &CancellationToken) -> Option<Option<Delivery>> {
-        let answer =
-            |question: &[u8]| postcard::to_stdvec(&self.detector.answer(&postcard::from_bytes(question).ok()?)).ok();
+        let answer = |asker, question: &[u8]| match asker {
+            Role::Ingest => {
+                let is_behind = self.progress.borrow().backlog > 0;
+                serde_json::to_vec(&self.detector.backfill_offer(is_behind)).ok()
+            }
+            _ => postcard::to_stdvec(&self.detector.answer(&postcard::from_bytes(question).ok()?)).ok(),
+        };
         self.runtime.block_on(shutdown.run_until_cancelled(self.questions.answer_during(self.reader.next(), answer)))
     }
 
@@ -150,6 +179,11 @@ impl Worker {
         let (inference, detector) = (self.inference.within(span.clone()), &mut self.detector);
         let mut findings: Vec<Finding> = Vec::new();
         match FlowMessage::decode(delivery) {
+            Ok(FlowMessage::Flows(_) | FlowMessage::Backfill(_))
+                if delivery.id.as_ref().is_some_and(|id| self.repeats.is_repeat(id)) =>
+            {
+                metrics::counter!("spoor_graph_repeated_batches_total").increment(1);
+            }
             Ok(FlowMessage::Flows(flows)) => {
                 self.threads.install(|| detector.observe(&flows, &inference, &mut findings))?;
                 metrics::counter!("spoor_graph_flows_total").increment(flows.len() as u64);
@@ -186,6 +220,12 @@ impl Worker {
     }
 
     fn save(&mut self) -> anyhow::Result<()> {
-        self.unsaved.take().map_or(Ok(()), |unsaved| self.checkpoints.save(&self.detector, unsaved.position))
+        let Some(Unsaved { position, .. }) = self.unsaved else { return Ok(()) };
+        let bookmark = Bookmark { position: Some(position), batches: self.repeats.remembered(), ..Bookmark::default() };
+        let saved = self.checkpoints.save(&self.detector.checkpoint(), &bookmark);
+        // One that failed is tried again, even if nothing more comes.
+        self.unsaved = saved.is_err().then(|| Unsaved { position, since: Instant::now(), bytes: 0 });
+        self.monitor.set_storage_problem(self.checkpoints.problem());
+        saved
     }
 }

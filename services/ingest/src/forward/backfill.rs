@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use spoor_types::{Flow, FlowBatch};
 
-use super::uplink::{Uplink, UplinkOptions, pause_after};
+use super::uplink::{Uplink, UplinkError, UplinkOptions, pause_after};
 use crate::{endpoint, segment};
 
 /// The flow stream evicts what the graph service has not read in time, so this stays well under its speed.
@@ -21,9 +21,11 @@ pub struct Backfill {
 }
 
 impl Backfill {
+    /// Fails unless the tenant will take it, which an empty first batch asks.
     pub fn new(options: &UplinkOptions) -> anyhow::Result<Self> {
         let uplink = Uplink::new(options, super::new_id())?;
-        Ok(Self { uplink, batch: FlowBatch::default(), batches: 0, sent: 0, last_post: Instant::now() })
+        let mut backfill = Self { uplink, batch: FlowBatch::default(), batches: 0, sent: 0, last_post: Instant::now() };
+        backfill.post().map(|()| backfill)
     }
 
     pub fn send(&mut self, flows: &[Flow]) -> anyhow::Result<()> {
@@ -52,11 +54,11 @@ impl Backfill {
             Duration::from_secs_f64(batch.len() as f64 / FLOWS_PER_SECOND).saturating_sub(self.last_post.elapsed()),
         );
         self.last_post = Instant::now();
-        // An endpoint that has never answered is more likely mistyped than busy.
-        let patience = if self.batches == 0 { 2 } else { MAX_FAILURES };
         let mut failures = 0;
         while let Err(error) = self.uplink.post(endpoint::BACKFILL_PATH, self.batches, failures > 0, &body) {
-            if !error.may_pass() || failures == patience {
+            // An endpoint that has never answered is more likely mistyped than busy.
+            let patience = if self.batches == 0 && matches!(error, UplinkError::Link(_)) { 2 } else { MAX_FAILURES };
+            if !error.may_pass() || failures >= patience {
                 return Err(error.into());
             }
             std::thread::sleep(pause_after(failures));

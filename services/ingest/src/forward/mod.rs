@@ -33,8 +33,8 @@ use crate::{
     live::{self, Collector, Health, Payload, UdpOptions, lock},
 };
 
-/// The longest that a flow is held in memory, where a crash would lose it.
-const LINGER: Duration = Duration::from_millis(250);
+/// The spool is synced this often, which bounds what a power cut loses, and a segment gathers flows for as long.
+const SYNC_INTERVAL: Duration = Duration::from_millis(250);
 const HEALTH_INTERVAL: Duration = Duration::from_secs(15);
 const MAX_SAVED_DOMAINS: usize = 4096;
 
@@ -70,6 +70,8 @@ struct Forwarder {
     collector: Arc<Collector>,
     spool: Mutex<Spool>,
     spooled: Notify,
+    /// Held through a sync, so that when one ends nothing that was written before it is left unsynced.
+    syncing: Mutex<()>,
     uplink: Uplink,
     link_problem: Mutex<Option<String>>,
 }
@@ -88,6 +90,7 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
         spool: Mutex::new(Spool::open(directory, u64::from(options.spool_mebibytes) << 20).with_context(unusable)?),
         collector: Collector::bind(&options.udp, &settings)?,
         spooled: Notify::new(),
+        syncing: Mutex::default(),
         link_problem: Mutex::default(),
     });
     let templates = SavedTemplates::load(directory.join("templates.json"), &forwarder.collector);
@@ -105,7 +108,9 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
     tokio::select! {
         outcome = collecting => outcome.map(drop),
         outcome = forwarder.deliver() => outcome,
-    }
+        outcome = forwarder.keep_synced() => outcome,
+    }?;
+    forwarder.sync().context("cannot sync the spool")
 }
 
 /// Locks the directory against a second forwarder, and gives the id that it keeps for life.
@@ -124,7 +129,8 @@ fn claim(directory: &Path) -> anyhow::Result<(File, String)> {
 
 impl Forwarder {
     async fn fill_spool(self: &Arc<Self>, mut templates: SavedTemplates) -> anyhow::Result<()> {
-        while let Some(entry) = self.collector.queue.next(LINGER).await {
+        // What has been written outlives the process, so nothing lingers in memory.
+        while let Some(entry) = self.collector.queue.next(Duration::ZERO).await {
             let forwarder = self.clone();
             let write = move || {
                 // Ticks stay behind: the ingest service has its own clock.
@@ -144,10 +150,31 @@ impl Forwarder {
         Ok(templates.save(&self.collector)?)
     }
 
+    async fn keep_synced(self: &Arc<Self>) -> anyhow::Result<()> {
+        loop {
+            tokio::time::sleep(SYNC_INTERVAL).await;
+            let forwarder = self.clone();
+            if let Err(error) = spawn_blocking(move || forwarder.sync()).await? {
+                tracing::error!(%error, "cannot sync the spool");
+            }
+        }
+    }
+
+    /// Outside the spool's lock, so that flows are written meanwhile.
+    fn sync(&self) -> io::Result<()> {
+        let _turn = lock(&self.syncing);
+        let paths = lock(&self.spool).take_unsynced();
+        paths.iter().try_for_each(|path| match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            file => file?.sync_all(),
+        })
+    }
+
     async fn deliver(self: &Arc<Self>) -> anyhow::Result<()> {
         // After a restart, the oldest segment may have been delivered already.
         let (mut failures, mut again, mut health_sent) = (0, true, None::<Instant>);
         loop {
+            let started = Instant::now();
             let with_health = health_sent.is_none_or(|at| at.elapsed() >= HEALTH_INTERVAL);
             let forwarder = self.clone();
             let outcome = spawn_blocking(move || forwarder.deliver_once(with_health, again)).await?;
@@ -168,6 +195,9 @@ impl Forwarder {
             if !delivered {
                 let _ = tokio::time::timeout(HEALTH_INTERVAL, self.spooled.notified()).await;
             }
+            if lock(&self.spool).is_caught_up() {
+                tokio::time::sleep_until((started + SYNC_INTERVAL).into()).await;
+            }
         }
     }
 
@@ -182,6 +212,8 @@ impl Forwarder {
         let Some((number, bytes)) = lock(&self.spool).oldest().context("cannot read the spool")? else {
             return Ok(false);
         };
+        // A segment is known again by its content, which a power cut must not change.
+        self.sync().context("cannot sync the spool")?;
         self.uplink.post(endpoint::SEGMENTS_PATH, number, again, &bytes)?;
         lock(&self.spool).remove(number).context("cannot remove a delivered segment")?;
         Ok(true)

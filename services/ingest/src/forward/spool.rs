@@ -4,7 +4,7 @@
 //! restart, is recognised by its content.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
     fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
@@ -20,7 +20,7 @@ use crate::{live::now, segment};
 pub struct SpoolHealth {
     pub bytes: u64,
     pub limit_bytes: u64,
-    /// Flows written and synced since the process started.
+    /// Flows written since the process started.
     pub flows: u64,
     /// Flows that made room for newer ones, or could not be written.
     pub dropped_flows: u64,
@@ -39,6 +39,7 @@ pub struct Spool {
     /// The last segment and its number of flows, while it may still grow.
     open: Option<(File, usize)>,
     last_number: u64,
+    unsynced: BTreeSet<PathBuf>,
     pub health: SpoolHealth,
 }
 
@@ -61,14 +62,18 @@ impl Spool {
             limit_bytes,
             ..SpoolHealth::default()
         };
-        Ok(Self { directory: directory.to_owned(), segments: segments.into(), open: None, last_number, health })
+        let (directory, unsynced) = (directory.to_owned(), BTreeSet::new());
+        let mut spool = Self { directory, segments: segments.into(), open: None, last_number, unsynced, health };
+        // The last process may have been killed before its last sync.
+        spool.unsynced = spool.segments.iter().rev().take(8).map(|segment| spool.path(segment.number)).collect();
+        Ok(spool)
     }
 
     fn path(&self, number: u64) -> PathBuf {
         self.directory.join(format!("{number:020}.segment"))
     }
 
-    /// Returns once the batch is on disk. A full spool gives up its oldest flows, since the newest matter most.
+    /// Returns once the kernel has the batch. A full spool gives up its oldest flows, since the newest matter most.
     pub fn append(&mut self, batch: &FlowBatch) -> io::Result<()> {
         let written = self.write(batch);
         *if written.is_ok() { &mut self.health.flows } else { &mut self.health.dropped_flows } += batch.len() as u64;
@@ -94,16 +99,26 @@ impl Spool {
                 self.last_number += 1;
                 let file = File::create_new(self.path(self.last_number))?;
                 self.segments.push_back(Segment { number: self.last_number, bytes: 0 });
-                File::open(&self.directory)?.sync_all()?;
+                self.unsynced.insert(self.directory.clone());
                 (file, 0)
             }
         };
         file.write_all(&frame)?;
-        file.sync_data()?;
+        self.unsynced.insert(self.path(self.last_number));
         self.segments.back_mut().into_iter().for_each(|last| last.bytes += frame.len() as u64);
         self.health.bytes += frame.len() as u64;
         self.open = Some((file, flows + batch.len()));
         Ok(())
+    }
+
+    /// The files, and the directory, that have changed since the last call.
+    pub fn take_unsynced(&mut self) -> BTreeSet<PathBuf> {
+        std::mem::take(&mut self.unsynced)
+    }
+
+    /// Nothing waits but the segment that is still growing.
+    pub fn is_caught_up(&self) -> bool {
+        self.segments.len() <= 1
     }
 
     /// The number and content of the oldest segment, which from now on stays as it is.

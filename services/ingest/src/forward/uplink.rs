@@ -114,7 +114,7 @@ fn tls(authorities: Option<&Path>) -> anyhow::Result<TlsConfig> {
     Ok(config.unversioned_rustls_crypto_provider(endpoint::crypto()).build())
 }
 
-/// Doubles from a quarter of a second to half a minute, with jitter so that sites do not all return at once.
+/// Doubles from a quarter of a second to 16 seconds, with jitter so that sites do not all return at once.
 pub fn pause_after(failures: u32) -> Duration {
-    Duration::from_millis(250 << failures.min(7)).mul_f64(0.5 + fastrand::f64() / 2.0)
+    Duration::from_millis(250 << failures.min(6)).mul_f64(0.5 + fastrand::f64() / 2.0)
 }

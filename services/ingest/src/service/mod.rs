@@ -84,9 +84,9 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
         context.monitor.set_ready(false);
         tokio::time::sleep(GRACE).await;
     };
-    let mut questions = bus.questions(Role::Ingest).await?;
+    let mut questions = bus.questions().await?;
     tokio::select! {
-        outcome = questions.answer_during(work, |_| serde_json::to_vec(&status.report().ingest).ok()) => outcome?,
+        outcome = questions.answer_during(work, |_, _| serde_json::to_vec(&status.report().ingest).ok()) => outcome?,
         never = templates::share(&collector, &bus) => match never {},
         () = out_of_time => anyhow::bail!("gave up waiting for NATS or Kafka, with {} bytes of flows unsent", collector.queue.health().bytes),
     };

@@ -11,7 +11,7 @@ use clap::Parser;
 use spoor_ingest::forward::{self, Backfill, ForwarderHealth};
 use spoor_runtime::{
     Context,
-    bus::FlowMessage,
+    bus::{Bus, FlowMessage, Role},
     testing::{NatsServer, eventually},
 };
 use tokio::{
@@ -131,9 +131,14 @@ async fn a_backfill_is_marked_as_such_and_needs_a_trusted_endpoint() {
     let (nats, secrets, others) = (NatsServer::start(), secrets(), secrets());
     let ingest = Ingest::start_http(&nats, secrets.path(), true, true).await;
     let to = format!("https://{}", ingest.http());
+    let mut graph = Bus::connect(&nats.options(), Role::Graph).await.unwrap().questions().await.unwrap();
+    let welcome = |_, _: &[u8]| serde_json::to_vec(&spoor_types::question::BackfillOffer::Welcome).ok();
+    tokio::spawn(async move { graph.answer_during(std::future::pending::<()>(), welcome).await });
     let backfill = |to: &str, secrets: &Path| {
-        let mut backfill = Backfill::new(&options(to, secrets, secrets).uplink)?;
-        tokio::task::block_in_place(|| backfill.send(&numbered(0..10_001)).and_then(|()| backfill.finish()))
+        tokio::task::block_in_place(|| {
+            let mut backfill = Backfill::new(&options(to, secrets, secrets).uplink)?;
+            backfill.send(&numbered(0..10_001)).and_then(|()| backfill.finish())
+        })
     };
     assert!(backfill("http://flows.invalid", secrets.path()).unwrap_err().to_string().contains("https://"));
     assert!(backfill(&to, others.path()).unwrap_err().to_string().contains("certificate"));

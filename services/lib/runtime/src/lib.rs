@@ -15,5 +15,5 @@ pub mod telemetry;
 pub mod testing;
 
 pub use monitor::Monitor;
-pub use process::{Context, MONITOR_PORT, ProcessOptions, SECRETS_DIRECTORY, Settings, StateOptions, run};
+pub use process::{Context, MONITOR_PORT, ProcessOptions, SECRETS_DIRECTORY, Settings, StateOptions, lock_state, run};
 pub use stopwatch::{Lap, Stopwatch};

@@ -3,7 +3,7 @@
 use std::{
     net::SocketAddr,
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -21,6 +21,7 @@ type Reporter = Box<dyn Fn() -> Report + Send + Sync>;
 pub struct Monitor {
     ready: Arc<AtomicBool>,
     reporter: Arc<OnceLock<Reporter>>,
+    storage_problem: Arc<Mutex<Option<String>>>,
 }
 
 impl Monitor {
@@ -38,8 +39,13 @@ impl Monitor {
         self.reporter.get_or_init(|| Box::new(reporter));
     }
 
+    pub fn set_storage_problem(&self, problem: Option<&str>) {
+        *self.storage_problem.lock().unwrap_or_else(PoisonError::into_inner) = problem.map(str::to_owned);
+    }
+
     pub fn report(&self) -> Report {
-        self.reporter.get().map(|reporter| reporter()).unwrap_or_default()
+        let storage_problem = self.storage_problem.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Report { storage_problem, ..self.reporter.get().map(|reporter| reporter()).unwrap_or_default() }
     }
 
     pub(crate) async fn serve(&self, address: SocketAddr, metrics: PrometheusHandle) -> anyhow::Result<()> {

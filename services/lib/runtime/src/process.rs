@@ -1,6 +1,11 @@
 //! The life of a service's process: its runtime, telemetry, probes and signals.
 
-use std::{fs::File, net::SocketAddr, path::PathBuf, time::Duration};
+use std::{
+    fs::{File, TryLockError},
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::Context as _;
 use serde::de::DeserializeOwned;
@@ -51,20 +56,21 @@ impl Settings {
 /// Where a service keeps its state.
 #[derive(Clone, Debug, clap::Args)]
 pub struct StateOptions {
-    /// A directory that outlives the process. It is created if need be.
+    /// The directory that holds what was learned and the campaigns.
     #[arg(long, env = "SPOOR_STATE", value_name = "DIR")]
     pub state: PathBuf,
 }
 
-impl StateOptions {
-    /// Makes this process the only writer, for as long as it keeps the file.
-    pub fn lock(&self, service: &str) -> anyhow::Result<File> {
-        let directory = self.state.display();
-        let created = std::fs::create_dir_all(&self.state)
-            .and_then(|()| File::create(self.state.join(format!("{service}.lock"))));
-        let lock = created.with_context(|| format!("cannot keep state in {directory}"))?;
-        lock.try_lock().with_context(|| format!("another {service} service is using {directory}"))?;
-        Ok(lock)
+/// Makes this process the only writer of one service's state, for as long as it keeps the file.
+pub fn lock_state(directory: &Path, service: &str) -> anyhow::Result<File> {
+    let created =
+        std::fs::create_dir_all(directory).and_then(|()| File::create(directory.join(format!("{service}.lock"))));
+    let lock = created.with_context(|| format!("cannot keep state in {}", directory.display()))?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            anyhow::bail!("{} is in use by another spoor, which holds {service}.lock", directory.display())
+        }
+        locked => locked.map(|()| lock).with_context(|| format!("cannot lock {}", directory.display())),
     }
 }
 

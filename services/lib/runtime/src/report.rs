@@ -12,6 +12,8 @@ use spoor_types::DetectorStatus;
 pub struct Report {
     /// From [`crate::bus::Bus::problem`]. The operator answers by restoring the tenant's account and streams.
     pub bus_problem: Option<String>,
+    /// Why the service cannot write its state, or what it found damaged there.
+    pub storage_problem: Option<String>,
     pub ingest: Option<IngestReport>,
     pub graph: Option<GraphReport>,
     pub inference: Option<InferenceReport>,

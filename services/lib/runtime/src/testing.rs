@@ -37,7 +37,7 @@ impl NatsServer {
 
     /// Options that also create the streams.
     pub fn options(&self) -> BusOptions {
-        BusOptions { nats_url: self.url(), create_streams: true, ..Default::default() }
+        BusOptions { nats_url: self.url(), create_streams: Some(1), ..Default::default() }
     }
 
     pub fn kill(&mut self) {

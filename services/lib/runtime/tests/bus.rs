@@ -84,7 +84,7 @@ async fn eviction_by_quota_is_counted() {
     let server = NatsServer::start();
     let jetstream = async_nats::jetstream::new(async_nats::connect(server.url()).await.unwrap());
     layout::provision(&jetstream, Quota { flow_bytes: 2 << 20, replicas: 1 }).await.unwrap();
-    let bus = Bus::connect(&BusOptions { create_streams: false, ..server.options() }, Role::Graph).await.unwrap();
+    let bus = Bus::connect(&BusOptions { create_streams: None, ..server.options() }, Role::Graph).await.unwrap();
     for id in 0..10 {
         bus.publish(&full_batch(id)).await.unwrap();
     }

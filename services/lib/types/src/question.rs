@@ -1,4 +1,4 @@
-//! What correlation asks the graph. A question changes nothing, so it needs no place in the flow stream.
+//! What the other services ask the graph. A question changes nothing, so it needs no place in the flow stream.
 
 use std::net::IpAddr;
 
@@ -25,6 +25,15 @@ pub enum Answer {
     Host(Option<HostView>),
     Peers(PeerPage),
     Contacts(Vec<Contact>),
+}
+
+/// All that ingest may learn from the graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BackfillOffer {
+    Welcome,
+    /// With another backfill, or with a backlog.
+    Busy,
+    HasBaseline,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

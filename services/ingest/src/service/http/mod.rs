@@ -17,8 +17,11 @@ use axum::{
 use bytes::Bytes;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use spoor_runtime::Settings;
-use spoor_types::{Flow, HttpInput, Time};
+use spoor_runtime::{
+    Settings,
+    bus::{Bus, Role},
+};
+use spoor_types::{Flow, HttpInput, Time, question::BackfillOffer};
 use tokio::{sync::Semaphore, time::timeout};
 
 pub use self::forwarders::Forwarders;
@@ -244,8 +247,26 @@ async fn take_backfill(
             flow.end()
         )));
     }
+    // A batch whose answer was lost must not be turned away as a second backfill, so the sender asks before it begins.
+    if required::<u64>(&headers, endpoint::BATCH_HEADER)? == 0 {
+        return check_backfill_is_welcome(&endpoint.status.bus).await.map(|()| endpoint::STORED);
+    }
     stored(endpoint.status.collector.submit_backfill(&id, &flows)).await?;
     Ok(endpoint::STORED)
+}
+
+/// The graph would leave the flows out, long after their sender had been told that they were stored.
+async fn check_backfill_is_welcome(bus: &Bus) -> Result<(), Refusal> {
+    let answer = bus.ask(Role::Graph, Bytes::new(), Duration::from_secs(5), Duration::ZERO).await;
+    let not_now = |reason: String| Err((StatusCode::SERVICE_UNAVAILABLE, reason));
+    match answer.and_then(|answer| Ok(serde_json::from_slice(&answer.concat())?)) {
+        Ok(BackfillOffer::Welcome) => Ok(()),
+        Ok(BackfillOffer::HasBaseline) => {
+            Err((StatusCode::CONFLICT, "the tenant has learned its baseline already, and takes no backfill".into()))
+        }
+        Ok(BackfillOffer::Busy) => not_now("the tenant is busy with another backfill, or behind with its flows".into()),
+        Err(error) => not_now(error.to_string()),
+    }
 }
 
 async fn take_health(

@@ -42,9 +42,9 @@ pub struct BusOptions {
     /// Require TLS, and trust the authorities in this PEM file.
     #[arg(long, env = "SPOOR_NATS_CA", value_name = "FILE")]
     pub nats_ca: Option<PathBuf>,
-    /// Create the streams, unreplicated and with the default quota. On Kubernetes the operator does that.
-    #[arg(long)]
-    pub create_streams: bool,
+    /// Create the streams, with the default quota and on this many servers. On Kubernetes the operator does that.
+    #[arg(long, value_name = "REPLICAS", num_args = 0..=1, default_missing_value = "1")]
+    pub create_streams: Option<usize>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -147,6 +147,7 @@ pub enum PublishError {
 #[derive(Clone)]
 pub struct Bus {
     jetstream: jetstream::Context,
+    role: Role,
     last_failure: Arc<Mutex<Option<String>>>,
 }
 
@@ -171,10 +172,10 @@ impl Bus {
         tokio::time::timeout(Duration::from_secs(2), client.flush()).await.ok();
         let mut jetstream = jetstream::new(client);
         jetstream.set_timeout(Duration::from_secs(5));
-        if options.create_streams {
-            layout::provision(&jetstream, layout::Quota::default()).await?;
+        if let Some(replicas) = options.create_streams {
+            layout::provision(&jetstream, layout::Quota { replicas, ..layout::Quota::default() }).await?;
         }
-        Ok(Self { jetstream, last_failure: Arc::default() })
+        Ok(Self { jetstream, role, last_failure: Arc::default() })
     }
 
     /// Why the bus cannot be used at present, for [`crate::report::Report::bus_problem`].

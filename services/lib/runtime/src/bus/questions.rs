@@ -1,4 +1,4 @@
-//! Questions from correlation to the other services, over plain NATS. Nothing is stored, and an answer may not come.
+//! Questions between services, over plain NATS. Nothing is stored, and an answer may not come.
 
 use std::time::Duration;
 
@@ -15,30 +15,32 @@ pub struct Questions {
     subscription: Subscriber,
 }
 
+/// Who may ask whom.
+const CONVERSATIONS: [(Role, Role); 3] =
+    [(Role::Correlation, Role::Graph), (Role::Correlation, Role::Ingest), (Role::Ingest, Role::Graph)];
+
 impl Role {
-    /// Under the role's inbox, which is all that it may subscribe to.
-    fn questions(self) -> String {
-        format!("{}.questions", self.inbox())
+    /// Under the role's inbox, which is all that it may subscribe to. NATS vouches for the asker's name.
+    fn questions(self, asker: &str) -> String {
+        format!("{}.questions.{asker}", self.inbox())
     }
 
     /// The subjects on which the role may ask or answer.
     pub(super) fn conversations(self) -> Vec<String> {
-        match self {
-            Self::Correlation => vec![Self::Graph.questions(), Self::Ingest.questions()],
-            Self::Graph | Self::Ingest => vec![self.answers("*")],
-            Self::Provisioner => Vec::new(),
-        }
+        let asking = CONVERSATIONS.iter().filter(|(asker, _)| *asker == self).map(|(_, to)| to.questions(self.name()));
+        let answering = CONVERSATIONS.iter().filter(|(_, to)| *to == self).map(|(asker, _)| self.answers(*asker, "*"));
+        asking.chain(answering).collect()
     }
 
-    fn answers(self, last: &str) -> String {
-        format!("{}.answers.{}.{last}", Self::Correlation.inbox(), self.name())
+    fn answers(self, asker: Self, last: &str) -> String {
+        format!("{}.answers.{}.{last}", asker.inbox(), self.name())
     }
 }
 
 impl Bus {
-    pub async fn questions(&self, role: Role) -> anyhow::Result<Questions> {
+    pub async fn questions(&self) -> anyhow::Result<Questions> {
         let client = self.jetstream.client();
-        Ok(Questions { subscription: client.subscribe(role.questions()).await?, client })
+        Ok(Questions { subscription: client.subscribe(self.role.questions("*")).await?, client })
     }
 
     /// Waits up to `patience` for the first answer, and then `linger` for each further replica's.
@@ -51,9 +53,9 @@ impl Bus {
     ) -> anyhow::Result<Vec<Bytes>> {
         anyhow::ensure!(self.is_connected(), "not connected to NATS");
         let client = self.jetstream.client();
-        let reply = role.answers(client.new_inbox().rsplit('.').next().unwrap_or_default());
+        let reply = role.answers(self.role, client.new_inbox().rsplit('.').next().unwrap_or_default());
         let mut replies = client.subscribe(reply.clone()).await?;
-        client.publish_with_reply(role.questions(), reply, question).await?;
+        client.publish_with_reply(role.questions(self.role.name()), reply, question).await?;
         let first = tokio::time::timeout(patience, replies.next()).await.ok().flatten();
         // The server itself answers, with a status, when nobody listens.
         let first = first.filter(|message| message.status.is_none());
@@ -68,11 +70,12 @@ impl Bus {
 }
 
 impl Questions {
-    /// Answers for as long as `work` is waiting. `answer` gives `None` for a question that it cannot read.
+    /// Answers for as long as `work` is waiting. `answer` is told who asks, and gives `None` for
+    /// a question that it cannot read.
     pub async fn answer_during<T>(
         &mut self,
         work: impl Future<Output = T>,
-        answer: impl Fn(&[u8]) -> Option<Vec<u8>>,
+        answer: impl Fn(Role, &[u8]) -> Option<Vec<u8>>,
     ) -> T {
         let mut work = std::pin::pin!(work);
         loop {
@@ -80,7 +83,9 @@ impl Questions {
                 Some(question) = self.subscription.next() => question,
                 outcome = &mut work => return outcome,
             };
-            if let Some((reply, answer)) = question.reply.zip(answer(&question.payload))
+            let mut askers = CONVERSATIONS.iter().map(|(asker, _)| *asker);
+            if let Some(asker) = askers.find(|asker| question.subject.rsplit('.').next() == Some(asker.name()))
+                && let Some((reply, answer)) = question.reply.zip(answer(asker, &question.payload))
                 && let Err(error) = self.client.publish(reply, answer.into()).await
             {
                 tracing::warn!(%error, "cannot answer a question");

@@ -11,6 +11,7 @@ use std::{
 use anyhow::{Context as _, bail, ensure};
 use async_nats::{
     StatusCode, Subscriber,
+    header::NATS_MESSAGE_ID,
     jetstream::{
         self,
         consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull},
@@ -40,6 +41,8 @@ pub struct Position {
 pub struct Delivery {
     pub subject: async_nats::Subject,
     pub payload: Bytes,
+    /// The id that it was published under.
+    pub id: Option<String>,
     pub position: Position,
     /// Messages behind this one.
     pub backlog: u64,
@@ -217,7 +220,8 @@ impl Session {
         let stored_nanos = info.published.unix_timestamp_nanos().try_into()?;
         let (position, backlog) = (Position { sequence: info.stream_sequence, stored_nanos }, info.pending);
         let async_nats::Message { subject, payload, headers, .. } = message.message;
+        let id = headers.as_ref().and_then(|headers| headers.get(NATS_MESSAGE_ID).map(ToString::to_string));
         let trace = headers.and_then(|headers| headers.get(TRACE_HEADER).map(ToString::to_string));
-        Ok(Delivery { subject, payload, position, backlog, trace })
+        Ok(Delivery { subject, payload, id, position, backlog, trace })
     }
 }

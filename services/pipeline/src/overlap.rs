@@ -1,0 +1,68 @@
+//! Joins one run's flows to the next's.
+//!
+//! Logs are cut by when a flow starts or is written, and a flow happens when it ends, so consecutive files overlap. The
+//! checkpoint therefore stops short of the end of a run, and carries the rest to be merged with the next files.
+
+use std::collections::VecDeque;
+
+use spoor_types::{Flow, Time};
+
+/// Sensors write a flow when it has been idle for up to an hour.
+const LATENESS_SECONDS: i64 = 75 * 60;
+const MAX_HELD: usize = 2_000_000;
+
+#[derive(Default)]
+pub(crate) struct Overlap {
+    /// The end of the last flow in the checkpoint.
+    settled: Option<Time>,
+    /// What the last run held, and this one has not come to.
+    earlier: VecDeque<Flow>,
+    held: VecDeque<Flow>,
+    last_start: Option<Time>,
+    skipped: u64,
+}
+
+impl Overlap {
+    pub fn new(settled: Option<Time>, earlier: Vec<Flow>) -> Self {
+        Self { settled, earlier: earlier.into(), ..Self::default() }
+    }
+
+    /// Takes flows in event order, and gives back those that no later file can precede.
+    pub fn push(&mut self, flows: &[Flow]) -> Vec<Flow> {
+        for flow in flows {
+            if Some(flow.end()) <= self.settled {
+                self.skipped += 1;
+                continue;
+            }
+            while let Some(earlier) = self.earlier.pop_front_if(|earlier| earlier.event_order(flow).is_lt()) {
+                self.hold(earlier);
+            }
+            // The same record, from a file that is read again, counts once.
+            self.earlier.pop_front_if(|earlier| earlier == flow);
+            self.hold(*flow);
+        }
+        self.release()
+    }
+
+    /// The last flows for the checkpoint, and those that stay outside it.
+    pub fn finish(&mut self) -> (Vec<Flow>, Vec<Flow>) {
+        std::mem::take(&mut self.earlier).into_iter().for_each(|flow| self.hold(flow));
+        (self.release(), std::mem::take(&mut self.held).into())
+    }
+
+    /// How many flows ended no later than the checkpoint, and when that is.
+    pub fn skipped(&self) -> Option<(u64, Time)> {
+        self.settled.filter(|_| self.skipped > 0).map(|settled| (self.skipped, settled))
+    }
+
+    fn hold(&mut self, flow: Flow) {
+        self.last_start = self.last_start.max(Some(flow.start));
+        self.held.push_back(flow);
+    }
+
+    fn release(&mut self) -> Vec<Flow> {
+        let horizon = self.last_start.map(|start| start.plus_seconds(-LATENESS_SECONDS));
+        let due = self.held.partition_point(|flow| Some(flow.end()) < horizon);
+        self.held.drain(..due.max(self.held.len().saturating_sub(MAX_HELD))).collect()
+    }
+}
