@@ -3,12 +3,15 @@
 mod backfill;
 mod outside;
 
-use std::net::IpAddr;
+use std::{
+    io::{self, Read, Write},
+    net::IpAddr,
+};
 
 use serde::{Deserialize, Serialize};
 use spoor_model::ModelCard;
 use spoor_types::{
-    DetectionSettings, DetectorStatus, Flow, Judgement, PeerName, Phase, Time, Verdict,
+    DetectionSettings, DetectorStatus, Flow, Host, Judgement, PeerName, Phase, Time, Verdict,
     inference::{Inference, InferenceError},
 };
 
@@ -18,7 +21,7 @@ use crate::{
     conversations::{Conversation, JOIN_WINDOW, Joiner},
     drops::{Dropped, Drops},
     graph::{Graph, NodeId},
-    scoring::{Call, Scorer},
+    scoring::{Call, SWEEP_SPAN, Scorer},
 };
 
 /// Hours of traffic after which novelty has a baseline to be measured against.
@@ -63,8 +66,18 @@ impl Detector {
     }
 
     /// With other weights, cached embeddings are dropped and everything else that was learned is kept.
+    pub fn restore_from(
+        mut source: impl Read,
+        settings: DetectionSettings,
+        card: ModelCard,
+    ) -> Result<Self, CheckpointError> {
+        let mut state: State = checkpoint::read(&mut source)?;
+        state.graph.index_edges();
+        Ok(Self::with_state(state, settings, card))
+    }
+
     pub fn restore(bytes: &[u8], settings: DetectionSettings, card: ModelCard) -> Result<Self, CheckpointError> {
-        Ok(Self::with_state(checkpoint::decode(bytes)?, settings, card))
+        Self::restore_from(bytes, settings, card)
     }
 
     fn with_state(mut state: State, settings: DetectionSettings, card: ModelCard) -> Self {
@@ -75,6 +88,12 @@ impl Detector {
         Self { settings, card, state, notable: Vec::new() }
     }
 
+    /// Writes in large blocks, so `target` needs no buffer.
+    pub fn write_checkpoint(&self, mut target: impl Write) -> io::Result<()> {
+        checkpoint::write(&self.state, &mut target)
+    }
+
+    /// This takes as much memory again as the detector. To store it, use [`Self::write_checkpoint`].
     pub fn checkpoint(&self) -> Vec<u8> {
         checkpoint::encode(&self.state)
     }
@@ -126,7 +145,7 @@ impl Detector {
 
     /// Scores what is still open at the end of the input, as if nothing more had happened.
     pub fn finish(&mut self, inference: &dyn Inference, watcher: &mut dyn Watcher) -> Result<(), InferenceError> {
-        self.tick(clock::time(self.state.graph.clock.now + JOIN_WINDOW + STEP), inference, watcher)
+        self.tick(clock::time(self.state.graph.clock.now + JOIN_WINDOW + STEP + SWEEP_SPAN), inference, watcher)
     }
 
     /// Keeps the names of external addresses, to show in evidence.
@@ -142,7 +161,7 @@ impl Detector {
 
     /// Applies a verdict to a checkpoint, whatever its weights. Also says whether the tenant's head took it.
     pub fn judge_stored(checkpoint: &[u8], verdict: &Verdict) -> Result<(Vec<u8>, bool), CheckpointError> {
-        let mut state: State = checkpoint::decode(checkpoint)?;
+        let mut state: State = checkpoint::read(&mut &checkpoint[..])?;
         state.apply_verdict(verdict);
         Ok((checkpoint::encode(&state), !state.scorer.refused_verdicts().contains(&verdict.id)))
     }
@@ -194,15 +213,38 @@ impl Detector {
     ) -> Result<(), InferenceError> {
         let State { graph, scorer, .. } = &mut self.state;
         let step_end = (graph.clock.step + 1) * STEP;
+        if now < step_end && scorer.wave_due().is_none() {
+            graph.clock.now = graph.clock.now.max(now);
+            return Ok(());
+        }
+        self.sweep_until(now, inference, watcher)?;
+        let State { graph, scorer, .. } = &mut self.state;
         // A step without traffic changes nothing, so ticks through a quiet night equal one jump over it.
         if now >= step_end && !graph.active_hosts.is_empty() {
             graph.clock.now = step_end;
-            let mut call = Call { settings: &self.settings, card: &self.card, inference, watcher };
-            scorer.sweep(graph, &mut call)?;
-            scorer.forget(&graph.close_step(&self.settings));
+            scorer.forget(&graph.shed(&self.settings));
+            scorer.begin_sweep(graph);
+            self.sweep_until(now, inference, watcher)?;
         }
-        if now > self.state.graph.clock.now || now >= step_end {
-            self.move_clock(now);
+        self.move_clock(now.max(self.state.graph.clock.now));
+        Ok(())
+    }
+
+    /// Runs the waves of the sweep that are due by `now`, each at its own time.
+    fn sweep_until(
+        &mut self,
+        now: Millis,
+        inference: &dyn Inference,
+        watcher: &mut dyn Watcher,
+    ) -> Result<(), InferenceError> {
+        while let Some(due) = self.state.scorer.wave_due().filter(|&due| due <= now) {
+            if due > self.state.graph.clock.now {
+                self.move_clock(due);
+            }
+            let State { graph, scorer, .. } = &mut self.state;
+            if scorer.wave(graph, &mut Call { settings: &self.settings, card: &self.card, inference, watcher })? {
+                scorer.forget(&graph.close_step(&self.settings));
+            }
         }
         Ok(())
     }
@@ -219,6 +261,12 @@ impl Detector {
         watcher: &mut dyn Watcher,
     ) -> Result<(), InferenceError> {
         let State { graph, scorer, drops, .. } = &mut self.state;
+        if scorer.wave_due().is_some() {
+            for address in [conversation.client, conversation.server] {
+                let Some(host) = graph.node_id(&Host { site: conversation.site, address }) else { continue };
+                scorer.preserve(graph, host);
+            }
+        }
         if let Err(reason) = graph.record(conversation, &self.settings, &mut self.notable) {
             drops.count(reason);
         }

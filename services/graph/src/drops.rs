@@ -13,6 +13,8 @@ pub(crate) enum Dropped {
     EdgeLimit,
     DuringBackfill,
     LateBackfill,
+    NewcomerLimit,
+    FanOutLimit,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -31,6 +33,8 @@ impl Drops {
             Dropped::Unprompted => "unprompted_from_outside",
             Dropped::NodeLimit => "node_limit",
             Dropped::EdgeLimit => "edge_limit",
+            Dropped::NewcomerLimit => "newcomer_limit",
+            Dropped::FanOutLimit => "fan_out_limit",
             Dropped::DuringBackfill => "live_during_backfill",
             Dropped::LateBackfill => "backfill_after_baseline",
         };

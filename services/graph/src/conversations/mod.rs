@@ -54,7 +54,7 @@ pub(crate) struct Joiner {
     /// Halves in order of arrival, each with its deadline. A half that found its partner leaves a gap.
     waiting: VecDeque<Option<(Millis, Flow)>>,
     /// The ticket of the front of `waiting`.
-    first_ticket: u64,
+    first_ticket: u32,
     /// Moving share of halves that found their partner. Where it is low, silence says nothing about the server.
     joined_share: f32,
     rules: [u64; Rule::ALL.len()],
@@ -73,11 +73,10 @@ impl Joiner {
             return Some(converse(connection, side, flow, None, known, &mut self.rules));
         }
 
-        let slot = |ticket: u64| usize::try_from(ticket.checked_sub(self.first_ticket)?).ok();
-        let partner =
-            connection.tickets[1 - side].take().and_then(|ticket| self.waiting.get_mut(slot(ticket)?)?.take());
+        let slot = |ticket: u32| ticket.wrapping_sub(self.first_ticket) as usize;
+        let partner = connection.take_ticket(1 - side).and_then(|ticket| self.waiting.get_mut(slot(ticket))?.take());
         let Some((_, partner)) = partner else {
-            connection.tickets[side] = Some(self.first_ticket + self.waiting.len() as u64);
+            connection.wait(side, self.first_ticket.wrapping_add(self.waiting.len() as u32));
             self.waiting.push_back(Some((now + JOIN_WINDOW, *flow)));
             return None;
         };
@@ -88,7 +87,7 @@ impl Joiner {
     /// When the next half stops waiting, if that is no later than `now`.
     pub fn due(&mut self, now: Millis) -> Option<Millis> {
         while self.waiting.pop_front_if(|half| half.is_none()).is_some() {
-            self.first_ticket += 1;
+            self.first_ticket = self.first_ticket.wrapping_add(1);
         }
         let &(deadline, _) = self.waiting.front()?.as_ref()?;
         (deadline <= now || self.waiting.len() > MAX_WAITING).then_some(deadline.min(now))
@@ -97,7 +96,7 @@ impl Joiner {
     /// Gives up on the partner of the half that is [`Joiner::due`].
     pub fn release(&mut self, now: Millis, known: KnownService) -> Option<Conversation> {
         let (_, flow) = self.waiting.pop_front()??;
-        self.first_ticket += 1;
+        self.first_ticket = self.first_ticket.wrapping_add(1);
         let (key, side) = Key::of(&flow);
         let connection = self.recent.connection(key, &flow, now);
         let mut conversation = converse(connection, side, &flow, None, known, &mut self.rules);
@@ -168,7 +167,7 @@ fn converse(
         None => Traffic::new(flow.dst_bytes, flow.dst_packets, flow),
     };
 
-    let (source_is_client, rule) = match connection.client_side.filter(|_| same_connection) {
+    let (source_is_client, rule) = match connection.client_side().filter(|_| same_connection) {
         Some(client_side) => (client_side == side, Rule::EarlierSlice),
         // Zeek names the client of a stray packet by its ports. A client that sent nothing opened nothing.
         None if forward.packets == Some(0) && !backward.is_silent() && partner.is_none() => (false, Rule::OnlySender),

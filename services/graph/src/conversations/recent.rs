@@ -2,12 +2,18 @@
 
 use std::{mem, net::IpAddr};
 
-use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
+use foldhash::{HashMap, fast::RandomState};
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sha2::{Digest, Sha256};
 use spoor_types::{Flow, proto, tcp};
+use zerocopy::{FromBytes, Immutable, IntoBytes, TryFromBytes};
 
 use super::{is_sampled, whole_flags};
-use crate::clock::{Millis, SECOND, millis};
+use crate::{
+    checkpoint::raw::stored_raw,
+    clock::{Millis, SECOND, millis},
+};
 
 /// A TCP port is not reused this soon, so a record within it belongs to the same connection.
 const TCP_IDLE: Millis = 330 * SECOND;
@@ -16,13 +22,10 @@ const LONG: Millis = 50 * SECOND;
 const LONG_MEMORY: Millis = 3900 * SECOND;
 const MAX_GENERATION: usize = 400_000;
 
-/// The same for both directions.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Key {
-    /// Site, protocol and both ports.
-    packed: u64,
-    addresses: [u128; 2],
-}
+/// The same for both directions: the addresses, then the site, the protocol and both ports. With IPv6, their digest.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct Key(u64, u64);
 
 impl Key {
     /// The key, and which of its two ends is the record's source.
@@ -39,12 +42,17 @@ impl Key {
         let (source, target) = (end(flow.src_ip, flow.src_port), end(flow.dst_ip, flow.dst_port));
         let (low, high, side) = if source <= target { (source, target, 0) } else { (target, source, 1) };
         let packed = u64::from(flow.site) << 40 | u64::from(flow.proto) << 32 | low.1 << 16 | high.1;
-        (Self { packed, addresses: [low.0, high.0] }, side)
+        if flow.src_ip.is_ipv4() && flow.dst_ip.is_ipv4() {
+            return (Self((low.0 as u64) << 32 | u64::from(high.0 as u32), packed), side);
+        }
+        let digest = Sha256::new_with_prefix([low.0, high.0].as_bytes()).chain_update(packed.as_bytes()).finalize();
+        let [first, second, ..]: [u64; 4] = zerocopy::transmute!(<[u8; 32]>::from(digest));
+        (Self(first, second | 1 << 63), side)
     }
 }
 
 /// The last record from one end.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 struct Seen {
     start: Millis,
     end: Millis,
@@ -52,22 +60,66 @@ struct Seen {
     sensor: u32,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Connection {
-    pub client_side: Option<usize>,
-    pub opened: Millis,
-    last_end: Millis,
-    seen: [Option<Seen>; 2],
-    /// Each end's place in the queue of waiting halves.
-    pub tickets: [Option<u64>; 2],
+/// A [`Seen`] in two thirds of the space. It keeps the low bits of the end, and the next record has the rest.
+#[derive(Clone, Copy, Default, TryFromBytes, IntoBytes, Immutable)]
+#[repr(C, packed)]
+struct Kept {
+    is_some: bool,
+    end: u32,
+    length: u32,
+    bytes: f32,
+    sensor: u32,
 }
 
+impl Kept {
+    fn new(Seen { start, end, bytes, sensor }: Seen) -> Self {
+        Self { is_some: true, end: end as u32, length: (end - start).try_into().unwrap_or(u32::MAX), bytes, sensor }
+    }
+
+    fn seen(self, near: Millis) -> Option<Seen> {
+        let end = near + Millis::from(self.end.wrapping_sub(near as u32) as i32);
+        let start = end - Millis::from(self.length);
+        self.is_some.then_some(Seen { start, end, bytes: self.bytes, sensor: self.sensor })
+    }
+}
+
+#[derive(Clone, Copy, Default, TryFromBytes, IntoBytes, Immutable)]
+#[repr(C, packed)]
+pub(super) struct Connection {
+    pub opened: Millis,
+    last_end: Millis,
+    seen: [Kept; 2],
+    /// Each end's place in the queue of waiting halves, if it has one.
+    tickets: [u32; 2],
+    is_waiting: [bool; 2],
+    is_client: [bool; 2],
+}
+
+stored_raw!(Key);
+stored_raw!(Connection);
+
 impl Connection {
+    pub fn client_side(&self) -> Option<usize> {
+        self.is_client.iter().position(|&is_client| is_client)
+    }
+
+    pub fn wait(&mut self, side: usize, ticket: u32) {
+        (self.tickets[side], self.is_waiting[side]) = (ticket, true);
+    }
+
+    pub fn take_ticket(&mut self, side: usize) -> Option<u32> {
+        mem::take(&mut self.is_waiting[side]).then_some(self.tickets[side])
+    }
+
+    fn is_long(&self) -> bool {
+        self.last_end - self.opened >= LONG
+    }
+
     /// Whether another observation point already reported this traffic. If not, the record is remembered.
     pub fn is_duplicate(&mut self, side: usize, flow: &Flow) -> bool {
         let bytes = flow.src_bytes.get().or(flow.dst_bytes.get()).unwrap_or(0) as f32;
         let new = Seen { start: millis(flow.start), end: millis(flow.end()), bytes, sensor: flow.sensor };
-        let duplicate = self.seen[side].is_some_and(|old| {
+        let duplicate = self.seen[side].seen(new.end).is_some_and(|old| {
             if old.sensor != new.sensor {
                 // Two exporters cut a connection differently, so the first keeps it for as long as it reports it.
                 return new.start <= old.end + 2 * SECOND;
@@ -83,7 +135,7 @@ impl Connection {
                 && flow.src_port.is_some()
         });
         if !duplicate {
-            self.seen[side] = Some(new);
+            self.seen[side] = Kept::new(new);
         }
         duplicate
     }
@@ -95,48 +147,60 @@ impl Connection {
             Some(_) => LONG_MEMORY,
             None if flow.proto == proto::TCP && flow.src_port.is_some() => TCP_IDLE,
             // Datagrams from a fixed port are separate exchanges, unless they have been flowing for a while.
-            None if self.last_end - self.opened >= LONG => 30 * SECOND,
+            None if self.is_long() => 30 * SECOND,
             None => 0,
         };
-        self.client_side.is_some() && start - self.last_end <= silence
+        self.client_side().is_some() && start - self.last_end <= silence
     }
 
     pub fn note(&mut self, client_side: usize, start: Millis, end: Millis, continues: bool) {
-        self.client_side = Some(client_side);
+        self.is_client = [client_side == 0, client_side == 1];
         (self.opened, self.last_end) = if continues { (self.opened, self.last_end.max(end)) } else { (start, end) };
+    }
+}
+
+/// Most connections are new, and this map appends them, which is kinder to the processor's caches than scattering them.
+#[derive(Default)]
+struct Generation(IndexMap<Key, Connection, RandomState>);
+
+impl Serialize for Generation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Generation {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Vec::deserialize(deserializer)?.into_iter().collect()))
     }
 }
 
 /// Three generations, so that forgetting costs nothing per record.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Recent {
-    current: HashMap<Key, Connection>,
-    previous: HashMap<Key, Connection>,
+    current: Generation,
+    previous: Generation,
     long: HashMap<Key, Connection>,
     rotated: Millis,
 }
 
 impl Recent {
     pub fn connection(&mut self, key: Key, flow: &Flow, now: Millis) -> &mut Connection {
-        if now.abs_diff(self.rotated) >= TCP_IDLE.unsigned_abs() || self.current.len() >= MAX_GENERATION {
+        if now.abs_diff(self.rotated) >= TCP_IDLE.unsigned_abs() || self.current.0.len() >= MAX_GENERATION {
             self.rotate(now);
         }
         let may_be_a_slice =
             millis(flow.end()) - millis(flow.start) >= LONG || whole_flags(flow).is_none_or(|f| f & tcp::SYN == 0);
-        self.current.entry(key).or_insert_with(|| {
+        self.current.0.entry(key).or_insert_with(|| {
             let long = || if may_be_a_slice { self.long.remove(&key) } else { None };
-            self.previous.remove(&key).or_else(long).unwrap_or_default()
+            self.previous.0.get_mut(&key).map(mem::take).or_else(long).unwrap_or_default()
         })
     }
 
     fn rotate(&mut self, now: Millis) {
         self.long.retain(|_, connection| now - connection.last_end < LONG_MEMORY);
-        if self.long.len() < MAX_GENERATION {
-            self.long.extend(
-                self.previous.drain().filter(|(_, connection)| connection.last_end - connection.opened >= LONG),
-            );
-        }
-        self.previous.clear();
+        let long = self.previous.0.drain(..).filter(|(_, connection)| connection.is_long());
+        self.long.extend(long.take(MAX_GENERATION - self.long.len()));
         mem::swap(&mut self.current, &mut self.previous);
         self.rotated = now;
     }

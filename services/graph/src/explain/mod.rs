@@ -15,7 +15,11 @@ use spoor_types::{
     inference::{Inference, InferenceError},
 };
 
-use crate::{Snapshot, clock, graph::Graph, port::DYNAMIC};
+use crate::{
+    Snapshot, clock,
+    graph::{Graph, example::Example},
+    port::DYNAMIC,
+};
 
 const ASPECTS: [Aspect; 11] = [
     Aspect::Port,
@@ -103,7 +107,7 @@ pub(crate) fn explain(
                 .filter_map(|(_, &(aspect, weight))| subject.reason(aspect, weight))
                 .take(MAX_REASONS)
                 .collect(),
-            flows: edge.examples.into_iter().flatten().collect(),
+            flows: edge.examples.into_iter().filter_map(Example::flow).collect(),
         });
     }
     Ok(evidence)
@@ -118,7 +122,7 @@ fn reset(row: &mut [f32], aspects: &[Aspect], aspect: Aspect, usual: &[f32]) {
 /// A control server gains clients too as an intrusion spreads, so what counts is whether it appeared after the baseline.
 fn is_shared(graph: &Graph, subject: &words::Subject, behaviour: Behaviour) -> bool {
     if subject.server.profile.is_some() {
-        return behaviour != Behaviour::LateralMovement || subject.edge.birth.peer_clients >= SHARED;
+        return behaviour != Behaviour::LateralMovement || u32::from(subject.edge.birth.peer_clients) >= SHARED;
     }
     let is_new = subject.server.born_after_baseline && graph.clock.now - subject.server.born < 14 * clock::DAY;
     subject.server.clients >= SHARED && !is_new

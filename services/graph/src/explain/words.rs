@@ -28,7 +28,8 @@ pub(super) struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub fn new(graph: &'a Graph, edge: &'a Edge, usual: &'a [f32]) -> Self {
         let (client, server) = (&graph.nodes[edge.key.client], &graph.nodes[edge.key.service.server]);
-        let service = graph.services.get(&edge.key.service).filter(|s| s.clients > 2 && s.sent_day.get().is_some());
+        let service =
+            graph.services.get(&edge.key.service).filter(|s| s.clients > 2 && s.sent_day.average.get().is_some());
         Self { graph, edge, client, server, service, usual }
     }
 
@@ -153,7 +154,7 @@ impl<'a> Subject<'a> {
     }
 
     fn sizes(&self) -> Line {
-        let (sent, received) = (self.edge.sent_size.get(), self.edge.received_size.get());
+        let (sent, received) = (self.edge.sent_size.average.get(), self.edge.received_size.average.get());
         let [sent, received] =
             [sent, received].map(|logarithm| logarithm.map_or("unknown".to_owned(), |l| size(l.exp_m1())));
         let typical = |feature| self.tenant(feature).map(|value| size((4.0 * value + 3.0).exp()));
@@ -170,7 +171,7 @@ impl<'a> Subject<'a> {
                 format!("{} from this host to all such peers", size(p.meter(habit, self.graph.clock.step).usual.day))
             })
         };
-        let usual = self.baseline(self.edge.sent.usual.day, |service| service.sent_day.mean, size);
+        let usual = self.baseline(self.edge.sent.usual.day, |service| service.sent_day.average.mean, size);
         ("bytes sent in a day", size(self.edge.sent.day), usual.or_else(host))
     }
 
@@ -180,7 +181,7 @@ impl<'a> Subject<'a> {
     }
 
     fn hop(&self) -> Option<Line> {
-        let hop = self.graph.hops.recent.get(&(self.edge.key.client, self.edge.key.service.server))?;
+        let hop = self.graph.hops.recent.get(&self.edge.key.ends())?;
         let observed = match hop.path.and_then(|id| self.graph.hops.paths.get(&id)) {
             Some(path) => format!(
                 "one of {} from {}",

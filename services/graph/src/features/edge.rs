@@ -3,10 +3,10 @@ use spoor_types::proto;
 
 use super::{bytes, count, excess, host::SETTLED_HOURS, ln};
 use crate::{
-    clock::hours,
+    clock::{STEPS_PER_HOUR, hours},
     graph::{
         Graph, NodeId,
-        edge::Edge,
+        edge::{Edge, Service},
         meter::Fade,
         node::{Habit, Node},
     },
@@ -39,20 +39,28 @@ pub(super) fn features(graph: &Graph, viewer: NodeId, edge: &Edge) -> [f32; F::C
     );
     row.set(family(edge.key.service.port), true);
     row.set(F::Udp, edge.key.service.proto == proto::UDP);
-    novelty_and_prevalence(&mut row, graph, edge, client, server);
+    let service = graph.services.get(&edge.key.service);
+    novelty_and_prevalence(&mut row, graph, edge, client, server, service);
     timing(&mut row, graph, edge);
-    traffic(&mut row, graph, edge, client, server);
+    traffic(&mut row, graph, edge, client, server, service);
     if server.profile.is_some() {
         hop(&mut row, graph, edge, if inbound { client } else { server });
     }
     row.0
 }
 
-fn novelty_and_prevalence(row: &mut Row, graph: &Graph, edge: &Edge, client: &Node, server: &Node) {
+fn novelty_and_prevalence(
+    row: &mut Row,
+    graph: &Graph,
+    edge: &Edge,
+    client: &Node,
+    server: &Node,
+    service: Option<&Service>,
+) {
     let (clock, birth) = (&graph.clock, &edge.birth);
     let age = |span| count(hours(span).min(SETTLED_HOURS));
-    row.set(F::TenantAgeAtBirth, count(birth.tenant_hours.min(SETTLED_HOURS)));
-    row.set(F::ClientHoursAtBirth, count(birth.client_hours.min(50) as f32));
+    row.set(F::TenantAgeAtBirth, count((f32::from(birth.tenant_steps) / STEPS_PER_HOUR as f32).min(SETTLED_HOURS)));
+    row.set(F::ClientHoursAtBirth, count(f32::from(birth.client_hours.min(50))));
     row.set(F::ClientAgeAtBirth, age(birth.at - client.born));
     row.set(F::Age, count(4.0 * hours(clock.now - birth.at).min(SETTLED_HOURS)));
     row.set(F::DaysActive, f32::from(edge.calendar.days.min(5)) / 5.0);
@@ -63,14 +71,14 @@ fn novelty_and_prevalence(row: &mut Row, graph: &Graph, edge: &Edge, client: &No
     row.set(F::PairIsOlder, birth.pair_is_older);
 
     let many = |number: u32| 1.5 * count(number.min(200) as f32);
-    let service_clients = graph.services.get(&edge.key.service).map_or(1, |service| service.clients);
+    let service_clients = service.map_or(1, |service| service.clients);
     row.set(F::ServiceClients, many(service_clients));
     row.set(F::PeerClients, many(server.clients));
     row.set(F::PeerShare, (server.clients as f32 / graph.hosts.max(1) as f32).min(1.0).sqrt());
     row.set(F::PeerNewClients, many(server.newcomers(clock.step).round() as u32));
-    row.set(F::PeerEarlyClients, many(birth.peer_clients));
+    row.set(F::PeerEarlyClients, many(birth.peer_clients.into()));
     let outside = server.profile.is_none();
-    if let Some(subnet) = graph.subnets.get(&server.subnet()).filter(|_| outside) {
+    if outside && let Some(subnet) = graph.subnets.get(&server.subnet()) {
         row.set(F::SubnetPeers, 1.5 * count(subnet.nodes.saturating_sub(1).min(20) as f32));
         row.set(F::SubnetPairs, many(subnet.pairs.saturating_sub(server.clients)));
     }
@@ -100,7 +108,7 @@ fn timing(row: &mut Row, graph: &Graph, edge: &Edge) {
     row.set(F::Continued, edge.continued.mean);
 }
 
-fn traffic(row: &mut Row, graph: &Graph, edge: &Edge, client: &Node, server: &Node) {
+fn traffic(row: &mut Row, graph: &Graph, edge: &Edge, client: &Node, server: &Node, service: Option<&Service>) {
     let fade = Fade::over(graph.clock.step - edge.calendar.step);
     let (opened, sent, received) = (edge.opened.faded(fade), edge.sent.faded(fade), edge.received.faded(fade));
     row.set(F::Connections, count(edge.connections.min(2000) as f32));
@@ -112,11 +120,11 @@ fn traffic(row: &mut Row, graph: &Graph, edge: &Edge, client: &Node, server: &No
 
     // Sizes below a bare handshake differ only in whether the source counts headers.
     let size = |logarithm: f32| (logarithm.max(4.0) - 3.0) / 4.0;
-    row.set(F::SentSize, edge.sent_size.get().map_or(0.0, size));
-    row.set(F::ReceivedSize, edge.received_size.get().map_or(0.0, size));
+    row.set(F::SentSize, edge.sent_size.average.get().map_or(0.0, size));
+    row.set(F::ReceivedSize, edge.received_size.average.get().map_or(0.0, size));
     row.set(F::SentSpread, edge.sent_size.spread.min(3.0));
     row.set(F::ReceivedSpread, edge.received_size.spread.min(3.0));
-    if edge.sent_size.get().and(edge.received_size.get()).is_some() {
+    if edge.sent_size.average.get().and(edge.received_size.average.get()).is_some() {
         row.set(F::SentVersusReceived, ln((sent.day + 200.0) / (received.day + 200.0)).clamp(-6.0, 6.0) / 4.0);
     }
     row.set(F::SentStep, bytes(sent.step));
@@ -130,24 +138,24 @@ fn traffic(row: &mut Row, graph: &Graph, edge: &Edge, client: &Node, server: &No
         row.set(F::OpenedDayExcess, excess(opened.day, opened.usual.day, 5.0));
         row.set(F::SentExcess, excess(sent.hour, sent.usual.hour, 2e5));
         row.set(F::SentDayExcess, excess(sent.day, sent.usual.day, 3e5));
-        row.set(F::ReceivedDayExcess, excess(received.day, received.usual.day, 1e6));
+        row.set(F::ReceivedDayExcess, excess(received.day, received.usual, 1e6));
         row.set(
             F::SizeExcess,
-            edge.usual_sent_size.get().map_or(0.0, |usual| (edge.sent_size.mean - usual).clamp(-4.0, 4.0) / 2.0),
+            edge.usual_sent_size
+                .get()
+                .map_or(0.0, |usual| (edge.sent_size.average.mean - usual).clamp(-4.0, 4.0) / 2.0),
         );
     }
     // "Others" means nothing where the only client is this one.
-    if let Some(service) =
-        graph.services.get(&edge.key.service).filter(|s| s.clients > 2 && s.opened_hour.get().is_some())
-    {
+    if let Some(service) = service.filter(|s| s.clients > 2 && s.opened_hour.get().is_some()) {
         let above = |value: f32, usual: f32| (ln(1.0 + value) - usual).clamp(-3.0, 9.0) / 3.0;
         row.set(F::ServiceHasBaseline, true);
         row.set(F::OpenedVersusOthers, above(opened.hour, service.opened_hour.mean));
         row.set(F::OpenedDayVersusOthers, above(opened.day, service.opened_day.mean));
-        row.set(F::SentVersusOthers, above(sent.day, service.sent_day.mean));
-        row.set(F::OthersSent, service.sent_day.mean / 12.0);
+        row.set(F::SentVersusOthers, above(sent.day, service.sent_day.average.mean));
+        row.set(F::OthersSent, service.sent_day.average.mean / 12.0);
         row.set(F::OthersSentSpread, service.sent_day.spread.min(4.0) / 2.0);
-        row.set(F::SizeVersusOthers, (edge.sent_size.mean - service.sent_size.mean).clamp(-4.0, 4.0) / 2.0);
+        row.set(F::SizeVersusOthers, (edge.sent_size.average.mean - service.sent_size.mean).clamp(-4.0, 4.0) / 2.0);
     }
     if let Some(profile) = client.profile.as_deref() {
         let habit = if server.profile.is_some() { Habit::Push } else { Habit::Upload };
@@ -167,7 +175,7 @@ fn hop(row: &mut Row, graph: &Graph, edge: &Edge, peer: &Node) {
         row.set(F::PeerNewInsideExcess, excess(new.day, new.usual.day, 2.0));
         row.set(F::PeerFailedInsideDay, count(profile.meter(Habit::FailedInside, clock.step).day));
     }
-    let Some(hop) = graph.hops.recent.get(&(edge.key.client, edge.key.service.server)) else { return };
+    let Some(hop) = graph.hops.recent.get(&edge.key.ends()) else { return };
     row.set(F::IsHop, true);
     row.set(F::HopSurprise, hop.surprise.min(8.0) / 4.0);
     row.set(F::HopAge, count(hours(clock.now - hop.at)));

@@ -3,6 +3,7 @@
 mod edge;
 mod host;
 
+use serde::{Deserialize, Serialize};
 use spoor_model::features::{CLASSES, EdgeFeature, HostFeature};
 use spoor_types::{
     Behaviour,
@@ -18,7 +19,7 @@ use crate::{
 const MAX_EDGES: usize = 12;
 
 /// Some hosts as they stand now.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Snapshot {
     pub graph: Neighbourhoods,
     pub(crate) hosts: Vec<NodeId>,
@@ -27,41 +28,32 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// Hosts with nothing in view are left out. The tenant's statistics are not filled in.
-    pub(crate) fn take(graph: &Graph, hosts: &[NodeId]) -> Self {
-        let mut snapshot = Self::default();
-        snapshot.graph.offsets.push(0);
+    pub(crate) fn add(&mut self, graph: &Graph, hosts: &[NodeId]) {
+        if self.graph.offsets.is_empty() {
+            self.graph.offsets.push(0);
+        }
         let mut ranked = Vec::new();
         for &id in hosts {
             let Some(profile) = graph.profile(id) else { continue };
-            let idle_hops = profile.pinned.iter().filter(|edge| !profile.active.contains(edge));
+            let active = profile.active_edges(graph.clock.step);
+            let idle_hops = profile.pinned.iter().filter(|edge| !active.contains(edge));
             ranked.clear();
-            ranked.extend(profile.active.iter().chain(idle_hops).map(|&edge| (0.0, edge)));
+            ranked.extend(active.iter().chain(idle_hops).map(|&edge| (0.0, edge)));
             let in_view = ranked.len();
             if in_view == 0 {
                 continue;
             }
             if in_view > MAX_EDGES {
-                ranked.iter_mut().for_each(|(rank, edge)| *rank = salience(graph, profile, &graph.edges[*edge]));
-                ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-                // Each edge of a family costs the next one rank, so that a scan or a spam run cannot hide a beacon.
-                let mut shown = [0.0; EdgeFeature::COUNT];
-                for (rank, edge) in &mut ranked {
-                    let earlier = &mut shown[family(graph.edges[*edge].key.service.port) as usize];
-                    *rank /= 1.0 + 0.3 * *earlier;
-                    *earlier += 1.0;
-                }
-                ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-                ranked.truncate(MAX_EDGES);
+                keep_salient(graph, profile, &mut ranked);
             }
-            snapshot.hosts.push(id);
-            snapshot.graph.hosts.extend(host::features(graph, &graph.nodes[id], profile, in_view));
+            self.hosts.push(id);
+            self.graph.hosts.extend(host::features(graph, &graph.nodes[id], profile, in_view));
             for &(_, edge) in &ranked {
-                snapshot.edges.push(edge);
-                snapshot.graph.edges.extend(edge::features(graph, id, &graph.edges[edge]));
+                self.edges.push(edge);
+                self.graph.edges.extend(edge::features(graph, id, &graph.edges[edge]));
             }
-            snapshot.graph.offsets.push(snapshot.edges.len() as u32);
+            self.graph.offsets.push(self.edges.len() as u32);
         }
-        snapshot
     }
 
     pub fn len(&self) -> usize {
@@ -112,6 +104,20 @@ impl Snapshot {
     }
 }
 
+fn keep_salient(graph: &Graph, profile: &Profile, ranked: &mut Vec<(f32, EdgeId)>) {
+    ranked.iter_mut().for_each(|(rank, edge)| *rank = salience(graph, profile, &graph.edges[*edge]));
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    // Each edge of a family costs the next one rank, so that a scan or a spam run cannot hide a beacon.
+    let mut shown = [0.0; EdgeFeature::COUNT];
+    for (rank, edge) in ranked.iter_mut() {
+        let earlier = &mut shown[family(graph.edges[*edge].key.service.port) as usize];
+        *rank /= 1.0 + 0.3 * *earlier;
+        *earlier += 1.0;
+    }
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    ranked.truncate(MAX_EDGES);
+}
+
 /// Orders a busy host's edges: rare and recurring, far above their usual, or on a surprising path.
 fn salience(graph: &Graph, profile: &Profile, edge: &Edge) -> f32 {
     let server = &graph.nodes[edge.key.service.server];
@@ -123,8 +129,8 @@ fn salience(graph: &Graph, profile: &Profile, edge: &Edge) -> f32 {
         + 0.3 * ln(1.0 + edge.longest_seconds);
     let above_usual =
         excess(edge.sent.day, edge.sent.usual.day, 1e6).max(excess(edge.opened.hour, edge.opened.usual.hour, 20.0));
-    let hop =
-        graph.hops.recent.get(&(edge.key.client, edge.key.service.server)).map_or(0.0, |hop| hop.surprise - hop.habit);
+    let hop = server.profile.as_ref().and_then(|_| graph.hops.recent.get(&edge.key.ends()));
+    let hop = hop.map_or(0.0, |hop| hop.surprise - hop.habit);
     rarity * youth * (recurring + not_web) + 6.0 * above_usual.max(0.0) + hop.max(0.0)
 }
 

@@ -1,56 +1,69 @@
 //! One client's use of one service.
 
-use serde::{Deserialize, Serialize};
-use spoor_types::ExampleFlow;
+use foldhash::HashMap;
+use zerocopy::{FromBytes, Immutable, IntoBytes, TryFromBytes};
 
 use super::{
     NodeId,
-    meter::{Average, Calendar, Lesson, Level, Meter},
+    example::Example,
+    meter::{Average, Calendar, DayMeter, Lesson, Level, Meter, Scatter},
     rhythm::Rhythm,
 };
 use crate::{
-    clock::{Clock, Millis, time},
+    checkpoint::raw::stored_raw,
+    clock::{Clock, Millis},
     conversations::Conversation,
     features::ln,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
+#[repr(C, packed)]
 pub(crate) struct ServiceKey {
     pub server: NodeId,
     pub proto: u8,
     pub port: u16,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
+#[repr(C, packed)]
 pub(crate) struct EdgeKey {
     pub client: NodeId,
     pub service: ServiceKey,
 }
 
 impl EdgeKey {
+    /// The client and the server.
+    pub fn ends(&self) -> (NodeId, NodeId) {
+        (self.client, self.service.server)
+    }
+
     pub fn other_end(&self, end: NodeId) -> NodeId {
         if self.client == end { self.service.server } else { self.client }
     }
 }
 
 /// A service node: how its clients use it. Each client's day counts once, so one heavy user does not set the norm.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C, packed)]
 pub(crate) struct Service {
     pub clients: u32,
     /// Logarithms of a client's daily peaks.
     pub opened_hour: Average,
     pub opened_day: Average,
-    pub sent_day: Average,
+    pub sent_day: Scatter,
     pub sent_size: Average,
 }
 
-/// The circumstances in which an edge first appeared.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) type Services = HashMap<ServiceKey, Service>;
+
+/// The circumstances in which an edge first appeared. Its counts stop at the most that they can hold.
+#[derive(Clone, Copy, Default, TryFromBytes, IntoBytes, Immutable)]
+#[repr(C, packed)]
 pub(crate) struct Birth {
     pub at: Millis,
-    pub tenant_hours: f32,
-    pub client_hours: u32,
-    pub peer_clients: u32,
+    pub tenant_steps: u16,
+    pub client_hours: u8,
+    pub peer_clients: u8,
     /// New external edges of the same client just before: a page being loaded.
     pub burst: u16,
     pub after_kerberos: bool,
@@ -59,48 +72,61 @@ pub(crate) struct Birth {
     pub pair_is_older: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+/// A large tenant has millions, so its fields are ordered to fill four cache lines with no padding.
+#[derive(TryFromBytes, IntoBytes, Immutable)]
+#[repr(C, align(64))]
 pub(crate) struct Edge {
-    pub key: EdgeKey,
-    pub birth: Birth,
     pub last_seen: Millis,
-    pub calendar: Calendar,
     /// Bit `n` is set if it had traffic `n` steps before `calendar.step`.
     pub recent_steps: u64,
+    /// The latest conversations, newest first.
+    pub examples: [Example; 2],
     pub active_steps: u32,
     pub connections: u32,
+    pub longest_seconds: f32,
     pub opened: Meter,
     pub sent: Meter,
-    pub received: Meter,
+    pub received: DayMeter,
+    pub key: EdgeKey,
+    pub birth: Birth,
+    pub calendar: Calendar,
     pub rhythm: Rhythm,
     /// Logarithms of the bytes in a connection.
-    pub sent_size: Average,
-    pub received_size: Average,
+    pub sent_size: Scatter,
+    pub received_size: Scatter,
     pub usual_sent_size: Average,
     pub unanswered: Average,
     pub continued: Average,
     pub duration: Average,
-    pub longest_seconds: f32,
     /// Its share of the client's connections, when it is active.
     pub solitude: Average,
     /// It has been counted among its pair of hosts.
     pub paired: bool,
-    /// The latest conversations, newest first.
-    pub examples: [Option<ExampleFlow>; 2],
 }
 
+const _: () = assert!(size_of::<Option<Edge>>() == 256);
+
 /// What is kept of an edge that has left the live graph.
-#[derive(Serialize, Deserialize)]
+#[derive(TryFromBytes, IntoBytes, Immutable)]
+#[repr(C, packed)]
 pub(crate) struct Dormant {
     pub birth: Birth,
     pub last_seen: Millis,
     calendar: Calendar,
-    usual: [Level; 3],
+    usual_opened: Level,
+    usual_sent: Level,
+    usual_received: f32,
     pub connections: u32,
     active_steps: u32,
     usual_sent_size: Average,
     paired: bool,
 }
+
+stored_raw!(ServiceKey);
+stored_raw!(EdgeKey);
+stored_raw!(Service);
+stored_raw!(Edge);
+stored_raw!(Dormant);
 
 impl Edge {
     pub fn new(key: EdgeKey, birth: Birth, step: i64) -> Self {
@@ -114,10 +140,10 @@ impl Edge {
             connections: 0,
             opened: Meter::default(),
             sent: Meter::default(),
-            received: Meter::default(),
+            received: DayMeter::default(),
             rhythm: Rhythm::default(),
-            sent_size: Average::default(),
-            received_size: Average::default(),
+            sent_size: Scatter::default(),
+            received_size: Scatter::default(),
             usual_sent_size: Average::default(),
             unanswered: Average::default(),
             continued: Average::default(),
@@ -125,7 +151,7 @@ impl Edge {
             longest_seconds: 0.0,
             solitude: Average::default(),
             paired: false,
-            examples: [None; 2],
+            examples: [Example::NONE; 2],
         }
     }
 
@@ -134,23 +160,24 @@ impl Edge {
     }
 
     /// Starts a step in which the edge has traffic.
-    pub fn activate(&mut self, clock: &Clock, suspect: bool, service: &mut Service) {
+    pub fn activate(&mut self, clock: &Clock, suspect: bool, services: &mut Services) {
         let idle = u32::try_from(clock.step - self.calendar.step).unwrap_or(u32::MAX);
         self.recent_steps = self.recent_steps.checked_shl(idle).unwrap_or(0) | 1;
         self.active_steps += 1;
-        self.advance(clock.step, suspect, service);
+        self.advance(clock.step, suspect, services);
     }
 
-    fn advance(&mut self, step: i64, suspect: bool, service: &mut Service) {
+    fn advance(&mut self, step: i64, suspect: bool, services: &mut Services) {
         let (fade, lesson) = self.calendar.advance(step, suspect);
         (self.opened, self.sent, self.received) =
             (self.opened.faded(fade), self.sent.faded(fade), self.received.faded(fade));
         let Some(lesson) = lesson else { return };
         if lesson != Lesson::Nothing {
+            let service = services.entry(self.key.service).or_default();
             service.opened_hour.add(ln(1.0 + self.opened.peak.hour), 200);
             service.opened_day.add(ln(1.0 + self.opened.peak.day), 200);
             service.sent_day.add(ln(1.0 + self.sent.peak.day), 200);
-            if let Some(size) = self.sent_size.get() {
+            if let Some(size) = self.sent_size.average.get() {
                 service.sent_size.add(size, 200);
                 self.usual_sent_size.add(size, 14);
             }
@@ -172,34 +199,30 @@ impl Edge {
                 self.unanswered.add(f32::from(!answered), 16);
             }
         }
-        for (bytes, meter, size) in [
-            (conversation.sent, &mut self.sent, &mut self.sent_size),
-            (conversation.received, &mut self.received, &mut self.received_size),
-        ] {
-            let Some(bytes) = bytes else { continue };
-            meter.add(bytes as f32);
-            size.add(ln(1.0 + bytes as f32), 16);
+        if let Some(bytes) = conversation.sent {
+            self.sent.add(bytes as f32);
+            self.sent_size.add(ln(1.0 + bytes as f32), 16);
+        }
+        if let Some(bytes) = conversation.received {
+            self.received.add(bytes as f32);
+            self.received_size.add(ln(1.0 + bytes as f32), 16);
         }
         if let Some(seconds) = conversation.duration {
             self.duration.add(ln(1.0 + seconds), 16);
             self.longest_seconds = self.longest_seconds.max(seconds);
         }
-        let example = ExampleFlow {
-            start: time(conversation.start),
-            client_port: conversation.client_port,
-            client_bytes: conversation.sent,
-            server_bytes: conversation.received,
-        };
-        self.examples = [Some(example), self.examples[0]];
+        self.examples = [Example::of(conversation), self.examples[0]];
     }
 
-    pub fn retire(mut self, step: i64, suspect: bool, service: &mut Service) -> Dormant {
-        self.advance(step, suspect, service);
+    pub fn retire(mut self, step: i64, suspect: bool, services: &mut Services) -> Dormant {
+        self.advance(step, suspect, services);
         Dormant {
             birth: self.birth,
             last_seen: self.last_seen,
             calendar: self.calendar,
-            usual: [self.opened.usual, self.sent.usual, self.received.usual],
+            usual_opened: self.opened.usual,
+            usual_sent: self.sent.usual,
+            usual_received: self.received.usual,
             connections: self.connections,
             active_steps: self.active_steps,
             usual_sent_size: self.usual_sent_size,
@@ -212,14 +235,14 @@ impl Dormant {
     pub fn revive(mut self, key: EdgeKey, step: i64) -> Edge {
         // The idle days were not days of activity, so they must not be closed as such.
         self.calendar.step = step;
-        let [opened, sent, received] = self.usual.map(|usual| Meter { usual, ..Meter::default() });
+        let [opened, sent] = [self.usual_opened, self.usual_sent].map(|usual| Meter { usual, ..Meter::default() });
         Edge {
             calendar: self.calendar,
             connections: self.connections,
             active_steps: self.active_steps,
             opened,
             sent,
-            received,
+            received: DayMeter::with_usual(self.usual_received),
             usual_sent_size: self.usual_sent_size,
             paired: self.paired,
             ..Edge::new(key, self.birth, step)

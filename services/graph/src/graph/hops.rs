@@ -85,6 +85,8 @@ pub(crate) struct Hops {
     subnet_pairs: HashMap<(Subnet, Subnet), Millis>,
     /// By source kind, target kind, and whether their subnets had met.
     counts: [[[f32; 2]; TARGET_KINDS]; SOURCE_KINDS],
+    /// The same as the open step began.
+    settled_counts: [[[f32; 2]; TARGET_KINDS]; SOURCE_KINDS],
     /// How many hops of these kinds the intruder would have made by now, had every host been one.
     exposure: [[f32; TARGET_KINDS]; SOURCE_KINDS],
     counted_steps: u32,
@@ -130,12 +132,22 @@ impl Hops {
         // An intruder sometimes lands on a host that the sensors have not seen yet.
         (sources[0], targets[0]) = (sources[0].max(0.05 * known), targets[0].max(0.05 * known));
         let keep = (-days / RATE_MEMORY_DAYS).exp();
-        self.counts.as_flattened_mut().as_flattened_mut().iter_mut().for_each(|count| *count *= keep);
+        for counts in [&mut self.counts, &mut self.settled_counts] {
+            counts.as_flattened_mut().as_flattened_mut().iter_mut().for_each(|count| *count *= keep);
+        }
         for (row, sources) in self.exposure.iter_mut().zip(sources) {
             for (exposure, targets) in row.iter_mut().zip(targets) {
                 *exposure = *exposure * keep + days * sources * targets / known;
             }
         }
+    }
+
+    /// The hops of a `flooded` step say nothing of how often hosts meet.
+    pub fn close_step(&mut self, flooded: bool) {
+        if flooded {
+            self.counts = self.settled_counts;
+        }
+        self.settled_counts = self.counts;
     }
 
     /// Judges a first contact. Call it before the contact is counted on either node.

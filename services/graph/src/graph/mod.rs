@@ -1,6 +1,9 @@
 //! The sliding host graph and its long memory. Nothing here knows about the model's weights.
 
+mod admission;
 pub(crate) mod edge;
+pub(crate) mod example;
+mod forget;
 pub(crate) mod hops;
 mod leases;
 pub(crate) mod meter;
@@ -14,17 +17,17 @@ mod visitors;
 
 use std::net::IpAddr;
 
-use edge::{Dormant, Edge, EdgeKey, Service, ServiceKey};
+use edge::{Dormant, Edge, EdgeKey, ServiceKey, Services};
 use foldhash::HashMap;
 use hops::Hops;
 use meter::{Calendar, Meter};
 use node::{Node, Profile, Subnet};
 use serde::{Deserialize, Serialize};
 use slab::Slab;
-use spoor_types::Host;
+use spoor_types::{DetectionSettings, Host};
 
 use crate::{
-    clock::{Clock, Millis},
+    clock::{Clock, Millis, STEP},
     peer_names::PeerNames,
 };
 
@@ -36,7 +39,7 @@ pub(crate) struct Graph {
     pub clock: Clock,
     pub nodes: Slab<Node>,
     pub edges: Slab<Edge>,
-    pub services: HashMap<ServiceKey, Service>,
+    pub services: Services,
     pub subnets: HashMap<Subnet, SubnetUse>,
     /// Remembered edges by port, and by whether they lead outside.
     pub port_edges: HashMap<(u16, bool), u32>,
@@ -48,6 +51,9 @@ pub(crate) struct Graph {
     pub activity: Option<(Calendar, Meter)>,
     node_ids: HashMap<Host, NodeId>,
     internal_nodes: u32,
+    admission: admission::Admission,
+    /// [`Graph::index_edges`] makes it again.
+    #[serde(skip)]
     edge_ids: HashMap<EdgeKey, EdgeId>,
     dormant: HashMap<EdgeKey, Dormant>,
     pairs: HashMap<(NodeId, NodeId), Pair>,
@@ -58,12 +64,28 @@ pub(crate) struct Graph {
     visitors: visitors::Visitors,
 }
 
-/// Two nodes that have talked, on any port.
-#[derive(Serialize, Deserialize)]
-struct Pair {
-    administrative: bool,
-    /// Refreshed from its edges during upkeep, not for each flow.
-    last_seen: Millis,
+/// Two nodes that have talked, on any port: twice the step in which they last did, plus one if they ever did on an
+/// administrative port. The step is refreshed from their edges during upkeep, not for each flow.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Pair(#[serde(with = "postcard::fixint::le")] i32);
+
+impl Pair {
+    fn new(seen: Millis, administrative: bool) -> Self {
+        let step = seen.div_euclid(STEP).clamp((i32::MIN >> 1).into(), (i32::MAX >> 1).into());
+        Self((step as i32) << 1 | i32::from(administrative))
+    }
+
+    fn is_administrative(self) -> bool {
+        self.0 & 1 == 1
+    }
+
+    fn last_step(self) -> i64 {
+        (self.0 >> 1).into()
+    }
+
+    fn refresh(&mut self, seen: Millis) {
+        self.0 = self.0.max(Self::new(seen, self.is_administrative()).0);
+    }
 }
 
 /// How much the tenant uses one subnet. A content network's next address is new, but its subnet is not.
@@ -73,7 +95,42 @@ pub(crate) struct SubnetUse {
     pub pairs: u32,
 }
 
+/// The parts of the graph that move on with every flow, whoever it is from.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Moment(Clock, Option<(Calendar, Meter)>);
+
+impl Moment {
+    pub fn step(&self) -> i64 {
+        self.0.step
+    }
+}
+
 impl Graph {
+    /// Completes a graph that was read from a checkpoint.
+    pub fn index_edges(&mut self) {
+        self.edge_ids.reserve(self.edges.len());
+        self.edge_ids.extend(self.edges.with_ids().map(|(id, edge)| (edge.key, id)));
+    }
+
+    pub fn moment(&self) -> Moment {
+        Moment(self.clock, self.activity)
+    }
+
+    /// Shows hosts that have not changed since `moment` as they were then.
+    pub fn as_of<T>(&mut self, moment: Moment, look: impl FnOnce(&Self) -> T) -> T {
+        let present = self.moment();
+        Moment(self.clock, self.activity) = moment;
+        let seen = look(self);
+        Moment(self.clock, self.activity) = present;
+        seen
+    }
+
+    /// Hosts and peers have separate limits, so that a flood of peers cannot keep a new host out.
+    fn is_full(&self, internal: bool, settings: &DetectionSettings) -> bool {
+        let hosts = self.internal_nodes as usize;
+        (if internal { hosts } else { self.nodes.len() - hosts }) >= settings.max_nodes as usize
+    }
+
     pub fn node_id(&self, host: &Host) -> Option<NodeId> {
         self.node_ids.get(host).copied()
     }

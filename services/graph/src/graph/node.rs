@@ -4,13 +4,17 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 use spoor_types::Host;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::{
     EdgeId,
     hops::Trail,
     meter::{Calendar, Fade, Meter},
 };
-use crate::clock::{Clock, HOUR, Millis};
+use crate::{
+    checkpoint::raw::stored_raw,
+    clock::{Clock, HOUR, Millis, STEP},
+};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Node {
@@ -54,6 +58,17 @@ impl Node {
         (self.clients, self.newcomers, self.newcomers_step) = (self.clients + 1, self.newcomers(step) + 1.0, step);
     }
 
+    /// Takes back what [`Self::gain_client`] added to the newcomers in the step `gained`.
+    pub fn disown_newcomer(&mut self, gained: i64, step: i64) {
+        let left = self.newcomers(step) - Fade::over(step - gained).day;
+        (self.newcomers, self.newcomers_step) = (left.max(0.0), step);
+    }
+
+    /// It has been seen in one step only.
+    pub fn is_stranger(&self) -> bool {
+        self.last_seen.div_euclid(STEP) == self.born.div_euclid(STEP)
+    }
+
     /// The /24 or /64 that it is in.
     pub fn subnet(&self) -> Subnet {
         match self.host.address {
@@ -88,14 +103,20 @@ pub(crate) enum Habit {
     Push,
 }
 
-const HABITS: usize = Habit::Push as usize + 1;
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Meters([Meter; Habit::Push as usize + 1]);
+
+stored_raw!(Meters);
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Profile {
     pub calendar: Calendar,
-    meters: [Meter; HABITS],
+    meters: Meters,
     /// It has opened or answered a connection. A scan of an empty range makes nodes that have done neither.
     pub alive: bool,
+    /// Its first conversations, as either end.
+    pub conversations: u8,
     /// Distinct hours in which it opened a connection.
     pub client_hours: u32,
     last_client_hour: Option<i64>,
@@ -109,8 +130,10 @@ pub(crate) struct Profile {
     pub trail: Trail,
     /// Nothing that it does before this time is learned as usual.
     pub suspect_until: Option<Millis>,
-    /// Edges with traffic in the open step.
-    pub active: Vec<EdgeId>,
+    /// Edges with traffic in `active_step`.
+    active: Vec<EdgeId>,
+    active_step: Option<i64>,
+    swept_step: Option<i64>,
     /// Recent hops. They stay in view while idle, because the next hop changes what they mean.
     pub pinned: Vec<EdgeId>,
     /// How often it was scored out of turn in `notable_step`.
@@ -131,8 +154,9 @@ impl Profile {
     fn new(step: i64) -> Self {
         Self {
             calendar: Calendar::new(step),
-            meters: Default::default(),
+            meters: Meters(Default::default()),
             alive: false,
+            conversations: 0,
             client_hours: 0,
             last_client_hour: None,
             inside_servers: 0,
@@ -144,10 +168,36 @@ impl Profile {
             trail: Trail::default(),
             suspect_until: None,
             active: Vec::new(),
+            active_step: None,
+            swept_step: None,
             pinned: Vec::new(),
             notable: 0,
             notable_step: step,
         }
+    }
+
+    pub fn active_edges(&self, step: i64) -> &[EdgeId] {
+        if self.active_step == Some(step) { &self.active } else { &[] }
+    }
+
+    /// Returns whether it is the host's first edge of the step.
+    pub fn note_active(&mut self, edge: EdgeId, step: i64) -> bool {
+        let is_first = self.active_step.replace(step) != Some(step);
+        if is_first {
+            self.active.clear();
+        }
+        self.active.push(edge);
+        is_first
+    }
+
+    pub fn retain_edges(&mut self, is_kept: impl Fn(EdgeId) -> bool) {
+        self.active.retain(|&edge| is_kept(edge));
+        self.pinned.retain(|&edge| is_kept(edge));
+    }
+
+    /// True once for each step in which the host was active.
+    pub fn claim_for_sweep(&mut self, step: i64) -> bool {
+        self.active_step == Some(step) && self.swept_step.replace(step) != Some(step)
     }
 
     pub fn is_suspect(&self, now: Millis) -> bool {
@@ -159,7 +209,7 @@ impl Profile {
             return;
         }
         let (fade, lesson) = self.calendar.advance(clock.step, self.is_suspect(clock.now));
-        for (habit, meter) in self.meters.iter_mut().enumerate() {
+        for (habit, meter) in self.meters.0.iter_mut().enumerate() {
             *meter = meter.faded(fade);
             if let Some(lesson) = lesson {
                 meter.close_day(lesson, if habit >= Habit::Upload as usize { 1e6 } else { 3.0 });
@@ -176,10 +226,11 @@ impl Profile {
     }
 
     pub fn add(&mut self, habit: Habit, amount: f32) {
-        self.meters[habit as usize].add(amount);
+        self.meters.0[habit as usize].add(amount);
     }
 
+    #[inline]
     pub fn meter(&self, habit: Habit, step: i64) -> Meter {
-        self.meters[habit as usize].faded(Fade::over(step - self.calendar.step))
+        self.meters.0[habit as usize].faded(Fade::over(step - self.calendar.step))
     }
 }

@@ -20,6 +20,8 @@ use crate::{
 
 /// A host is scored out of turn at most this often in a step.
 const MAX_NOTABLE: u8 = 4;
+/// The services that one host may discover in about a day.
+const MAX_FAN_OUT: f32 = 200_000.0;
 const MAX_PINNED: usize = 6;
 /// An edge's traffic draws its server's attention for this long after it first appears.
 const YOUNG: i64 = 3600 * SECOND;
@@ -43,8 +45,8 @@ impl Graph {
             (true, false) if conversation.unprompted => return Err(Dropped::Unprompted),
             (true, _) => {}
         }
-        let client = self.touch(host(conversation.client, true), true, settings)?;
-        let server = self.touch(host(conversation.server, to_inside), to_inside, settings)?;
+        let client = self.touch(host(conversation.client, true), true, None, settings)?;
+        let server = self.touch(host(conversation.server, to_inside), to_inside, Some(client), settings)?;
         let key =
             EdgeKey { client, service: ServiceKey { server, proto: conversation.proto, port: conversation.port } };
         let id = match self.edge_ids.get(&key) {
@@ -79,7 +81,7 @@ impl Graph {
             return Ok(());
         }
         self.visitors.note(server, conversation, self.clock.now);
-        let (server, now) = (self.touch(server, true, settings)?, self.clock.now);
+        let (server, now) = (self.touch(server, true, None, settings)?, self.clock.now);
         if let Some(profile) = self.nodes[server].profile.as_deref_mut() {
             self.hosts += u32::from(!std::mem::replace(&mut profile.alive, true));
             profile.add(Habit::OutsideVisits, 1.0);
@@ -88,29 +90,52 @@ impl Graph {
         Ok(())
     }
 
-    /// Finds or adds a node, and brings it up to the present.
-    fn touch(&mut self, host: Host, internal: bool, settings: &DetectionSettings) -> Result<NodeId, Dropped> {
+    /// Finds or adds a node, and brings it up to the present. A server comes with its `client`.
+    #[inline]
+    fn touch(
+        &mut self,
+        host: Host,
+        internal: bool,
+        client: Option<NodeId>,
+        settings: &DetectionSettings,
+    ) -> Result<NodeId, Dropped> {
         let id = match self.node_ids.get(&host) {
             Some(&id) => id,
-            None => {
-                // Separate limits, so that a flood of peers cannot keep a new host out.
-                let internal_nodes = self.internal_nodes as usize;
-                let same_side = if internal { internal_nodes } else { self.nodes.len() - internal_nodes };
-                if same_side >= settings.max_nodes as usize {
-                    return Err(Dropped::NodeLimit);
-                }
-                let node = Node::new(host, internal, &self.clock);
-                self.subnets.entry(node.subnet()).or_default().nodes += 1;
-                self.internal_nodes += u32::from(internal);
-                *self.node_ids.entry(host).or_insert(self.nodes.insert(node))
-            }
+            None if client.is_some_and(|client| self.has_fanned_out(client)) => return Err(Dropped::FanOutLimit),
+            None => self.add_node(host, internal, settings)?,
         };
         let node = &mut self.nodes[id];
+        let was_stranger = node.is_stranger();
         node.last_seen = self.clock.now;
+        let has_returned = was_stranger && !node.is_stranger();
         if let Some(profile) = &mut node.profile {
+            self.admission.strangers -= u32::from(has_returned);
+            profile.conversations = profile.conversations.saturating_add(1);
             profile.advance(&self.clock);
         }
         Ok(id)
+    }
+
+    fn add_node(&mut self, host: Host, internal: bool, settings: &DetectionSettings) -> Result<NodeId, Dropped> {
+        if self.is_full(internal, settings) {
+            return Err(Dropped::NodeLimit);
+        }
+        let conversations = if internal { self.admission.admit(&host).ok_or(Dropped::NewcomerLimit)? } else { 0 };
+        let mut node = Node::new(host, internal, &self.clock);
+        if let Some(profile) = &mut node.profile {
+            profile.conversations = conversations;
+            self.internal_nodes += 1;
+            self.admission.strangers += 1;
+        }
+        self.subnets.entry(node.subnet()).or_default().nodes += 1;
+        Ok(*self.node_ids.entry(host).or_insert(self.nodes.insert(node)))
+    }
+
+    fn has_fanned_out(&self, client: NodeId) -> bool {
+        self.profile(client).is_some_and(|profile| {
+            let in_a_day = |habit| profile.meter(habit, self.clock.step).day;
+            in_a_day(Habit::NewInside) + in_a_day(Habit::NewOutside) >= MAX_FAN_OUT
+        })
     }
 
     /// Brings an edge into the live graph, from the long memory if it was ever seen.
@@ -126,6 +151,7 @@ impl Graph {
         }
         let edge = match self.dormant.remove(&key) {
             Some(dormant) => dormant.revive(key, self.clock.step),
+            None if self.has_fanned_out(key.client) => return Err(Dropped::FanOutLimit),
             None => Edge::new(key, self.first_contact(key, conversation, notable), self.clock.step),
         };
         Ok(*self.edge_ids.entry(key).or_insert(self.edges.insert(edge)))
@@ -137,9 +163,9 @@ impl Graph {
         let outside = server.profile.is_none();
         let mut birth = Birth {
             at: clock.now,
-            tenant_hours: clock.observed_hours(),
-            peer_clients: server.clients,
-            pair_is_older: self.pairs.contains_key(&(key.client, key.service.server)),
+            tenant_steps: clock.observed_steps.try_into().unwrap_or(u16::MAX),
+            peer_clients: server.clients.try_into().unwrap_or(u8::MAX),
+            pair_is_older: self.pairs.contains_key(&key.ends()),
             ..Birth::default()
         };
         self.services.entry(key.service).or_default().clients += 1;
@@ -148,7 +174,7 @@ impl Graph {
         let Some(profile) = self.profile_mut(key.client) else { return birth };
         let just_before =
             |moment: Option<i64>| moment.is_some_and(|moment| (conversation.start - moment).abs() < 60 * SECOND);
-        birth.client_hours = profile.client_hours;
+        birth.client_hours = profile.client_hours.try_into().unwrap_or(u8::MAX);
         birth.after_kerberos = just_before(profile.last_kerberos);
         birth.after_visitor = just_before(profile.last_visitor);
         let (new, failed) =
@@ -174,7 +200,7 @@ impl Graph {
     fn activate(&mut self, id: EdgeId) {
         let (clock, edge) = (self.clock, &mut self.edges[id]);
         let Some(client) = self.nodes[edge.key.client].profile.as_deref() else { return };
-        edge.activate(&clock, client.is_suspect(clock.now), self.services.entry(edge.key.service).or_default());
+        edge.activate(&clock, client.is_suspect(clock.now), &mut self.services);
         edge.solitude.add((edge.opened.hour + 1.0) / (client.meter(Habit::Opened, clock.step).hour + 1.0), 32);
         let (key, young) = (edge.key, clock.now - edge.birth.at < YOUNG);
         self.list(key.client, id);
@@ -185,10 +211,9 @@ impl Graph {
 
     fn list(&mut self, host: NodeId, edge: EdgeId) {
         let Some(profile) = self.nodes[host].profile.as_deref_mut() else { return };
-        if profile.active.is_empty() {
+        if profile.note_active(edge, self.clock.step) {
             self.active_hosts.push(host);
         }
-        profile.active.push(edge);
     }
 
     /// Counts the edge's two ends as having talked. On an administrative port, their first time is a hop.
@@ -198,9 +223,8 @@ impl Graph {
         let (client, server, now) = (edge.key.client, edge.key.service.server, self.clock.now);
         let inside = self.nodes[server].profile.is_some();
         let administrative = inside && is_administrative(edge.key.service.port);
-        let known = self.pairs.get(&(client, server)).map(|pair| pair.administrative);
-        self.pairs
-            .insert((client, server), Pair { administrative: administrative || known == Some(true), last_seen: now });
+        let known = self.pairs.get(&(client, server)).map(|pair| pair.is_administrative());
+        self.pairs.insert((client, server), Pair::new(now, administrative || known == Some(true)));
 
         if administrative && known != Some(true) {
             self.hop(client, server, notable);

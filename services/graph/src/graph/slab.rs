@@ -4,64 +4,90 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
+const PAGE: usize = 2048;
+
+/// It grows by pages, since moving millions of items would stall the stream and need their room twice.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Slab<T> {
-    slots: Vec<Option<T>>,
+    pages: Vec<Vec<Option<T>>>,
+    slots: u32,
     free: Vec<u32>,
 }
 
 impl<T> Default for Slab<T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), free: Vec::new() }
+        Self { pages: Vec::new(), slots: 0, free: Vec::new() }
     }
 }
 
 impl<T> Slab<T> {
     pub fn insert(&mut self, item: T) -> u32 {
-        let id = self.free.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            self.slots.len() as u32 - 1
-        });
-        self.slots[id as usize] = Some(item);
-        id
+        if let Some(id) = self.free.pop() {
+            *self.slot(id) = Some(item);
+            return id;
+        }
+        let page = match self.pages.last_mut().filter(|page| page.len() < PAGE) {
+            Some(page) => page,
+            None => self.pages.push_mut(Vec::with_capacity(PAGE)),
+        };
+        page.push(Some(item));
+        self.slots += 1;
+        self.slots - 1
     }
 
+    #[inline]
     pub fn get(&self, id: u32) -> Option<&T> {
-        self.slots.get(id as usize)?.as_ref()
+        self.pages.get(id as usize / PAGE)?.get(id as usize % PAGE)?.as_ref()
+    }
+
+    #[inline]
+    fn slot(&mut self, id: u32) -> &mut Option<T> {
+        &mut self.pages[id as usize / PAGE][id as usize % PAGE]
     }
 
     pub fn len(&self) -> usize {
-        self.slots.len() - self.free.len()
+        self.slots as usize - self.free.len()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.slots.iter().flatten()
+        self.pages.iter().flatten().flatten()
+    }
+
+    pub fn with_ids(&self) -> impl Iterator<Item = (u32, &T)> {
+        (0..).zip(self.pages.iter().flatten()).filter_map(|(id, slot)| Some((id, slot.as_ref()?)))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.slots.iter_mut().flatten()
+        self.pages.iter_mut().flatten().flatten()
     }
 
-    pub fn remove_where(&mut self, mut stale: impl FnMut(&T) -> bool, mut removed: impl FnMut(u32, T)) {
-        for (id, slot) in (0..).zip(&mut self.slots) {
-            if let Some(item) = slot.take_if(|item| stale(item)) {
-                self.free.push(id);
-                removed(id, item);
-            }
-        }
+    pub fn ids_where(&self, wanted: impl Fn(&T) -> bool) -> Vec<u32> {
+        self.with_ids().filter(|(_, item)| wanted(item)).map(|(id, _)| id).collect()
     }
+
+    pub fn remove(&mut self, id: u32) -> T {
+        self.free.push(id);
+        self.slot(id).take().unwrap_or_else(|| outlived())
+    }
+}
+
+#[cold]
+fn outlived() -> ! {
+    unreachable!("an id outlived its item")
 }
 
 impl<T> Index<u32> for Slab<T> {
     type Output = T;
 
+    #[inline]
     fn index(&self, id: u32) -> &T {
-        self.get(id).unwrap_or_else(|| unreachable!("an id outlived its item"))
+        self.get(id).unwrap_or_else(|| outlived())
     }
 }
 
 impl<T> IndexMut<u32> for Slab<T> {
+    #[inline]
     fn index_mut(&mut self, id: u32) -> &mut T {
-        self.slots[id as usize].as_mut().unwrap_or_else(|| unreachable!("an id outlived its item"))
+        self.slot(id).as_mut().unwrap_or_else(|| outlived())
     }
 }

@@ -1,36 +1,45 @@
 //! Embeddings kept between steps, so that only changed hosts are computed again.
 
+use half::{f16, slice::HalfFloatSliceExt};
 use serde::{Deserialize, Serialize};
 use spoor_model::{Shape, features::CLASSES};
 
-use crate::clock::STEPS_PER_DAY;
+use crate::{checkpoint::raw, clock::STEPS_PER_DAY};
 
 /// The share of a new embedding in the blended one.
 const BLEND: f32 = 0.3;
 
-/// One embedding for each of the last steps.
+/// One embedding for each of the last steps that had one, in half precision.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct History {
-    rows: Vec<f32>,
-    steps: [Option<i64>; Shape::STEPS],
+    #[serde(with = "raw")]
+    rows: Vec<f16>,
+    /// The step of each row, in no order.
+    #[serde(with = "raw")]
+    steps: Vec<i64>,
 }
 
 impl History {
     pub fn put(&mut self, step: i64, embedding: &[f32]) {
-        let slot = step.rem_euclid(Shape::STEPS as i64) as usize;
-        self.rows.resize(Shape::STEPS * embedding.len(), 0.0);
-        self.rows[slot * embedding.len()..][..embedding.len()].copy_from_slice(embedding);
-        self.steps[slot] = Some(step);
+        let own = self.steps.iter().position(|&held| held == step);
+        let stale = || self.steps.iter().position(|held| held.abs_diff(step) >= Shape::STEPS as u64);
+        let row = own.or_else(stale).unwrap_or_else(|| {
+            self.rows.reserve_exact(embedding.len());
+            self.rows.resize(self.rows.len() + embedding.len(), f16::ZERO);
+            self.steps.push(step);
+            self.steps.len() - 1
+        });
+        self.rows[row * embedding.len()..][..embedding.len()].convert_from_f32_slice(embedding);
+        self.steps[row] = step;
     }
 
     /// Appends the steps up to `step`, oldest first, with zeros for idle ones.
     pub fn write(&self, step: i64, width: usize, output: &mut Vec<f32>) {
         for step in step + 1 - Shape::STEPS as i64..=step {
-            let slot = step.rem_euclid(Shape::STEPS as i64) as usize;
-            if self.steps[slot] == Some(step) {
-                output.extend(&self.rows[slot * width..][..width]);
-            } else {
-                output.resize(output.len() + width, 0.0);
+            let start = output.len();
+            output.resize(start + width, 0.0);
+            if let Some(row) = self.steps.iter().position(|&held| held == step) {
+                self.rows[row * width..][..width].convert_to_f32_slice(&mut output[start..]);
             }
         }
     }
@@ -39,6 +48,7 @@ impl History {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Cached {
     pub history: History,
+    #[serde(with = "raw")]
     blended: Vec<f32>,
     /// Decayed peaks: of the screen's probability, then of each behaviour's.
     standing: [f32; CLASSES],

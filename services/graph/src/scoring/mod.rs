@@ -6,6 +6,7 @@ mod extremes;
 mod head;
 mod report;
 pub(crate) mod statistics;
+mod sweep;
 
 use cache::{Cached, History};
 use drift::Drift;
@@ -24,10 +25,12 @@ use spoor_types::{
     inference::{Candidates, Embedded, Inference, InferenceError},
 };
 use statistics::Statistics;
+pub(crate) use sweep::SWEEP_SPAN;
+use sweep::Sweep;
 
 use crate::{
     Names, Snapshot, Watcher,
-    clock::{DAY, STEPS_PER_DAY},
+    clock::DAY,
     graph::{Graph, NodeId},
 };
 
@@ -61,31 +64,10 @@ pub(crate) struct Scorer {
     extremes: Extremes,
     head: Head,
     reports: Reports,
+    sweep: Option<Sweep>,
 }
 
 impl Scorer {
-    /// Scores every host that was active in the step that is ending.
-    pub fn sweep(&mut self, graph: &mut Graph, call: &mut Call) -> Result<(), InferenceError> {
-        let snapshots = take(graph, &graph.active_hosts);
-        self.learn(graph, &snapshots);
-        let (embedded, roused) = self.score(graph, snapshots, call)?;
-
-        let width = call.card.shape.graph_width;
-        let (mut pooled, mut hosts) = (vec![0.0; width], 0.0);
-        for embedding in embedded.iter().flat_map(|embedded| embedded.embeddings.chunks_exact(width)) {
-            pooled.iter_mut().zip(embedding).for_each(|(sum, value)| *sum += value);
-            hosts += 1.0;
-        }
-        pooled.iter_mut().for_each(|sum| *sum /= f32::max(hosts, 1.0));
-        self.pooled.put(graph.clock.step, &pooled);
-
-        if i64::from(graph.clock.observed_steps + 1) % STEPS_PER_DAY == 0 {
-            self.extremes.close_day();
-            self.drift.close_day(self.peaks.iter_mut().filter_map(Option::take));
-        }
-        self.score_now(graph, roused, call)
-    }
-
     /// Scores hosts out of turn, then the paths of any that this makes suspicious.
     pub fn score_now(
         &mut self,
@@ -129,36 +111,7 @@ impl Scorer {
     /// Embeddings and log-odds belong to the weights that made them.
     pub fn change_model(&mut self) {
         (self.cached, self.peaks, self.pooled, self.drift) = Default::default();
-    }
-
-    /// Updates what is normal for this tenant, from the hosts that are not under suspicion.
-    fn learn(&mut self, graph: &Graph, snapshots: &[Snapshot]) {
-        let trusted = |snapshot: &Snapshot, row: usize| {
-            graph.profile(snapshot.hosts[row]).is_some_and(|p| !p.is_suspect(graph.clock.now))
-        };
-        let hosts =
-            || snapshots.iter().flat_map(|s| (0..s.len()).filter(move |&row| trusted(s, row)).map(move |row| (s, row)));
-        self.host_statistics.update(hosts().map(|(snapshot, row)| snapshot.host_row(row)));
-
-        hosts().flat_map(|(s, row)| s.span(row).map(|edge| s.edge_row(edge))).for_each(|edge| self.extremes.note(edge));
-
-        // Edge statistics only explain and guard, so a rotating sample of hosts is enough.
-        let count = hosts().count().max(1);
-        let start = (graph.clock.observed_steps as usize).wrapping_mul(7919) % count;
-        let sample: Vec<(Host, &[f32])> = (hosts().chain(hosts()).skip(start).take(count.min(16)))
-            .flat_map(|(s, row)| s.span(row).map(move |edge| (graph.nodes[s.hosts[row]].host, s.edge_row(edge))))
-            .collect();
-        for (inside, statistics) in self.edge_statistics.iter_mut().enumerate() {
-            statistics.update(
-                sample
-                    .iter()
-                    .map(|&(_, edge)| edge)
-                    .filter(|edge| edge[EdgeFeature::ToOutside as usize] != inside as f32),
-            );
-        }
-        // The edges most like an attack are the ones worth retaining: rare peers first.
-        let rarest = sample.iter().min_by_key(|(_, edge)| edge[EdgeFeature::PeerClients as usize].to_bits());
-        sample.first().into_iter().chain(rarest).for_each(|&(host, edge)| self.head.retain(host, edge));
+        self.sweep.iter_mut().for_each(|sweep| sweep.embeddings = Default::default());
     }
 
     /// Returns the first layer's answers, and the hosts to look at again because of them.
@@ -299,5 +252,10 @@ impl Scorer {
 }
 
 fn take(graph: &Graph, hosts: &[NodeId]) -> Vec<Snapshot> {
-    hosts.par_chunks(SLICE).map(|hosts| Snapshot::take(graph, hosts)).filter(|snapshot| !snapshot.is_empty()).collect()
+    let slice = |hosts: &[NodeId]| {
+        let mut snapshot = Snapshot::default();
+        snapshot.add(graph, hosts);
+        snapshot
+    };
+    hosts.par_chunks(SLICE).map(slice).filter(|snapshot| !snapshot.is_empty()).collect()
 }

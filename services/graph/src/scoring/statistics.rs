@@ -12,28 +12,50 @@ pub(crate) struct Statistics {
     steps: u32,
 }
 
-impl Statistics {
-    /// Blends in one step's rows. The first steps are a plain mean, so that there is no start value to unlearn.
-    pub fn update<'a>(&mut self, rows: impl Iterator<Item = &'a [f32]>) {
-        let (mut sum, mut squares, mut count) = (Vec::new(), Vec::new(), 0.0);
+/// Rows added up, and their squares.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Sums {
+    values: Vec<f32>,
+    squares: Vec<f32>,
+    rows: f32,
+}
+
+impl Sums {
+    pub fn add<'a>(&mut self, rows: impl Iterator<Item = &'a [f32]>) {
         for row in rows {
-            sum.resize(row.len(), 0.0);
-            squares.resize(row.len(), 0.0);
-            for ((sum, square), x) in sum.iter_mut().zip(&mut squares).zip(row) {
+            self.values.resize(row.len(), 0.0);
+            self.squares.resize(row.len(), 0.0);
+            for ((sum, square), x) in self.values.iter_mut().zip(&mut self.squares).zip(row) {
                 *sum += x;
                 *square += x * x;
             }
-            count += 1.0;
+            self.rows += 1.0;
         }
-        if sum.is_empty() {
+    }
+
+    pub fn mean(&self) -> impl Iterator<Item = f32> {
+        self.values.iter().map(|sum| sum / self.rows)
+    }
+}
+
+impl Statistics {
+    pub fn update<'a>(&mut self, rows: impl Iterator<Item = &'a [f32]>) {
+        let mut sums = Sums::default();
+        sums.add(rows);
+        self.blend(&sums);
+    }
+
+    /// Blends in one step's rows. The first steps are a plain mean, so that there is no start value to unlearn.
+    pub(super) fn blend(&mut self, sums: &Sums) {
+        if sums.rows == 0.0 {
             return;
         }
         self.steps = self.steps.saturating_add(1);
         let weight = (self.steps as f32).recip().max(1.0 - DECAY);
-        for (average, totals) in [(&mut self.mean, sum), (&mut self.mean_square, squares)] {
+        for (average, totals) in [(&mut self.mean, &sums.values), (&mut self.mean_square, &sums.squares)] {
             average.resize(totals.len(), 0.0);
             for (average, total) in average.iter_mut().zip(totals) {
-                *average += weight * (total / count - *average);
+                *average += weight * (total / sums.rows - *average);
                 // A feature that stays at zero would decay into subnormal numbers, which are slow.
                 *average *= f32::from(average.abs() > 1e-12);
             }

@@ -32,6 +32,8 @@ pub enum Scenario {
     Besieged { workstations: usize, days: f64, export: Export },
     /// An ordinary office with no intruder.
     Clean { workstations: usize, days: f64, export: Export },
+    /// The same, where this share of the desktops has the noisy Internet life of a real one. It is for load tests.
+    Busy { workstations: usize, days: f64, export: Export, noisy_share: f64 },
 }
 
 /// One record of an intruder's traffic.
@@ -58,6 +60,9 @@ impl Scenario {
             | Self::Clean { workstations, days, export } => {
                 (Enterprise::office(workstations.max(1), days), Some(export))
             }
+            Self::Busy { workstations, days, export, noisy_share } => {
+                (Enterprise { noisy_share, ..Enterprise::office(workstations.max(1), days) }, Some(export))
+            }
         };
         let mut world = World::new(dice, plan);
         traffic::generate(&mut world);
@@ -65,7 +70,7 @@ impl Scenario {
             Self::Random { left_out } => random_campaigns(&mut world, left_out),
             Self::Besieged { .. } => random_campaigns(&mut world, &[]),
             Self::LongIntrusion { .. } => long_intrusion(&mut world),
-            Self::Clean { .. } => Vec::new(),
+            Self::Clean { .. } | Self::Busy { .. } => Vec::new(),
         };
         reassign_addresses(&mut world, &plots);
 

@@ -1,7 +1,7 @@
 //! What the graph service asks of the model. Matrices are row-major `f32`.
 
 /// Hosts, each with the edges that it attends over, in compressed sparse row form.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Neighbourhoods {
     /// A row of features for each host.
     pub hosts: Vec<f32>,
