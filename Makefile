@@ -1,4 +1,4 @@
-.PHONY: test test-analyst e2e e2e-all benchmark-operator lint generate image
+.PHONY: test test-analyst e2e e2e-all benchmark benchmark-operator lint generate image
 
 IMAGE ?= spoor:0.1.0
 # The Kafka input compiles librdkafka, which needs pkg-config and OpenSSL's headers. `FEATURES=` leaves it out.
@@ -24,6 +24,11 @@ e2e:
 
 e2e-all:
 	SPOOR_E2E_SLOW=1 e2e/run
+
+# The tables of docs/performance.md, in about half an hour. ONLY="udp day" picks some.
+benchmark:
+	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server \
+		cargo bench --locked --features "$(FEATURES)" --bench performance -- $(ONLY)
 
 benchmark-operator:
 	SPOOR_E2E_PROFILE=$${SPOOR_E2E_PROFILE:-release} e2e/run benchmarks.footprint benchmarks.many_tenants

@@ -1,13 +1,13 @@
-//! Generated flows, and the forms in which routers and Zeek write them.
+//! Generated flows, and the forms in which routers export them.
 
-use std::{io::Write, net::IpAddr};
+use std::net::IpAddr;
 
 use spoor_ingest::live::now;
 use spoor_types::{Count, Flow, Orientation, Time};
 
 /// 200 a second from 2,400 hosts, with sizes and durations spread over several orders of magnitude.
 pub fn flows(count: usize) -> impl Iterator<Item = Flow> {
-    let mut random = fastrand::Rng::with_seed(1);
+    let mut random = fastrand::Rng::with_seed(crate::traffic::seed());
     (0..count as i64).map(move |index| {
         let mut spread = |bits: u32| random.u64(..1 << bits) >> random.u32(..bits);
         let (duration, sent, received) = (spread(27), 40 + spread(20), spread(24));
@@ -30,40 +30,6 @@ pub fn flows(count: usize) -> impl Iterator<Item = Flow> {
     })
 }
 
-/// A conn log with Zeek's 21 default columns.
-pub fn zeek(count: usize, json: bool) -> Vec<u8> {
-    let names = "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto service duration orig_bytes resp_bytes conn_state \
-        local_orig local_resp missed_bytes history orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes tunnel_parents";
-    let mut text = if json { Vec::new() } else { format!("#fields\t{}\n", names.replace(' ', "\t")).into_bytes() };
-    for flow in flows(count) {
-        let [duration, sent, received, out, back] =
-            [flow.duration_micros, flow.src_bytes, flow.dst_bytes, flow.src_packets, flow.dst_packets]
-                .map(|count| count.get().unwrap());
-        let (proto, history) = if flow.proto == 6 { ("tcp", "ShADadfF") } else { ("udp", "Dd") };
-        let (source, target) = (
-            format!("{} {}", flow.src_ip, flow.src_port.unwrap()),
-            format!("{} {}", flow.dst_ip, flow.dst_port.unwrap()),
-        );
-        let (start, duration) = (flow.start.seconds(), duration as f64 / 1e6);
-        let row = format!(
-            "{start:.6} C{:017x} {source} {target} {proto} ssl {duration:.6} {} {received} SF T F 0 {history} {out} {sent} {back} {received} -",
-            flow.start.0,
-            sent - 40
-        );
-        if json {
-            let member = |(name, value): (&str, &str)| match value.parse::<f64>() {
-                Ok(_) => format!("\"{name}\":{value}"),
-                Err(_) => format!("\"{name}\":\"{value}\""),
-            };
-            writeln!(text, "{{{}}}", names.split(' ').zip(row.split(' ')).map(member).collect::<Vec<_>>().join(","))
-                .unwrap();
-        } else {
-            writeln!(text, "{}", row.replace(' ', "\t")).unwrap();
-        }
-    }
-    text
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Export {
     Netflow5,
@@ -75,6 +41,10 @@ const UPTIME: u64 = 1_000_000;
 
 impl Export {
     pub const ALL: [Self; 3] = [Self::Netflow5, Self::Netflow9, Self::Ipfix];
+
+    pub fn name(self) -> &'static str {
+        ["NetFlow v5", "NetFlow v9", "IPFIX"][self as usize]
+    }
 
     /// Element ids and lengths: version 5's record, and for the others the same with a sampler and a direction.
     fn fields(self) -> Vec<(u16, u16)> {
@@ -146,6 +116,6 @@ impl Export {
             }
             [header, sets, records].concat()
         };
-        flows.chunks_exact(self.flows_in_datagram()).zip(0..).map(datagram).collect()
+        flows.chunks(self.flows_in_datagram()).zip(0..).map(datagram).collect()
     }
 }

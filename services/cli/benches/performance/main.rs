@@ -1,109 +1,87 @@
-//! Ingest's speed, in processor time, so that other work on the machine does not count. Linux only.
+//! Every benchmark, printed as the tables of docs/performance.md. Linux only.
 //!
-//! `cargo bench --bench ingest [-- decode|logs|sort|socket]`. `socket` needs `nfcapd`, `nfdump` and a nats-server.
-#![expect(clippy::unwrap_used, reason = "a benchmark that cannot set up should stop there")]
+//! `make benchmark` runs them all, and `make benchmark ONLY="udp day"` some. `SPOOR_SEED` picks the simulated traffic.
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a benchmark that cannot set up should stop there")]
 
+mod commands;
+mod decoding;
+mod detect;
+mod exports;
+mod flood;
+mod formats;
+mod intelligence;
+#[cfg(feature = "kafka")]
+mod kafka;
+mod latency;
+mod live;
+mod routes;
+mod sender;
 mod socket;
+mod tenant;
 mod traffic;
+mod usage;
 
-use std::{hint::black_box, ops::ControlFlow};
+/// As in `spoor`, for what is measured in this process.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-use spoor_ingest::{
-    Output, Records,
-    datagrams::{Arrival, Decoder, DecoderOptions},
-    files::{Files, ReadError},
-    live::now,
-    logs::{self, CsvWriter},
-};
-use spoor_types::Flow;
+type Benchmark = (&'static str, fn());
 
-use self::traffic::{Export, flows};
+const TABLES: [(&[&str], &[Benchmark]); 6] = [
+    (
+        &["Path", "Target", "Measured"],
+        &[
+            ("udp", live::udp),
+            ("kafka", kafka),
+            ("latency", latency::average_tenant),
+            ("large", latency::largest_tenant),
+            ("day", detect::day),
+            ("corpus", detect::corpus),
+            ("average", live::average_tenant),
+            ("tiny", detect::tiny),
+        ],
+    ),
+    (&["Load", "Measured"], &[("flood", flood::spoofed_sources), ("growth", detect::growth)]),
+    (&["Format", "Ten rows, ms", "Million rows per CPU-second"], &[("formats", formats::read_each)]),
+    (&["Command", "Small, ms", "Large, ms"], &[("commands", commands::run_each)]),
+    (&["Request", "Small, ms", "Large, ms"], &[("routes", routes::request_each)]),
+    (
+        &["Part", "Measured"],
+        &[("decode", decoding::datagrams), ("socket", socket::compare), ("intelligence", intelligence::measure)],
+    ),
+];
 
-/// User and system time of a process, with all its threads.
-fn cpu_seconds(process: impl std::fmt::Display) -> f64 {
-    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
-    let times = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(2);
-    times.map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()
+#[cfg(feature = "kafka")]
+use kafka::goflow2 as kafka;
+
+#[cfg(not(feature = "kafka"))]
+fn kafka() {
+    row(&["Kafka to graph", "500,000 flows/s", "Not measured: this build lacks the feature `kafka`"]);
 }
 
-/// Repeats `work`, which returns how many flows it made, for a second of processor time.
-fn measure(name: &str, mut work: impl FnMut() -> usize) {
-    let (start, mut count) = (cpu_seconds("self"), 0);
-    while cpu_seconds("self") - start < 1.0 {
-        count += work();
-    }
-    println!("{name:<24} {:>6.1} M flows per CPU-second", count as f64 / (cpu_seconds("self") - start) / 1e6);
+fn row(cells: &[&str]) {
+    println!("| {} |", cells.join(" | "));
 }
 
-fn decode() {
-    for export in Export::ALL {
-        let datagrams = export.datagrams(300_000);
-        let mut decoder = Decoder::new(DecoderOptions { correct_clocks: true, ..Default::default() });
-        let (arrival, mut flows) =
-            (Arrival { from: ([192, 0, 2, 1], 2055).into(), time: now(), site: None }, Vec::new());
-        let mut decode = |datagram: &Vec<u8>| {
-            flows.clear();
-            decoder.decode(datagram, arrival, &mut flows);
-            black_box(&flows).len()
-        };
-        measure(&format!("decode {export:?}"), || datagrams.iter().map(&mut decode).sum());
-    }
-}
-
-fn csv<W: std::io::Write>(count: usize, target: W) -> W {
-    let mut writer = CsvWriter::new(target).unwrap();
-    flows(count).for_each(|flow| writer.write(&flow).unwrap());
-    writer.finish().unwrap()
-}
-
-fn read_logs() {
-    const ROWS: usize = 300_000;
-    for (name, text) in [
-        ("Zeek TSV", traffic::zeek(ROWS, false)),
-        ("plain CSV", csv(ROWS, Vec::new())),
-        ("Zeek JSON", traffic::zeek(ROWS, true)),
-    ] {
-        measure(&format!("read {name}"), || {
-            let mut discard = |records: &mut Records| {
-                black_box(records);
-                ControlFlow::Continue(())
-            };
-            let mut output = Output::new(&mut discard);
-            logs::read(&text[..], &Default::default(), &mut output).unwrap();
-            assert_eq!(output.finish().unwrap().flows, ROWS as u64);
-            ROWS
-        });
-    }
-}
-
-/// A day of an average tenant, from a file to slices in event order.
-fn sort() {
-    const ROWS: usize = 17_000_000;
-    let file = tempfile::NamedTempFile::new().unwrap();
-    csv(ROWS, std::io::BufWriter::new(file.as_file()));
-    std::fs::write("/proc/self/clear_refs", "5").unwrap();
-    let (start, mut count) = (cpu_seconds("self"), 0);
-    let take = |flows: &[Flow]| {
-        count += flows.len();
-        Ok::<_, ReadError>(())
-    };
-    Files::find(&[file.path()], Default::default()).unwrap().sort(|| {}).unwrap().0.for_each(take).unwrap();
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim();
-    println!("read and sort {count} rows: {:.1} CPU-seconds, at most {peak} of memory", cpu_seconds("self") - start);
+/// A number from the environment.
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().collect();
+    let (flags, chosen): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
     // `cargo test --all-targets` runs this too, without the flag.
-    if !arguments.iter().any(|argument| argument == "--bench") {
+    if !flags.iter().any(|flag| flag == "--bench") {
         return;
     }
-    let chosen: Vec<&String> = arguments[1..].iter().filter(|argument| !argument.starts_with('-')).collect();
-    for (name, benchmark) in
-        [("decode", decode as fn()), ("logs", read_logs), ("sort", sort), ("socket", socket::compare)]
-    {
-        if chosen.is_empty() || chosen.iter().any(|choice| *choice == name) {
+    let names: Vec<&str> = TABLES.iter().flat_map(|(_, benchmarks)| *benchmarks).map(|&(name, _)| name).collect();
+    assert!(chosen.iter().all(|choice| names.contains(&choice.as_str())), "choose from: {}", names.join(" "));
+    for (heads, benchmarks) in TABLES {
+        let is_chosen = |(name, _): &&Benchmark| chosen.is_empty() || chosen.iter().any(|choice| choice == name);
+        for (index, (_, benchmark)) in benchmarks.iter().filter(is_chosen).enumerate() {
+            if index == 0 {
+                println!("\n| {} |\n|{}", heads.join(" | "), "---|".repeat(heads.len()));
+            }
             benchmark();
         }
     }

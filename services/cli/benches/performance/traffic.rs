@@ -1,0 +1,50 @@
+//! Simulated tenants.
+
+use std::{fs::File, io::BufWriter, path::Path};
+
+use spoor_ingest::logs::CsvWriter;
+use spoor_simulator::{Export, Scenario, Simulation};
+use spoor_types::{Flow, Time};
+
+pub const AVERAGE_HOSTS: usize = 2400;
+
+pub fn seed() -> u64 {
+    crate::setting("SPOOR_SEED", 2)
+}
+
+/// From six on a Monday morning. A noisy desktop makes some ten times the flows and edges of a plain one.
+pub fn office(workstations: usize, noisy_share: f64, hours: f64, export: Export) -> Simulation {
+    Scenario::Busy { workstations, days: hours / 24.0, export, noisy_share }.run(seed())
+}
+
+/// Exactly `count` flows: some are left out evenly, or else repeated as further connections.
+pub fn resampled(simulation: &Simulation, count: usize) -> impl Iterator<Item = Flow> {
+    let total = simulation.flows().len();
+    simulation.flows().enumerate().flat_map(move |(index, flow)| {
+        (0..(index + 1) * count / total - index * count / total).map(move |copy| reconnected(flow, copy))
+    })
+}
+
+/// The flows over and over, each time as new connections.
+pub fn endless(flows: &[Flow]) -> impl Iterator<Item = Flow> {
+    (1..).flat_map(move |round| flows.iter().map(move |&flow| reconnected(flow, round)))
+}
+
+/// The same traffic from another ephemeral port.
+fn reconnected(mut flow: Flow, round: usize) -> Flow {
+    let port = if flow.src_port >= flow.dst_port { &mut flow.src_port } else { &mut flow.dst_port };
+    if let Some(port) = port.as_mut().filter(|port| round > 0 && **port > 1024) {
+        *port = 0x8000 | port.wrapping_add((round * 7919) as u16);
+    }
+    flow
+}
+
+pub fn ending_at(flow: Flow, end: Time) -> Flow {
+    Flow { start: Time(flow.start.0 + end.0 - flow.end().0), ..flow }
+}
+
+pub fn write_csv(path: &Path, flows: impl Iterator<Item = Flow>) {
+    let mut writer = CsvWriter::new(BufWriter::with_capacity(1 << 20, File::create(path).unwrap())).unwrap();
+    flows.for_each(|flow| writer.write(&flow).unwrap());
+    writer.finish().unwrap();
+}
