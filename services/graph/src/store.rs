@@ -7,8 +7,9 @@
 use std::{
     collections::VecDeque,
     fs::{self, File},
-    io::{self, ErrorKind, Read, Seek, Write},
+    io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
+    thread::{self, JoinHandle},
 };
 
 use anyhow::Context as _;
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use spoor_runtime::bus::Position;
 use spoor_types::{Flow, Lease, PeerName, Time};
 
-use crate::CheckpointError;
+use crate::{CheckpointError, Detector};
 
 pub const LATEST: &str = "latest.checkpoint";
 const PREVIOUS: &str = "previous.checkpoint";
@@ -35,19 +36,40 @@ pub struct Bookmark {
     pub leases: Vec<(Time, Lease)>,
 }
 
+/// A detector, or the bytes of its checkpoint.
+pub trait State {
+    fn store(&self, target: &mut dyn Write) -> io::Result<()>;
+}
+
+impl State for Detector {
+    fn store(&self, target: &mut dyn Write) -> io::Result<()> {
+        self.write_checkpoint(target)
+    }
+}
+
+impl<T: AsRef<[u8]>> State for T {
+    fn store(&self, target: &mut dyn Write) -> io::Result<()> {
+        target.write_all(self.as_ref())
+    }
+}
+
 /// The only writer of a directory's checkpoints, for as long as it lives.
 pub struct Checkpoints {
     directory: PathBuf,
     /// Only a sound checkpoint may become the previous one.
     latest_is_sound: bool,
     problem: Option<String>,
+    staged: Option<File>,
+    /// A commit under way, which gives back `latest_is_sound`.
+    committing: Option<JoinHandle<(bool, io::Result<()>)>>,
     _lock: File,
 }
 
 impl Checkpoints {
     pub fn open(directory: &Path) -> anyhow::Result<Self> {
         let lock = spoor_runtime::lock_state(directory, "graph")?;
-        Ok(Self { directory: directory.to_owned(), latest_is_sound: false, problem: None, _lock: lock })
+        let directory = directory.to_owned();
+        Ok(Self { directory, latest_is_sound: false, problem: None, staged: None, committing: None, _lock: lock })
     }
 
     pub fn exist_in(directory: &Path) -> bool {
@@ -58,15 +80,14 @@ impl Checkpoints {
     /// damaged ones, which would silently throw weeks of learning away.
     pub fn restore<T>(
         &mut self,
-        read: impl FnOnce(&[u8]) -> Result<T, CheckpointError>,
+        read: impl FnOnce(&mut dyn Read) -> Result<T, CheckpointError>,
     ) -> anyhow::Result<Option<(T, Bookmark)>> {
         let Some(Newest { mut file, path, damage }) = newest(&self.directory)? else { return Ok(None) };
         (self.latest_is_sound, self.problem) = (path.ends_with(LATEST), damage);
         let restore = || {
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes)?;
-            let (state, bookmark) = split(&bytes).ok_or(CheckpointError::Damaged)?;
-            anyhow::Ok((read(state)?, postcard::from_bytes(bookmark).map_err(|_| CheckpointError::Damaged)?))
+            let (state_bytes, bookmark) = read_bookmark(&mut file).map_err(CheckpointError::from)?;
+            let state = read(&mut file.take(state_bytes))?;
+            anyhow::Ok((state, postcard::from_bytes(&bookmark).map_err(|_| CheckpointError::Damaged)?))
         };
         restore().map(Some).with_context(|| path.display().to_string())
     }
@@ -76,36 +97,59 @@ impl Checkpoints {
         self.problem.as_deref()
     }
 
-    pub fn save(&mut self, state: &[u8], bookmark: &Bookmark) -> anyhow::Result<()> {
+    pub fn save(&mut self, state: &dyn State, bookmark: &Bookmark) -> anyhow::Result<()> {
         self.stage(state, bookmark).and_then(|()| self.commit())
     }
 
+    /// Returns without waiting for the disk, which can take seconds. [`Self::poll`] tells how that went.
+    pub fn begin_save(&mut self, state: &dyn State, bookmark: &Bookmark) -> anyhow::Result<()> {
+        self.stage(state, bookmark).and_then(|()| self.begin_commit())
+    }
+
+    /// The outcome of [`Self::begin_save`], once.
+    pub fn poll(&mut self) -> Option<anyhow::Result<()>> {
+        self.committing.as_ref()?.is_finished().then(|| self.settle())
+    }
+
+    /// Waits for the outcome of [`Self::begin_save`], if that has not been told yet.
+    pub fn settle(&mut self) -> anyhow::Result<()> {
+        let Some(committing) = self.committing.take() else { return Ok(()) };
+        let outcome;
+        (self.latest_is_sound, outcome) = committing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        self.problem = None;
+        outcome.map_err(|error| self.failed(&error))
+    }
+
     /// Writes a checkpoint that counts only from [`Self::commit`].
-    pub fn stage(&mut self, state: &[u8], bookmark: &Bookmark) -> anyhow::Result<()> {
+    pub fn stage(&mut self, state: &dyn State, bookmark: &Bookmark) -> anyhow::Result<()> {
+        // If the last one failed, that has been counted, and this one takes its place.
+        self.settle().ok();
         let bookmark = postcard::to_stdvec(bookmark)?;
-        let written = File::create(self.directory.join(STAGED)).and_then(|mut file| {
-            let mut checksum = crc32fast::Hasher::new();
-            for part in [state, &bookmark, &(bookmark.len() as u64).to_le_bytes()] {
-                checksum.update(part);
-                file.write_all(part)?;
-            }
-            file.write_all(&checksum.finalize().to_le_bytes())?;
-            file.sync_all()
+        let written = File::create(self.directory.join(STAGED)).and_then(|file| {
+            let mut target = Summed(file, crc32fast::Hasher::new());
+            state.store(&mut target)?;
+            target.write_all(&[&bookmark[..], &(bookmark.len() as u64).to_le_bytes()].concat())?;
+            let Summed(mut file, checksum) = target;
+            file.write_all(&checksum.finalize().to_le_bytes()).map(|()| file)
         });
-        written.map_err(|error| self.failed(&error))
+        self.staged = Some(written.map_err(|error| self.failed(&error))?);
+        Ok(())
     }
 
     pub fn commit(&mut self) -> anyhow::Result<()> {
-        let path = |name| self.directory.join(name);
-        let mut rotate = || {
-            if std::mem::take(&mut self.latest_is_sound) {
-                fs::rename(path(LATEST), path(PREVIOUS))?;
-            }
-            fs::rename(path(STAGED), path(LATEST))?;
-            (self.latest_is_sound, self.problem) = (true, None);
-            File::open(&self.directory)?.sync_all()
+        self.begin_commit().and_then(|()| self.settle())
+    }
+
+    fn begin_commit(&mut self) -> anyhow::Result<()> {
+        let (directory, staged, mut latest_is_sound) =
+            (self.directory.clone(), self.staged.take(), self.latest_is_sound);
+        let commit = move || {
+            let synced = staged.map_or(Ok(()), |file| file.sync_all());
+            let outcome = synced.and_then(|()| rotate(&directory, &mut latest_is_sound));
+            (latest_is_sound, outcome)
         };
-        rotate().map_err(|error| self.failed(&error))
+        self.committing = Some(thread::Builder::new().spawn(commit).map_err(|error| self.failed(&error))?);
+        Ok(())
     }
 
     /// Makes a file on the same file system the only checkpoint.
@@ -125,6 +169,34 @@ impl Checkpoints {
         metrics::counter!("spoor_graph_checkpoint_failures_total").increment(1);
         let problem = format!("cannot write a checkpoint in {}: {error}", self.directory.display());
         anyhow::Error::msg(self.problem.insert(problem).clone())
+    }
+}
+
+/// The lock must outlast a commit.
+impl Drop for Checkpoints {
+    fn drop(&mut self) {
+        self.settle().ok();
+    }
+}
+
+fn rotate(directory: &Path, latest_is_sound: &mut bool) -> io::Result<()> {
+    if std::mem::take(latest_is_sound) {
+        fs::rename(directory.join(LATEST), directory.join(PREVIOUS))?;
+    }
+    fs::rename(directory.join(STAGED), directory.join(LATEST))?;
+    *latest_is_sound = true;
+    File::open(directory)?.sync_all()
+}
+
+struct Summed(File, crc32fast::Hasher);
+
+impl Write for Summed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).inspect(|&length| self.1.update(&bytes[..length]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 
@@ -170,10 +242,22 @@ fn if_whole(mut file: File) -> io::Result<Option<File>> {
     Ok((checksum.finalize() == RESIDUE && file.metadata()?.len() > 4).then_some(file))
 }
 
-/// The detector's checkpoint and the bookmark.
-fn split(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (rest, &length) = bytes.split_last_chunk::<4>()?.0.split_last_chunk()?;
-    rest.split_at_checked(rest.len().checked_sub(u64::from_le_bytes(length).try_into().ok()?)?)
+/// For [`Checkpoints::restore`]: the detector's checkpoint as it is stored.
+pub fn whole(state: &mut dyn Read) -> Result<Vec<u8>, CheckpointError> {
+    let mut bytes = Vec::new();
+    state.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The length of the detector's checkpoint, and the bookmark that follows it. Leaves the file at its start.
+fn read_bookmark(file: &mut File) -> io::Result<(u64, Vec<u8>)> {
+    let mut length = [0; 8];
+    let end = file.metadata()?.len().checked_sub(12).ok_or(ErrorKind::UnexpectedEof)?;
+    file.seek(SeekFrom::Start(end)).and_then(|_| file.read_exact(&mut length))?;
+    let start = end.checked_sub(u64::from_le_bytes(length)).ok_or(ErrorKind::UnexpectedEof)?;
+    let mut bookmark = vec![0; (end - start) as usize];
+    file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut bookmark))?;
+    file.rewind().map(|()| (start, bookmark))
 }
 
 #[cfg(test)]
@@ -186,7 +270,7 @@ mod tests {
 
     fn restored(directory: &Path) -> anyhow::Result<(Option<(Vec<u8>, Bookmark)>, bool)> {
         let mut checkpoints = Checkpoints::open(directory)?;
-        Ok((checkpoints.restore(|state| Ok(state.to_vec()))?, checkpoints.problem().is_some()))
+        Ok((checkpoints.restore(whole)?, checkpoints.problem().is_some()))
     }
 
     #[test]
@@ -196,7 +280,7 @@ mod tests {
         assert_eq!(restored(directory).unwrap(), (None, false));
         let mut checkpoints = Checkpoints::open(directory).unwrap();
         checkpoints.save(b"first", &at(1)).unwrap();
-        checkpoints.save(b"second", &at(2)).unwrap();
+        checkpoints.begin_save(b"second", &at(2)).unwrap();
         checkpoints.stage(b"never committed", &at(3)).unwrap();
         assert!(restored(directory).unwrap_err().to_string().contains("in use by another spoor"));
         drop(checkpoints);

@@ -89,7 +89,7 @@ fn unpack(input: impl Read, directory: &Path) -> Result<Vec<&'static str>> {
 
 fn check(directory: &Path) -> Result<()> {
     let card = Model::shipped()?.card().clone();
-    Checkpoints::open(directory)?.restore(|bytes| Detector::restore(bytes, DetectionSettings::default(), card))?;
+    Checkpoints::open(directory)?.restore(|state| Detector::restore_from(state, DetectionSettings::default(), card))?;
     let database = directory.join(DATABASE);
     if database.exists() {
         Correlator::open(&database, "")?;

@@ -55,7 +55,10 @@ impl Graph {
         let Some(state) = &self.state else { return Ok(()) };
         // A checkpoint remembers which findings were sent, so none may be written before they are stored.
         ensure!(lock(&self.unstored)?.is_empty(), "findings are waiting for room in the database");
-        lock(state)?.checkpoints.save(&detector.checkpoint(), &Bookmark::default())
+        let mut state = lock(state)?;
+        state.checkpoints.stage(&*detector, &Bookmark::default())?;
+        drop(detector);
+        state.checkpoints.commit()
     }
 }
 

@@ -1,4 +1,4 @@
-use std::{collections::VecDeque, path::Path, time::SystemTime};
+use std::{collections::VecDeque, io::Read, path::Path, time::SystemTime};
 
 use anyhow::Result;
 use spoor_correlation::{Correlator, Event, Hunter};
@@ -35,7 +35,7 @@ impl Pipeline {
         let (restored, mut correlator) = match &mut state {
             None => (None, Correlator::in_memory(tenant)?),
             Some(state) => {
-                let restore = |bytes: &[u8]| Detector::restore(bytes, settings.clone(), card.clone());
+                let restore = |stored: &mut dyn Read| Detector::restore_from(stored, settings.clone(), card.clone());
                 (state.checkpoints.restore(restore)?, state.correlator(tenant)?)
             }
         };
@@ -113,7 +113,7 @@ impl Pipeline {
         let (names, leases) = (self.names.clone().into(), self.leases.clone().into());
         let bookmark = Bookmark { flows, names, leases, ..Bookmark::default() };
         if let Some(state) = &mut self.state {
-            state.checkpoints.stage(&self.detector.checkpoint(), &bookmark)?;
+            state.checkpoints.stage(&self.detector, &bookmark)?;
         }
         alerts.extend(self.detect(&bookmark.flows)?);
         alerts.extend(self.reach(Time(i64::MAX))?);

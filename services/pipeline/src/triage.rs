@@ -2,7 +2,10 @@ use std::{path::Path, time::SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use spoor_correlation::{Correlator, TriageItem};
-use spoor_graph::{Detector, store::Checkpoints};
+use spoor_graph::{
+    Detector,
+    store::{self, Checkpoints},
+};
 use spoor_types::Judgement;
 
 use crate::state_directory::StateDirectory;
@@ -26,7 +29,7 @@ impl Triage {
 
     /// Gives a verdict, or with `None` undoes one. Returns whether the tenant's head passed its check and took it.
     pub fn judge(&mut self, id: &str, judgement: Option<Judgement>) -> Result<bool> {
-        let restored = self.state.checkpoints.restore(|bytes| Ok(bytes.to_vec()))?;
+        let restored = self.state.checkpoints.restore(store::whole)?;
         let (checkpoint, bookmark) = restored.context("the checkpoint has gone")?;
         ensure!(
             self.state.checkpoints.problem().is_none(),

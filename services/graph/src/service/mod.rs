@@ -64,7 +64,7 @@ pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow:
     let model_digest = card.digest.clone();
     let mut checkpoints = Checkpoints::open(&options.state.state)?;
     let settings: DetectionSettings = options.settings.parse()?;
-    let restored = checkpoints.restore(|bytes| Detector::restore(bytes, settings.clone(), card.clone()))?;
+    let restored = checkpoints.restore(|state| Detector::restore_from(state, settings.clone(), card.clone()))?;
     let (detector, bookmark) = restored.unwrap_or_else(|| (Detector::new(settings, card), Bookmark::default()));
     let bus = Bus::connect(&options.bus, Role::Graph).await?;
     let give_up = CancellationToken::new();
@@ -93,6 +93,7 @@ pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow:
         runtime: Handle::current(),
         give_up: give_up.clone(),
         unsaved: None,
+        saving: None,
         detector,
         checkpoints,
         bus,
@@ -113,6 +114,8 @@ struct Worker {
     detector: Detector,
     checkpoints: Checkpoints,
     unsaved: Option<Unsaved>,
+    /// Where the checkpoint that was last begun stands.
+    saving: Option<Position>,
     interval: Duration,
     repeats: Repeats,
     monitor: Monitor,
@@ -150,14 +153,14 @@ impl Worker {
             // A quarter, so that the stream still holds what follows the previous checkpoint, should this one be damaged.
             let most_bytes = self.reader.capacity().map_or(u64::MAX, |bytes| bytes / 4);
             let due = |unsaved: &Unsaved| unsaved.since.elapsed() >= self.interval || unsaved.bytes >= most_bytes;
-            if self.unsaved.as_ref().is_some_and(due)
-                && let Err(error) = self.save()
-            {
-                // A full disk must not stop detection.
-                tracing::error!(error = format!("{error:#}"), "cannot save a checkpoint");
+            let failed_to_begin = self.unsaved.as_ref().is_some_and(due).then(|| self.begin_save().err()).flatten();
+            if let Some(outcome) = failed_to_begin.map(Err).or_else(|| self.checkpoints.poll()) {
+                self.note_save(outcome);
             }
         }
-        self.save()
+        let outcome = self.checkpoints.settle();
+        self.note_save(outcome);
+        self.begin_save().and_then(|()| self.checkpoints.settle())
     }
 
     /// Answers the other services' questions while it waits. `None` at shutdown.
@@ -219,13 +222,19 @@ impl Worker {
         self.progress.send_modify(|report| (report.detector, report.backlog) = (status, backlog));
     }
 
-    fn save(&mut self) -> anyhow::Result<()> {
-        let Some(Unsaved { position, .. }) = self.unsaved else { return Ok(()) };
-        let bookmark = Bookmark { position: Some(position), batches: self.repeats.remembered(), ..Bookmark::default() };
-        let saved = self.checkpoints.save(&self.detector.checkpoint(), &bookmark);
-        // One that failed is tried again, even if nothing more comes.
-        self.unsaved = saved.is_err().then(|| Unsaved { position, since: Instant::now(), bytes: 0 });
+    fn begin_save(&mut self) -> anyhow::Result<()> {
+        let Some(Unsaved { position, .. }) = self.unsaved.take() else { return Ok(()) };
+        self.saving = Some(position);
+        let bookmark = Bookmark { position: self.saving, batches: self.repeats.remembered(), ..Bookmark::default() };
+        self.checkpoints.begin_save(&self.detector, &bookmark)
+    }
+
+    /// A full disk must not stop detection. A save that failed is tried again, even if nothing more comes.
+    fn note_save(&mut self, outcome: anyhow::Result<()>) {
         self.monitor.set_storage_problem(self.checkpoints.problem());
-        saved
+        if let (Err(error), Some(position)) = (outcome, self.saving) {
+            tracing::error!(error = format!("{error:#}"), "cannot save a checkpoint");
+            self.unsaved.get_or_insert(Unsaved { position, since: Instant::now(), bytes: 0 });
+        }
     }
 }
