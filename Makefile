@@ -1,11 +1,14 @@
-.PHONY: test test-analyst e2e e2e-all benchmark benchmark-operator lint generate image
+.PHONY: test test-analyst test-faults test-faults-all dist chart check-release deny samples e2e e2e-all benchmark-operator benchmark-growth lint generate image benchmark
 
-IMAGE ?= spoor:0.1.0
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+IMAGE ?= spoor:$(VERSION)
+TARGET = $${CARGO_TARGET_DIR:-target}
+ARCHIVE = spoor-$(VERSION)-$(shell rustc --print host-tuple)
 # The Kafka input compiles librdkafka, which needs pkg-config and OpenSSL's headers. `FEATURES=` leaves it out.
 export FEATURES ?= spoor/kafka
 WORKSPACE = --locked --workspace --features "$(FEATURES)"
 # Built with the whole workspace's features, so that it shares its dependencies with the tests.
-OPERATOR = cargo build $(WORKSPACE) --all-targets && "$${CARGO_TARGET_DIR:-target}/debug/spoor-operator"
+OPERATOR = cargo build $(WORKSPACE) --all-targets && "$(TARGET)/debug/spoor-operator"
 SCRIPTS = $(shell git grep -lE '^.!.*[/ ](ba)?sh$$')
 PYTHON = $(shell git ls-files '*.py'; git grep -lE '^.!.*python' -- ':!*.py')
 
@@ -16,7 +19,16 @@ test:
 # `spoor run` with Chromium and rsyslog. It needs both, rsyslog-gnutls, openssl, and e2e/analyst/requirements.txt.
 test-analyst:
 	cargo build $(WORKSPACE) --all-targets
-	SPOOR_E2E_BINARIES=$$(realpath "$${CARGO_TARGET_DIR:-target}/debug") python3 -B -m unittest discover -v -s e2e/analyst -t e2e
+	SPOOR_E2E_BINARIES=$$(realpath "$(TARGET)/debug") python3 -B -m unittest discover -v -s e2e/analyst -t e2e
+
+# Kills, full disks and limits, on real processes. test-faults-all makes it 100 kills and ten million sources.
+test-faults:
+	cargo build $(WORKSPACE) --all-targets
+	e2e/find-nats-server
+	SPOOR_E2E_BINARIES=$$(realpath "$(TARGET)/debug") python3 -B -m unittest discover -v -s e2e/faults -t e2e
+
+test-faults-all:
+	SPOOR_E2E_SLOW=1 $(MAKE) test-faults
 
 # The cluster scenarios. e2e-all adds the slow ones.
 e2e:
@@ -33,6 +45,10 @@ benchmark:
 benchmark-operator:
 	SPOOR_E2E_PROFILE=$${SPOOR_E2E_PROFILE:-release} e2e/run benchmarks.footprint benchmarks.many_tenants
 
+benchmark-growth:
+	cargo build --locked --release
+	SPOOR_E2E_BINARIES=$$(realpath "$(TARGET)/release") PYTHONPATH=e2e python3 -B -m benchmarks.growth
+
 lint:
 	cargo fmt --all --check
 	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
@@ -45,6 +61,33 @@ lint:
 # The CRD, the chart's values schema and the API reference.
 generate:
 	$(OPERATOR) generate .
+
+# Licences, and that there is one TLS stack. It needs cargo-deny.
+deny:
+	cargo deny --locked check licenses bans sources
+
+# This version's samples of the stored formats. Those of a released version are never written again.
+samples:
+	cargo build $(WORKSPACE) --bins
+	e2e/make-samples "$(TARGET)/debug" services/cli/tests/samples/$(VERSION)
+
+# The archive and the chart, in dist/. The binary leaves Kafka out, and so needs no OpenSSL.
+dist: chart
+	cargo build --locked --release
+	rm -rf dist/$(ARCHIVE) && mkdir -p dist/$(ARCHIVE)/completions
+	cp -r "$(TARGET)/release/spoor" README.md CHANGELOG.md LICENSE docs dist/$(ARCHIVE)
+	cd dist/$(ARCHIVE) && for pair in bash:spoor.bash zsh:_spoor fish:spoor.fish; do \
+	  ./spoor completions $${pair%:*} >completions/$${pair#*:} || exit; done
+	cd dist && tar -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE)
+	cd dist && sha256sum $(ARCHIVE).tar.gz spoor-$(VERSION).tgz >SHA256SUMS
+
+chart:
+	mkdir -p dist
+	tar -czf dist/spoor-$(VERSION).tgz -C charts spoor
+
+# Installs the last commit with cargo, unpacks the archive, and runs both outside the checkout.
+check-release: dist
+	e2e/check-release dist/$(ARCHIVE).tar.gz
 
 image:
 	docker build --tag $(IMAGE) .

@@ -2,11 +2,15 @@
 
 import json
 import os
+import tomllib
 from pathlib import Path
 
 from harness.kube import Json, Namespace, run, wait_until
 
-CHART = Path(__file__).parents[2] / "charts" / "spoor"
+ROOT = Path(__file__).parents[2]
+VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+# As `make chart` packs it for a release.
+CHART = ROOT / "dist" / f"spoor-{VERSION}.tgz"
 BINARIES = Path(os.environ["SPOOR_E2E_BINARIES"])
 SPOOR, PROBE = BINARIES / "spoor", BINARIES / "spoor-probe"
 

@@ -30,6 +30,14 @@ class Api(Scenario):
         with self.assertRaisesRegex(CommandFailed, "tenantDefaults/gpu"):
             release.helm("template", release.CHART, values={"tenantDefaults": {"gpu": {"maxReplica": 1}}})
 
+    def test_applying_an_empty_object_removes_what_was_in_it(self) -> None:
+        empties: list[Json] = [{"gpu": {}}, {}]
+        for empty in empties:
+            tenant = self.tenant("acme", scheduling=UNSCHEDULED, gpu={"maxReplicas": 1})
+            tenant.wait_for("GpuGranted", "Granted")
+            tenant.apply(**empty).wait_for("BusReady", "Provisioned")
+            self.assertEqual(tenant.condition("GpuGranted"), {})
+
     def test_bad_tenants_say_what_is_wrong_and_hold_nobody_up(self) -> None:
         secret = {
             "apiVersion": "v1",

@@ -76,7 +76,7 @@ class Counts(GpuScenario):
 @slow
 class Backlog(GpuScenario):
     def test_a_backlog_takes_a_tenant_to_several_pods_and_back(self) -> None:
-        spec = REPLAYED | {"model": self.share_weights("--large")}
+        spec = REPLAYED | {"model": self.share_weights("--shape=large")}
         tenant = self.tenant("acme", **spec)
         tenant.wait_ready()
         # The regulars' own alerts are explained one at a time, which is not the steady load that is wanted here.
@@ -126,7 +126,7 @@ class Contention(GpuScenario):
     values = {"gpuBudget": 2}
 
     def test_three_loaded_tenants_never_have_more_than_two_pods(self) -> None:
-        spec = REPLAYED | {"model": self.share_weights("--large"), "gpu": QUICK | {"maxReplicas": 2}}
+        spec = REPLAYED | {"model": self.share_weights("--shape=large"), "gpu": QUICK | {"maxReplicas": 2}}
         tenants = [self.tenant(name, **spec) for name in ("a", "b", "c")]
         backlog = newcomers(self.directory / "backlog.csv", range(12), 0, REGULARS)
         for tenant in tenants:

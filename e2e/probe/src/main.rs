@@ -36,8 +36,8 @@ enum Command {
     Infer(InferenceOptions),
     /// Write untrained weights under which every host raises an alert, and print their digest.
     Weights {
-        #[arg(long)]
-        large: bool,
+        #[arg(long, default_value = "compact")]
+        shape: Size,
         output: PathBuf,
     },
     /// Write the files of a NATS server that trusts some other operator, and the keys with which to administer it.
@@ -50,6 +50,13 @@ struct User {
     role: Service,
     #[command(flatten)]
     bus: BusOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Size {
+    Tiny,
+    Compact,
+    Large,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -70,8 +77,20 @@ async fn main() -> anyhow::Result<()> {
             }
         }
         Command::Infer(options) => println!("{}", infer(&options).await?),
-        Command::Weights { large, output } => {
-            let model = Model::untrained(if large { Shape::LARGE } else { Shape::COMPACT }, 1)?;
+        Command::Weights { shape, output } => {
+            let shape = match shape {
+                Size::Tiny => Shape {
+                    graph_width: 2,
+                    temporal_width: 2,
+                    temporal_layers: 1,
+                    feed_forward: 2,
+                    heads: 1,
+                    ..Shape::COMPACT
+                },
+                Size::Compact => Shape::COMPACT,
+                Size::Large => Shape::LARGE,
+            };
+            let model = Model::untrained(shape, 1)?;
             let model = model.with_operating(Operating { screen: -1e6, alert: [-1e6; _], ..Operating::silent() })?;
             std::fs::write(output, model.to_bytes())?;
             println!("{}", model.card().digest);

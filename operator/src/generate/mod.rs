@@ -50,7 +50,7 @@ fn values_schema(spec: &Value) -> anyhow::Result<Value> {
         }
         if let Some(keywords) = node.as_object_mut() {
             keywords.retain(|key, _| {
-                !key.starts_with("x-kubernetes") && !["description", "format"].contains(&key.as_str())
+                !key.starts_with("x-kubernetes") && !["description", "format", "nullable"].contains(&key.as_str())
             });
         }
     });

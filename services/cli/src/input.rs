@@ -50,7 +50,7 @@ pub struct Sorted {
 impl InputArgs {
     /// Reads and sorts every file, and prints any warnings.
     pub fn sort(&self) -> anyhow::Result<Sorted> {
-        let files = self.files(DecoderOptions::default())?;
+        let files = self.files(DecoderOptions::default())?.without_copies();
         let (bar, bytes) = (progress_bar("reading", "{bytes}", files.total_bytes()), files.progress());
         let (order, report) = files.sort(|| bar.set_position(bytes.load(Ordering::Relaxed)))?;
         drop(bar);

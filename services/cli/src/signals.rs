@@ -1,7 +1,8 @@
 //! The files beside the flows that `detect` can take.
 
 use std::{
-    fs,
+    fs::File,
+    io::Read,
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -26,7 +27,14 @@ pub struct SignalArgs {
 }
 
 fn read<T>(path: &Path, parse: impl Fn(&[u8]) -> Result<T, String>) -> Result<T> {
-    let read = || parse(&fs::read(path)?).map_err(|problem| anyhow!(printable(&problem)));
+    const MAX_BYTES: u64 = 512 << 20;
+    let read = || {
+        let (file, mut bytes) = (File::open(path)?, Vec::new());
+        let fits = file.metadata()?.len() <= MAX_BYTES
+            && file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_BYTES;
+        ensure!(fits, "it is over the limit of {} MiB", MAX_BYTES >> 20);
+        parse(&bytes).map_err(|problem| anyhow!(printable(&problem)))
+    };
     read().with_context(|| path.display().to_string())
 }
 

@@ -109,7 +109,7 @@ fn table(text: &str) -> Result<Vec<Asset>, String> {
         let line = |row: &csv::StringRecord| row.position().map_or(0, csv::Position::line);
         let read =
             |row| asset(&header, &row).map_err(|problem| format!("line {} of the asset list: {problem}", line(&row)));
-        return rows.filter(is_data).map(read).collect();
+        return rows.filter(is_data).take(MAX_ASSETS + 1).map(read).collect();
     }
     Err("the asset list needs a header with a column named address, ip or range".into())
 }

@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
-    body::Bytes,
+    body::{Bytes, HttpBody},
     extract::{RawPathParams, Request, State},
     http::{HeaderMap, HeaderValue, Method, StatusCode, header},
     response::{IntoResponse, Response},
@@ -15,6 +15,7 @@ use axum::{
 };
 use serde::de::DeserializeOwned;
 use spoor_types::Host;
+use tokio::sync::Semaphore;
 
 pub(crate) use self::access::{Holder, SESSION_SECONDS};
 pub use self::access::{Scope, Tokens};
@@ -23,6 +24,9 @@ use crate::{Correlator, StoreError, console, desk::Desk};
 const MAX_BODY_BYTES: usize = 16 << 20;
 /// For whoever has not signed in.
 const MAX_OPEN_BODY_BYTES: usize = 4 << 10;
+/// Bodies over this size wait for one of a few turns, so that together they fit in memory.
+const SMALL_BODY_BYTES: u64 = 64 << 10;
+const LARGE_BODIES_AT_ONCE: usize = 2;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A method, a path, the scope that it needs if any, and what answers it.
@@ -31,6 +35,7 @@ pub(crate) type Route = (MethodFilter, &'static str, Option<Scope>, fn(&Call) ->
 pub(crate) struct Server {
     pub desk: Arc<Desk>,
     pub tokens: Tokens,
+    turns: Arc<Semaphore>,
 }
 
 /// A request that has been let in and read.
@@ -114,7 +119,7 @@ pub(crate) fn router(desk: Arc<Desk>, tokens: Tokens) -> Router {
         .chain(console::ROUTES)
         .fold(Router::new(), add)
         .fallback(async || refusal(Problem(StatusCode::NOT_FOUND, "no such path; see /api/v1/openapi.json".into())))
-        .with_state(Arc::new(Server { desk, tokens }))
+        .with_state(Arc::new(Server { desk, tokens, turns: Arc::new(Semaphore::new(LARGE_BODIES_AT_ONCE)) }))
 }
 
 async fn answer(
@@ -146,13 +151,15 @@ async fn answer(
         _ => {}
     }
     let (holder, limit) = (holder.cloned(), if scope.is_some() { MAX_BODY_BYTES } else { MAX_OPEN_BODY_BYTES });
+    let is_large = scope.is_some() && body.size_hint().upper().is_none_or(|bytes| bytes > SMALL_BODY_BYTES);
+    let turn = if is_large { server.turns.clone().acquire_owned().await.ok() } else { None };
     let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit))
         .await
         .map_err(|_| Problem(StatusCode::REQUEST_TIMEOUT, "the body took over a minute".into()))?
         .map_err(|_| Problem(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is cut short, or over {limit} bytes")))?;
     let query = head.uri.query().unwrap_or_default().to_owned();
     let call = Call { server, holder, headers: head.headers, id, query, body };
-    let outcome = tokio::task::spawn_blocking(move || handler(&call)).await;
+    let outcome = tokio::task::spawn_blocking(move || (handler(&call), turn).0).await;
     outcome.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?
 }
 

@@ -3,14 +3,19 @@
 mod ocsf;
 mod plain;
 
-use serde::Serialize;
-use serde_json::Value;
+use serde::{
+    Deserializer, Serialize,
+    de::{Error, SeqAccess, Visitor},
+};
+use serde_json::{Value, value::RawValue};
 use spoor_types::{Lease, Signal, Time, UserOnHost};
 
 use crate::store::content_id;
 
 /// An event from the future would keep its campaign open, and outrank every later lease.
 const MAX_LEAD_SECONDS: i64 = 3600;
+/// Parsed, JSON can take thirty times its length.
+const MAX_EVENT_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
@@ -44,19 +49,21 @@ pub struct Receipt {
 /// Reads one JSON object, an array of them, or one on each line.
 pub fn parse_events(body: &[u8], now: Time, most: usize) -> Result<(Vec<Event>, Receipt), String> {
     let (text, ..) = encoding_rs::UTF_8.decode(body);
-    let mut values = Vec::new();
-    for value in serde_json::Deserializer::from_str(&text).into_iter() {
+    let (mut values, too_many) = (Vec::new(), || format!("a request may hold {most} events"));
+    for value in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
         match value.map_err(|error| format!("not JSON: {error}"))? {
-            Value::Array(many) => values.extend(many),
+            many if many.get().starts_with('[') => {
+                values.extend(many.deserialize_seq(AtMost(most)).map_err(|_| too_many())?)
+            }
             one => values.push(one),
         }
         if values.len() > most {
-            return Err(format!("a request may hold {most} events"));
+            return Err(too_many());
         }
     }
     let (mut events, mut receipt) = (Vec::new(), Receipt::default());
-    for (value, number) in values.iter().zip(1..) {
-        let read = if value.get("class_uid").is_some() { ocsf::read(value) } else { plain::read(value, now) };
+    for (value, number) in values.into_iter().zip(1..) {
+        let read = read_event(value, now);
         match read.and_then(|read| read.into_iter().map(|event| tidy(event, now)).collect::<Result<Vec<_>, _>>()) {
             Ok(read) if read.is_empty() => receipt.ignored += 1,
             Ok(read) => {
@@ -70,6 +77,30 @@ pub fn parse_events(body: &[u8], now: Time, most: usize) -> Result<(Vec<Event>, 
         }
     }
     Ok((events, receipt))
+}
+
+fn read_event(json: &RawValue, now: Time) -> Result<Vec<Event>, String> {
+    if json.get().len() > MAX_EVENT_BYTES {
+        return Err("it is over the limit of 1 MiB".into());
+    }
+    let value: Value = serde_json::from_str(json.get()).map_err(|error| error.to_string())?;
+    if value.get("class_uid").is_some() { ocsf::read(&value) } else { plain::read(&value, now) }
+}
+
+/// The first so many items of an array, unparsed. One more is an error.
+struct AtMost(usize);
+
+impl<'de> Visitor<'de> for AtMost {
+    type Value = Vec<&'de RawValue>;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let all = std::iter::from_fn(|| items.next_element().transpose()).enumerate();
+        all.map(|(index, item)| if index < self.0 { item } else { Err(A::Error::custom("too many")) }).collect()
+    }
 }
 
 /// Bounds every text and list, and gives names one spelling.

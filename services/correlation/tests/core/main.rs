@@ -3,4 +3,5 @@
 mod campaigns;
 mod containment;
 mod fixtures;
+mod retention;
 mod signals;

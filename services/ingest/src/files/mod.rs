@@ -17,7 +17,7 @@ use spoor_types::Flow;
 
 use self::source::Source;
 pub use self::{
-    format::{decompressed, read_stream},
+    format::{Expansion, decompressed, read_stream},
     order::{InOrder, MAX_NAMES},
 };
 use crate::{
@@ -70,6 +70,11 @@ impl Files {
             [] => "an empty list of files".into(),
         };
         Ok(Self { sources, names, options, progress: Arc::default() })
+    }
+
+    /// Leaves out each file that is a copy of an earlier one, or is named again.
+    pub fn without_copies(self) -> Self {
+        Self { sources: source::without_copies(self.sources), ..self }
     }
 
     /// The size of all inputs as stored, unless one is a pipe.

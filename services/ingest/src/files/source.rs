@@ -2,6 +2,7 @@
 
 use std::{
     fs::File,
+    hash::BuildHasher,
     io::{self, Read},
     path::{Path, PathBuf},
     sync::{
@@ -11,6 +12,7 @@ use std::{
     time::SystemTime,
 };
 
+use foldhash::{HashMap, fast::FixedState};
 use spoor_types::Time;
 use walkdir::WalkDir;
 
@@ -49,6 +51,37 @@ pub fn list(path: &Path, sources: &mut Vec<Source>) -> Result<(), Fault> {
         }
     }
     if sources.len() == before { Err(Fault::Empty) } else { Ok(()) }
+}
+
+pub fn without_copies(sources: Vec<Source>) -> Vec<Source> {
+    let (mut kept, mut alike) = (Vec::<Source>::new(), HashMap::<_, Vec<usize>>::default());
+    for source in sources {
+        // A pipe can be read only once. A file that cannot be read is reported when its turn comes.
+        if let Some(Ok(head)) = source.size.map(|_| block(&mut File::open(&source.path)?, 4096)) {
+            let others = alike.entry((source.size, FixedState::default().hash_one(head))).or_default();
+            if others.iter().any(|&other| same_content(&kept[other].path, &source.path).unwrap_or(false)) {
+                continue;
+            }
+            others.push(kept.len());
+        }
+        kept.push(source);
+    }
+    kept
+}
+
+fn block(file: &mut File, most: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(most).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+fn same_content(one: &Path, other: &Path) -> io::Result<bool> {
+    let (mut one, mut other) = (File::open(one)?, File::open(other)?);
+    loop {
+        let (ours, theirs) = (block(&mut one, 1 << 20)?, block(&mut other, 1 << 20)?);
+        if ours != theirs || ours.is_empty() {
+            return Ok(ours == theirs);
+        }
+    }
 }
 
 impl Source {

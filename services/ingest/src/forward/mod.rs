@@ -19,7 +19,7 @@ use spoor_runtime::{
     Context,
     report::{IngestReport, Report},
 };
-use spoor_types::IngestSettings;
+use spoor_types::{IngestSettings, Time};
 use tokio::{sync::Notify, task::spawn_blocking};
 
 pub use self::{backfill::Backfill, spool::SpoolHealth, uplink::UplinkOptions};
@@ -64,6 +64,8 @@ pub struct ForwarderHealth {
     pub spool: SpoolHealth,
     /// Why the last delivery failed, until one succeeds.
     pub link_problem: Option<String>,
+    /// Everything is delivered, and the exporters have fallen silent.
+    pub finished: bool,
 }
 
 struct Forwarder {
@@ -73,6 +75,7 @@ struct Forwarder {
     /// Held through a sync, so that when one ends nothing that was written before it is left unsynced.
     syncing: Mutex<()>,
     uplink: Uplink,
+    started: Time,
     link_problem: Mutex<Option<String>>,
 }
 
@@ -90,6 +93,7 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
         spool: Mutex::new(Spool::open(directory, u64::from(options.spool_mebibytes) << 20).with_context(unusable)?),
         collector: Collector::bind(&options.udp, &settings)?,
         spooled: Notify::new(),
+        started: live::now(),
         syncing: Mutex::default(),
         link_problem: Mutex::default(),
     });
@@ -223,7 +227,10 @@ impl Forwarder {
         let spool = lock(&self.spool).health;
         metrics::gauge!("spoor_forward_spool_bytes").set(spool.bytes as f64);
         metrics::counter!("spoor_forward_dropped_flows_total").absolute(spool.dropped_flows);
-        ForwarderHealth { collector: self.collector.health(), spool, link_problem: lock(&self.link_problem).clone() }
+        let (collector, lately) = (self.collector.health(), live::now().plus_seconds(-(live::QUIET.as_secs() as i64)));
+        let is_silent = self.started < lately && collector.exporters.iter().all(|exporter| exporter.last_seen < lately);
+        let link_problem = lock(&self.link_problem).clone();
+        ForwarderHealth { finished: is_silent && spool.bytes == 0, collector, spool, link_problem }
     }
 
     fn report(&self) -> Report {

@@ -19,6 +19,7 @@ use self::{health::Gauges, ticks::EventClock, udp::Socket};
 pub use self::{
     health::{Health, KafkaHealth, SILENCE_SECONDS, SocketHealth},
     queue::{Entry, Payload, Queue, Receipt},
+    ticks::QUIET,
     udp::{UdpOptions, bind, listen_address},
 };
 use crate::{
@@ -114,6 +115,15 @@ impl Collector {
                 self.queue.tick(time);
             }
         }
+    }
+
+    pub fn end_forwarded_replay(&self) {
+        self.clock.finish_forwarded().into_iter().for_each(|time| self.queue.tick(time));
+    }
+
+    /// The last flows came from a forwarder, so only [`Self::end_forwarded_replay`] moves trusted time past them.
+    pub fn wait_for_forwarder(&self) {
+        self.clock.wait_for_forwarder();
     }
 
     pub fn trusts_timestamps(&self) -> bool {

@@ -10,15 +10,15 @@ use spoor_types::{Flow, Time};
 use super::{lock, now};
 
 /// A sender of trusted times that has been silent for this long has finished. `spoor replay` says so at once.
-const QUIET: Duration = Duration::from_secs(30);
+pub const QUIET: Duration = Duration::from_secs(30);
 /// Enough for the last half to give up on its partner, and then for its five-minute step to close.
 const RUN_OUT_SECONDS: i64 = 360;
 
 pub enum EventClock {
     Wall,
     /// Flows carry time forwards themselves, so a tick is needed only after the last one. Holds the latest end since
-    /// the last tick, and when a flow last came.
-    Trusted(Mutex<Option<(Time, Instant)>>),
+    /// the last tick, and when a flow last came, unless a forwarder is to say when they have stopped.
+    Trusted(Mutex<Option<(Time, Option<Instant>)>>),
 }
 
 impl EventClock {
@@ -32,25 +32,36 @@ impl EventClock {
             && let Some(end) = flows.iter().map(Flow::end).max()
         {
             let mut latest = lock(latest);
-            *latest = Some((latest.map_or(end, |(earlier, _)| earlier.max(end)), Instant::now()));
+            *latest = Some((latest.map_or(end, |(earlier, _)| earlier.max(end)), Some(Instant::now())));
+        }
+    }
+
+    /// Silence from a forwarder may be an outage, and must not move time.
+    pub fn wait_for_forwarder(&self) {
+        if let Self::Trusted(latest) = self {
+            lock(latest).iter_mut().for_each(|(_, heard)| *heard = None);
         }
     }
 
     pub fn tick(&self) -> Option<Time> {
         match self {
             Self::Wall => Some(now()),
-            Self::Trusted(_) => self.run_out_after(QUIET),
+            Self::Trusted(_) => self.run_out_if(|heard| heard.is_some_and(|heard| heard.elapsed() >= QUIET)),
         }
     }
 
     /// The tick that follows the end of a replay.
     pub fn finish(&self) -> Option<Time> {
-        self.run_out_after(Duration::ZERO)
+        self.run_out_if(|_| true)
     }
 
-    fn run_out_after(&self, silence: Duration) -> Option<Time> {
+    pub fn finish_forwarded(&self) -> Option<Time> {
+        self.run_out_if(|heard| heard.is_none())
+    }
+
+    fn run_out_if(&self, is_over: impl Fn(Option<Instant>) -> bool) -> Option<Time> {
         let Self::Trusted(latest) = self else { return None };
-        lock(latest).take_if(|(_, heard)| heard.elapsed() >= silence).map(|(end, _)| end.plus_seconds(RUN_OUT_SECONDS))
+        lock(latest).take_if(|(_, heard)| is_over(*heard)).map(|(end, _)| end.plus_seconds(RUN_OUT_SECONDS))
     }
 }
 
@@ -65,9 +76,18 @@ mod tests {
         clock.observe(&[Flow { start: Time(9), ..Flow::EMPTY }, Flow::EMPTY]);
         assert_eq!(clock.tick(), None);
         if let EventClock::Trusted(latest) = &clock {
-            lock(latest).as_mut().unwrap().1 -= QUIET;
+            *lock(latest).as_mut().unwrap().1.as_mut().unwrap() -= QUIET;
         }
         assert_eq!(clock.tick(), Some(Time(9).plus_seconds(RUN_OUT_SECONDS)));
         assert_eq!(clock.finish(), None);
+    }
+
+    #[test]
+    fn a_forwarder_ends_only_its_own_replay() {
+        let clock = EventClock::new(true);
+        clock.observe(&[Flow::EMPTY]);
+        assert_eq!(clock.finish_forwarded(), None);
+        clock.wait_for_forwarder();
+        assert_eq!((clock.tick(), clock.finish_forwarded()), (None, Some(Time(0).plus_seconds(RUN_OUT_SECONDS))));
     }
 }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt};
 
 use serde::{
     Deserialize, Deserializer,
-    de::{MapAccess, Visitor},
+    de::{MapAccess, SeqAccess, Visitor},
 };
 use serde_json::value::RawValue;
 
@@ -51,8 +51,36 @@ fn content(value: &RawValue) -> Cow<'_, str> {
     }
 }
 
-fn items(value: &RawValue) -> Vec<&RawValue> {
-    if value.get().starts_with('[') { serde_json::from_str(value.get()).unwrap_or_default() } else { vec![value] }
+/// Each item of an array, or else the value itself.
+fn for_each_item<'j>(value: &'j RawValue, mut take: impl FnMut(&'j RawValue)) {
+    if value.get().starts_with('[') {
+        // The text has been parsed once already.
+        let _ = value.deserialize_seq(Items(take));
+    } else {
+        take(value);
+    }
+}
+
+struct Items<F>(F);
+
+impl<'j, F: FnMut(&'j RawValue)> Visitor<'j> for Items<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'j>>(mut self, mut items: A) -> Result<(), A::Error> {
+        while let Some(item) = items.next_element()? {
+            (self.0)(item);
+        }
+        Ok(())
+    }
+}
+
+/// One object can hold millions of bad records, and only so many are told.
+fn note(problems: &mut Vec<Problem>, outcome: Result<(), Problem>) {
+    problems.extend(outcome.err().filter(|_| problems.len() < 100_000));
 }
 
 impl<'o> JsonRecords<'o> {
@@ -85,21 +113,22 @@ impl<'o> JsonRecords<'o> {
         if layout.has(Field::EventType) && (found.has_flow_id || !layout.has_addresses()) {
             layout.mark_suricata();
         }
-        let mut note = |outcome: Result<(), Problem>| problems.extend(outcome.err());
         if layout.has_any(&[Field::SrcIp, Field::DstIp, Field::PacketSrcIp, Field::LogStatus])
             || (layout.has(Field::EventType) && layout.has(Field::Logged))
         {
-            note(self.rows.read(&Row { text: &self.text, cells: &found.cells, layout: *layout }, output));
+            note(problems, self.rows.read(&Row { text: &self.text, cells: &found.cells, layout: *layout }, output));
         } else if found.is_envelope || !found.messages.is_empty() {
             output.tally.other += u64::from(found.is_envelope);
-            for tuple in found.azure_tuples {
-                note(azure::flow(content(tuple).as_bytes()).map(|flow| output.records.flows.push(flow)));
+            for tuples in found.azure_tuples {
+                for_each_item(tuples, |tuple| {
+                    note(problems, azure::flow(content(tuple).as_bytes()).map(|flow| output.records.flows.push(flow)));
+                });
             }
             for message in found.messages {
                 self.read_message(content(message).trim().as_bytes(), depth, output, problems);
             }
         } else {
-            note(Err(Problem::new("a JSON object without the addresses of a flow")));
+            note(problems, Err(Problem::new("a JSON object without the addresses of a flow")));
         }
         Ok(length)
     }
@@ -112,7 +141,7 @@ impl<'o> JsonRecords<'o> {
         } else {
             Err(Problem::invalid(message, "JSON, or an AWS flow record in the default format"))
         };
-        problems.extend(outcome.err());
+        note(problems, outcome);
     }
 
     /// Takes the member whose name has just been added to `self.key`.
@@ -121,7 +150,7 @@ impl<'o> JsonRecords<'o> {
         match &self.key[..] {
             b"flowid" => found.has_flow_id = true,
             b"message" | b"log" => found.messages.push(value),
-            b"flowtuples" => found.azure_tuples.extend(items(value)),
+            b"flowtuples" => found.azure_tuples.push(value),
             b"id" | b"flow" | b"netflow" | b"tcp" | b"connection" | b"dns" | b"dnsqueries" | b"tls" | b"quic"
             | b"http"
                 if nested =>
@@ -147,10 +176,12 @@ impl<'o> JsonRecords<'o> {
     }
 
     fn descend<'j>(&mut self, value: &'j RawValue, found: &mut Found<'j>, depth: u8) {
-        for item in items(value).into_iter().filter(|item| depth < MAX_DEPTH && item.get().starts_with('{')) {
-            // The text has been parsed once already, so it is known to be an object.
-            let _ = item.deserialize_map(Members { records: self, found, depth: depth + 1 });
-        }
+        for_each_item(value, |item| {
+            if depth < MAX_DEPTH && item.get().starts_with('{') {
+                // The text has been parsed once already, so it is known to be an object.
+                let _ = item.deserialize_map(Members { records: self, found, depth: depth + 1 });
+            }
+        });
     }
 }
 

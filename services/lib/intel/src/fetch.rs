@@ -1,14 +1,14 @@
 //! Fetches a feed whole, so that what its publisher has deleted goes too.
 
-use std::{collections::BTreeMap, thread, time::Duration};
+use std::{collections::BTreeMap, io::Read, thread, time::Duration};
 
 use data_encoding::BASE64;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use spoor_outbound::{Endpoint, Http, OutboundError, Reach, Reply, Tls};
+use spoor_outbound::{Endpoint, Http, OutboundError, Reach, Reply, Streamed, Tls};
 use spoor_types::{Feed, FeedKind, Time};
 
-use crate::{DEFAULT_CONFIDENCE, Indicators, LoadError, Loader, misp};
+use crate::{DEFAULT_CONFIDENCE, Indicators, LoadError, Loader, json::parse, misp};
 
 const EVENTS_IN_PAGE: usize = 50;
 const MAX_PAGES: usize = 100_000;
@@ -54,7 +54,7 @@ impl Fetcher {
     pub fn fetch(&mut self, now: Time) -> Result<Indicators, FetchError> {
         let mut loader = Loader::new(now, self.feed.confidence.unwrap_or(DEFAULT_CONFIDENCE));
         match self.feed.kind {
-            FeedKind::File => loader.add(&self.request(&self.feed.url, "*/*", None)?.body)?,
+            FeedKind::File => loader.add(self.request(&self.feed.url, "*/*", None)?.body)?,
             FeedKind::Misp => self.misp(&mut loader)?,
             FeedKind::MispFeed => self.misp_feed(&mut loader)?,
             FeedKind::Taxii => self.taxii(&mut loader)?,
@@ -74,7 +74,7 @@ impl Fetcher {
                 "published": true, "enforceWarninglist": true,
             });
             // A short page is not the last: MISP drops events that the user may not see after it has cut the page.
-            if loader.add_page(&self.request(&url, "application/json", Some(&search.to_string()))?.body)?.events == 0 {
+            if loader.add_page(self.request(&url, "application/json", Some(&search.to_string()))?.body)?.events == 0 {
                 return Ok(());
             }
         }
@@ -89,14 +89,14 @@ impl Fetcher {
         }
         let base = self.base("/manifest.json");
         let manifest = self.request(&format!("{base}/manifest.json"), "application/json", None)?;
-        let mut manifest: BTreeMap<String, Value> = serde_json::from_slice(&manifest.body).map_err(LoadError::from)?;
+        let mut manifest: BTreeMap<String, Value> = parse(manifest.body)?;
         manifest.retain(|uuid, _| uuid.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'));
         self.events
             .retain(|uuid, (stamp, _)| manifest.get(uuid).is_some_and(|new| misp::number(&new["timestamp"]) == *stamp));
         for (uuid, listed) in manifest {
             if !self.events.contains_key(&uuid) {
                 let reply = self.request(&format!("{base}/{uuid}.json"), "application/json", None)?;
-                let file: File = serde_json::from_slice(&reply.body).map_err(LoadError::from)?;
+                let file: File = parse(reply.body)?;
                 self.events.insert(uuid, (misp::number(&listed["timestamp"]), file.event.digest()));
             }
         }
@@ -109,8 +109,8 @@ impl Fetcher {
         for _ in 0..MAX_PAGES {
             let encoded = serde_urlencoded::to_string(&query).unwrap_or_default();
             let url = format!("{}/objects/?{encoded}", self.base("/objects"));
-            let reply = self.request(url.trim_end_matches('?'), "application/taxii+json;version=2.1", None)?;
-            let page = loader.add_page(&reply.body)?;
+            let mut reply = self.request(url.trim_end_matches('?'), "application/taxii+json;version=2.1", None)?;
+            let page = loader.add_page(&mut reply.body)?;
             if !page.more {
                 return Ok(());
             }
@@ -129,14 +129,16 @@ impl Fetcher {
     }
 
     /// Waits out rate limits and passing faults.
-    fn request(&self, url: &str, accept: &str, body: Option<&str>) -> Result<Reply, FetchError> {
+    fn request(&self, url: &str, accept: &str, body: Option<&str>) -> Result<Reply<Streamed>, FetchError> {
         let mut headers = vec![("accept", accept)];
         headers.extend(self.authorization.as_deref().map(|value| ("authorization", value)));
         headers.extend(body.map(|_| ("content-type", "application/json")));
         let mut attempt = 0;
         loop {
-            let reply =
-                body.map_or_else(|| self.http.get(url, &headers), |body| self.http.send("POST", url, &headers, body))?;
+            let reply = match body {
+                None => self.http.stream_get(url, &headers)?,
+                Some(body) => self.http.stream_send("POST", url, &headers, body)?,
+            };
             if reply.is_success() {
                 return Ok(reply);
             }
@@ -146,7 +148,7 @@ impl Fetcher {
             let wait = asked.unwrap_or(Duration::from_secs(1 << attempt));
             if !matches!(reply.status, 429 | 502..=504) || attempt == ATTEMPTS || wait > LONGEST_WAIT {
                 // TAXII's errors have a title, and MISP's a message.
-                let error: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+                let error: Value = parse(reply.body.take(1 << 16)).unwrap_or_default();
                 let detail = error["title"].as_str().or(error["message"].as_str()).map(|text| format!(": {text:.200}"));
                 return Err(FetchError::Status { status: reply.status, detail: detail.unwrap_or_default() });
             }

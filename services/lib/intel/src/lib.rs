@@ -4,6 +4,7 @@
 
 mod fetch;
 mod index;
+mod json;
 mod list;
 mod loader;
 mod misp;

@@ -1,14 +1,30 @@
 //! One indicator on each line: block lists, hosts files, and tables with the indicator in any column.
 
-use std::net::IpAddr;
+use std::{io::Read, net::IpAddr};
 
 use crate::{Context, LoadError, Observable, loader::Sink};
 
-pub(crate) fn read(text: &str, sink: &mut Sink) -> Result<(), LoadError> {
-    // An error page is full of domain names.
-    if text.trim_start().starts_with('<') {
-        return Err(LoadError::NoIndicators);
+const BLOCK_BYTES: usize = 1 << 20;
+
+pub(crate) fn read(mut text: impl Read, sink: &mut Sink) -> Result<(), LoadError> {
+    let (mut block, mut lines, mut found) = (Vec::new(), 0, 0);
+    while !sink.is_full() {
+        let ended = text.by_ref().take((BLOCK_BYTES - block.len()) as u64).read_to_end(&mut block)? == 0;
+        let last_break = block.iter().rposition(|byte| b"\n\r".contains(byte)).map(|at| at + 1);
+        let whole = if block.len() < BLOCK_BYTES { block.len() } else { last_break.ok_or(LoadError::LongLine)? };
+        let counts = read_lines(&String::from_utf8_lossy(&block[..whole]), sink)?;
+        (lines, found) = (lines + counts.0, found + counts.1);
+        block.drain(..whole);
+        if ended {
+            break;
+        }
     }
+    // Prose mentions a domain now and then, and is still no list.
+    if found * 4 < lines { Err(LoadError::NoIndicators) } else { Ok(()) }
+}
+
+/// Returns how many lines had content, and how many of those an indicator.
+fn read_lines(text: &str, sink: &mut Sink) -> Result<(usize, usize), LoadError> {
     let (context, mut lines, mut found) = (sink.context(Context::default()), 0, 0);
     for line in text.split(['\n', '\r']).map(str::trim) {
         if line.is_empty() || line.starts_with(['#', ';']) || line.starts_with("//") {
@@ -31,6 +47,5 @@ pub(crate) fn read(text: &str, sink: &mut Sink) -> Result<(), LoadError> {
             sink.push(target, None, sink.usual_confidence, context);
         }
     }
-    // Prose mentions a domain now and then, and is still no list.
-    if lines > 0 && found * 4 < lines { Err(LoadError::NoIndicators) } else { Ok(()) }
+    Ok((lines, found))
 }

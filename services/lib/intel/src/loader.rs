@@ -1,16 +1,22 @@
 //! Reads the documents of one source together, since a later one may revoke or explain what an earlier one listed.
 
-use std::{fs, path::Path};
+use std::{fs::File, io::Read, path::Path};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use foldhash::HashMap;
 use serde::Deserialize;
 use spoor_types::Time;
 
-use crate::{Context, Indicator, Indicators, list, misp, observable::Target, stix};
+use crate::{
+    Context, Indicator, Indicators,
+    json::{Gathered, parse},
+    list, misp,
+    observable::Target,
+    stix,
+};
 
 pub const DEFAULT_CONFIDENCE: u8 = 70;
-const MAX_INDICATORS: usize = 5_000_000;
-const MAX_FILE_BYTES: u64 = 512 << 20;
+pub(crate) const MAX_INDICATORS: usize = 5_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -22,8 +28,8 @@ pub enum LoadError {
     NoIndicators,
     #[error("more than {MAX_INDICATORS} indicators in one source")]
     TooMany,
-    #[error("larger than {} MiB", MAX_FILE_BYTES >> 20)]
-    TooLarge,
+    #[error("a line is over the limit of 1 MiB")]
+    LongLine,
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
@@ -33,7 +39,7 @@ pub enum LoadError {
 struct Document {
     #[serde(rename = "type")]
     kind: Option<String>,
-    objects: Option<Vec<stix::Object>>,
+    objects: Option<Gathered<stix::Version>>,
     more: Option<bool>,
     next: Option<String>,
     #[serde(rename = "Event")]
@@ -51,7 +57,7 @@ pub(crate) struct Page {
 
 pub struct Loader {
     sink: Sink,
-    stix: stix::Collection,
+    stix: Vec<stix::Version>,
     events: HashMap<String, misp::Digest>,
 }
 
@@ -75,6 +81,10 @@ impl Sink {
         *self.contexts.entry(context).or_insert(next)
     }
 
+    pub fn is_full(&self) -> bool {
+        self.indicators.len() > MAX_INDICATORS
+    }
+
     pub fn push(&mut self, (observable, port): Target, expires: Option<Time>, confidence: u8, context: u32) {
         self.indicators.push(Indicator { observable, port, expires, confidence, context });
     }
@@ -83,18 +93,24 @@ impl Sink {
 impl Loader {
     pub fn new(now: Time, usual_confidence: u8) -> Self {
         let sink = Sink { now, usual_confidence, indicators: Vec::new(), contexts: HashMap::default() };
-        Self { sink, stix: stix::Collection::default(), events: HashMap::default() }
+        Self { sink, stix: Vec::new(), events: HashMap::default() }
     }
 
-    /// Takes a STIX bundle, MISP events or a plain list.
-    pub fn add(&mut self, bytes: &[u8]) -> Result<(), LoadError> {
-        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-        let document = match text.trim_start().as_bytes() {
-            [b'{', ..] => serde_json::from_str(&text)?,
+    /// Takes a STIX bundle, MISP events or a plain list, which is never in memory whole.
+    pub fn add(&mut self, bytes: impl Read) -> Result<(), LoadError> {
+        let mut text =
+            DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
+        let mut head = Vec::new();
+        text.by_ref().take(1 << 16).read_to_end(&mut head)?;
+        let text = head.as_slice().chain(text);
+        let document = match head.trim_ascii_start() {
+            [b'{', ..] => parse(text)?,
             [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
-                Document { response: Some(serde_json::from_str(&text)?), ..Document::default() }
+                Document { response: Some(parse(text)?), ..Document::default() }
             }
-            _ => return list::read(&text, &mut self.sink).and_then(|()| self.check_size()),
+            // An error page is full of domain names.
+            [b'<', ..] => return Err(LoadError::NoIndicators),
+            _ => return list::read(text, &mut self.sink).and_then(|()| self.check_size()),
         };
         let Document { kind, objects, event, response, .. } = &document;
         if objects.is_none() && event.is_none() && response.is_none() && kind.as_deref() != Some("bundle") {
@@ -114,7 +130,7 @@ impl Loader {
             match entry {
                 Err(error) => problems.push(error.to_string()),
                 Ok(entry) if entry.file_type().is_dir() => {}
-                Ok(entry) => match self.add_file(entry.path()) {
+                Ok(entry) => match File::open(entry.path()).map_err(LoadError::from).and_then(|file| self.add(file)) {
                     // A folder of feeds also holds a licence, a README and a manifest.
                     Err(LoadError::NoIndicators | LoadError::Foreign)
                         if entry.depth() > 0 && is_companion(entry.path()) => {}
@@ -128,7 +144,7 @@ impl Loader {
     }
 
     pub fn finish(mut self) -> Indicators {
-        self.stix.drain_into(&mut self.sink);
+        stix::drain_into(self.stix, &mut self.sink);
         self.events.into_values().for_each(|event| event.drain_into(&mut self.sink));
         let mut contexts: Vec<_> = self.sink.contexts.into_iter().collect();
         contexts.sort_unstable_by_key(|(_, number)| *number);
@@ -136,8 +152,8 @@ impl Loader {
     }
 
     /// Takes one reply of a TAXII or MISP server, which may be an empty object.
-    pub(crate) fn add_page(&mut self, json: &[u8]) -> Result<Page, LoadError> {
-        self.take(serde_json::from_slice(json)?)
+    pub(crate) fn add_page(&mut self, json: impl Read) -> Result<Page, LoadError> {
+        self.take(parse(json)?)
     }
 
     /// Of two versions of an event the later wins, which is how MISP withdraws an attribute.
@@ -147,15 +163,13 @@ impl Loader {
         }
     }
 
-    fn add_file(&mut self, path: &Path) -> Result<(), LoadError> {
-        if fs::metadata(path)?.len() > MAX_FILE_BYTES {
-            return Err(LoadError::TooLarge);
-        }
-        self.add(&fs::read(path)?)
-    }
-
     fn take(&mut self, document: Document) -> Result<Page, LoadError> {
-        document.objects.into_iter().flatten().for_each(|object| self.stix.add(object));
+        let mut objects = document.objects.unwrap_or_default().0;
+        if self.stix.is_empty() {
+            self.stix = objects;
+        } else {
+            self.stix.append(&mut objects);
+        }
         let nested = document.response.into_iter().flatten().filter_map(|inner| inner.event);
         let mut page = Page { events: 0, more: document.more == Some(true), next: document.next };
         for event in document.event.into_iter().chain(nested) {
@@ -167,7 +181,7 @@ impl Loader {
 
     fn check_size(&self) -> Result<(), LoadError> {
         let in_events: usize = self.events.values().map(misp::Digest::size).sum();
-        let total = self.sink.indicators.len() + self.stix.size() + in_events;
+        let total = self.sink.indicators.len() + self.stix.len() + in_events;
         if total > MAX_INDICATORS { Err(LoadError::TooMany) } else { Ok(()) }
     }
 }

@@ -3,7 +3,12 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Context, Observable, loader::Sink, observable::Target};
+use crate::{
+    Context, Observable,
+    json::{Gathered, Kept},
+    loader::Sink,
+    observable::Target,
+};
 
 #[derive(Deserialize)]
 pub(crate) struct Event {
@@ -13,7 +18,7 @@ pub(crate) struct Event {
     #[serde(default)]
     timestamp: Value,
     #[serde(default, rename = "Attribute")]
-    attributes: Vec<Attribute>,
+    attributes: Gathered<Listing>,
     #[serde(default, rename = "Object")]
     objects: Vec<Object>,
     #[serde(default, rename = "Tag")]
@@ -25,11 +30,11 @@ struct Object {
     #[serde(default)]
     deleted: Value,
     #[serde(default, rename = "Attribute")]
-    attributes: Vec<Attribute>,
+    attributes: Gathered<Listing>,
 }
 
 #[derive(Deserialize)]
-struct Attribute {
+pub(crate) struct Attribute {
     #[serde(rename = "type")]
     kind: String,
     #[serde(default)]
@@ -51,8 +56,20 @@ pub(crate) struct Digest {
     pub uuid: String,
     pub timestamp: u64,
     context: Context,
-    /// Each with whether its author marked it for detection.
-    targets: Vec<(Target, bool)>,
+    targets: Vec<Listing>,
+}
+
+/// A target, and whether its author marked it for detection.
+#[derive(Clone)]
+pub(crate) struct Listing(Target, bool);
+
+impl Kept for Listing {
+    type Item = Attribute;
+
+    fn of(attribute: Attribute) -> impl IntoIterator<Item = Self> {
+        let targets = if number(&attribute.deleted) == 0 { attribute.targets() } else { Vec::new() };
+        targets.into_iter().map(move |target| Self(target, number(&attribute.to_ids) != 0))
+    }
 }
 
 /// MISP writes numbers and flags as themselves or as strings, depending on its version and the endpoint.
@@ -72,12 +89,9 @@ impl Event {
                 context.threats.push(name);
             }
         }
-        let in_objects = self.objects.iter().filter(|object| number(&object.deleted) == 0);
-        let attributes = self.attributes.iter().chain(in_objects.flat_map(|object| &object.attributes));
-        let targets = attributes.filter(|attribute| number(&attribute.deleted) == 0).flat_map(|attribute| {
-            attribute.targets().into_iter().map(|target| (target, number(&attribute.to_ids) != 0))
-        });
-        let targets = targets.collect();
+        let in_objects = self.objects.into_iter().filter(|object| number(&object.deleted) == 0);
+        let mut targets = self.attributes.0;
+        targets.extend(in_objects.flat_map(|object| object.attributes.0));
         Digest { uuid: self.uuid.unwrap_or(self.info), timestamp: number(&self.timestamp), context, targets }
     }
 }
@@ -102,7 +116,7 @@ impl Digest {
 
     pub fn drain_into(self, sink: &mut Sink) {
         let context = sink.context(self.context);
-        for (target, for_detection) in self.targets {
+        for Listing(target, for_detection) in self.targets {
             sink.push(target, None, if for_detection { sink.usual_confidence } else { 0 }, context);
         }
     }

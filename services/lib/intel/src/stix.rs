@@ -1,13 +1,13 @@
 //! STIX 2.0 and 2.1 objects.
 
-use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, quality::FixedState};
 use serde::Deserialize;
 use serde_json::Value;
 use spoor_types::Time;
 
-use crate::{Context, loader::Sink, pattern};
+use crate::{Context, json::Kept, loader::Sink, observable::Target, pattern};
 
 /// The properties that matter, of any type of object. Custom objects reuse their names freely, hence `Value`.
 #[derive(Default, Deserialize)]
@@ -31,21 +31,33 @@ pub(crate) struct Object {
 
 enum Meaning {
     Indicator {
-        reading: pattern::Reading,
-        from: Option<Time>,
+        targets: Box<[Target]>,
+        from: Time,
         until: Option<Time>,
         confidence: Option<u8>,
     },
-    Actor(String),
-    Threat(String),
+    Actor(Box<str>),
+    Threat(Box<str>),
     /// The first object indicates, or is attributed to, the second.
-    Points(String, String),
+    Points(Id, Id),
     Revoked,
 }
 
-/// The latest version of each object.
-#[derive(Default)]
-pub(crate) struct Collection(HashMap<String, (Option<Time>, Meaning)>);
+/// A digest of an object's id, in a quarter of the space.
+type Id = [u64; 2];
+
+/// What is kept of one version of an object.
+pub(crate) struct Version {
+    id: Id,
+    modified: Time,
+    meaning: Meaning,
+}
+
+const ALWAYS: Time = Time(i64::MIN);
+
+fn id(text: &str) -> Id {
+    [1, 2].map(|seed| FixedState::with_seed(seed).hash_one(text))
+}
 
 fn time(value: &Value) -> Option<Time> {
     value.as_str()?.parse().ok()
@@ -53,7 +65,7 @@ fn time(value: &Value) -> Option<Time> {
 
 impl Object {
     fn meaning(&self) -> Option<Meaning> {
-        let text = |value: &Value| value.as_str().map(str::to_owned);
+        let text = |value: &Value| value.as_str().map(Box::from);
         Some(match self.id.split_once("--")?.0 {
             _ if self.revoked == true || self.revoked == "true" => Meaning::Revoked,
             "indicator" if self.pattern_type.is_null() || self.pattern_type == "stix" => {
@@ -61,15 +73,13 @@ impl Object {
                 if kinds.any(|kind| kind == "benign") {
                     return Some(Meaning::Revoked);
                 }
+                let reading = pattern::read(self.pattern.as_str()?);
+                let stated = self.confidence.as_u64().or_else(|| self.confidence.as_str()?.parse().ok());
                 Meaning::Indicator {
-                    reading: pattern::read(self.pattern.as_str()?),
-                    from: time(&self.valid_from),
+                    targets: reading.targets.as_slice().into(),
+                    from: time(&self.valid_from).unwrap_or(ALWAYS),
                     until: time(&self.valid_until),
-                    confidence: self
-                        .confidence
-                        .as_u64()
-                        .or_else(|| self.confidence.as_str()?.parse().ok())
-                        .map(|confidence| confidence.min(100) as u8),
+                    confidence: if reading.partial { Some(0) } else { stated.map(|stated| stated.min(100) as u8) },
                 }
             }
             "threat-actor" | "intrusion-set" => Meaning::Actor(text(&self.name)?),
@@ -77,53 +87,56 @@ impl Object {
             "relationship"
                 if matches!(self.relationship_type.as_str()?, "indicates" | "attributed-to" | "authored-by") =>
             {
-                Meaning::Points(text(&self.source_ref)?, text(&self.target_ref)?)
+                Meaning::Points(id(self.source_ref.as_str()?), id(self.target_ref.as_str()?))
             }
             _ => return None,
         })
     }
 }
 
-impl Collection {
-    pub fn add(&mut self, object: Object) {
-        let Some(meaning) = object.meaning() else { return };
-        let version = (time(&object.modified), meaning);
-        match self.0.entry(object.id) {
-            // Revocation is final.
-            Entry::Occupied(known) if matches!(known.get().1, Meaning::Revoked) || known.get().0 > version.0 => {}
-            entry => drop(entry.insert_entry(version)),
-        }
-    }
+impl Kept for Version {
+    type Item = Object;
 
-    pub fn size(&self) -> usize {
-        self.0.len()
+    fn of(object: Object) -> impl IntoIterator<Item = Self> {
+        let modified = time(&object.modified).unwrap_or(ALWAYS);
+        object.meaning().map(|meaning| Self { id: id(&object.id), modified, meaning })
     }
+}
 
-    pub fn drain_into(self, sink: &mut Sink) {
-        let mut points: HashMap<&str, Vec<&str>> = HashMap::default();
-        for (_, meaning) in self.0.values() {
-            if let Meaning::Points(source, target) = meaning {
-                points.entry(source).or_default().push(target);
+/// Adds the indicators that the latest version of each object makes.
+pub(crate) fn drain_into(mut versions: Vec<Version>, sink: &mut Sink) {
+    // Revocation is final. Of equals, the one that came last wins.
+    versions.reverse();
+    versions.sort_by_key(|version| {
+        (version.id, !matches!(version.meaning, Meaning::Revoked), std::cmp::Reverse(version.modified))
+    });
+    versions.dedup_by_key(|version| version.id);
+
+    let mut points: HashMap<Id, Vec<Id>> = HashMap::default();
+    let mut names = HashMap::default();
+    versions.retain_mut(|version| match &mut version.meaning {
+        Meaning::Indicator { from, .. } => *from <= sink.now,
+        other => {
+            match std::mem::replace(other, Meaning::Revoked) {
+                Meaning::Points(source, target) => points.entry(source).or_default().push(target),
+                name => drop(names.insert(version.id, name)),
+            }
+            false
+        }
+    });
+    let onwards = |id: Id| points.get(&id).into_iter().flatten().copied();
+    for Version { id, meaning, .. } in versions {
+        let Meaning::Indicator { targets, until, confidence, .. } = meaning else { continue };
+        // An indicator points at a campaign or malware, and that at whoever is behind it.
+        let mut context = Context::default();
+        for related in onwards(id).chain(onwards(id).flat_map(onwards)) {
+            match names.get(&related) {
+                Some(Meaning::Actor(name)) => context.actors.push(name.to_string()),
+                Some(Meaning::Threat(name)) => context.threats.push(name.to_string()),
+                _ => {}
             }
         }
-        let onwards = |id: &str| points.get(id).into_iter().flatten().copied();
-        for (id, (_, meaning)) in &self.0 {
-            let Meaning::Indicator { reading, from, until, confidence } = meaning else { continue };
-            if from.is_some_and(|from| from > sink.now) {
-                continue;
-            }
-            // An indicator points at a campaign or malware, and that at whoever is behind it.
-            let mut context = Context::default();
-            for related in onwards(id).chain(onwards(id).flat_map(onwards)) {
-                match self.0.get(related) {
-                    Some((_, Meaning::Actor(name))) => context.actors.push(name.clone()),
-                    Some((_, Meaning::Threat(name))) => context.threats.push(name.clone()),
-                    _ => {}
-                }
-            }
-            let context = sink.context(context);
-            let confidence = if reading.partial { 0 } else { confidence.unwrap_or(sink.usual_confidence) };
-            reading.targets.iter().for_each(|target| sink.push(target.clone(), *until, confidence, context));
-        }
+        let (context, confidence) = (sink.context(context), confidence.unwrap_or(sink.usual_confidence));
+        targets.into_iter().for_each(|target| sink.push(target, until, confidence, context));
     }
 }

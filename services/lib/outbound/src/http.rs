@@ -1,6 +1,6 @@
 //! A blocking HTTP client that can reach only what the policy allows.
 
-use std::time::Duration;
+use std::{io::Read, time::Duration};
 
 use ureq::{
     Agent,
@@ -14,13 +14,17 @@ use ureq::{
 
 use crate::{Endpoint, OutboundError, Reach, Tls};
 
-const MAX_BODY_BYTES: u64 = 512 << 20;
+const MAX_BODY_BYTES: u64 = 64 << 20;
+const MAX_STREAMED_BYTES: u64 = 4 << 30;
 
 pub struct Http(Agent);
 
-pub struct Reply {
+/// A body that is still to be read.
+pub type Streamed = ureq::BodyReader<'static>;
+
+pub struct Reply<Body = Vec<u8>> {
     pub status: u16,
-    pub body: Vec<u8>,
+    pub body: Body,
     headers: HeaderMap,
 }
 
@@ -51,28 +55,53 @@ impl Http {
         Ok(Self(Agent::with_parts(config.build(), DefaultConnector::new(), Checked(reach.clone()))))
     }
 
-    /// Follows redirects, without the `Authorization` header.
     pub fn get(&self, url: &str, headers: &[(&str, &str)]) -> Result<Reply, OutboundError> {
+        self.stream_get(url, headers)?.whole()
+    }
+
+    pub fn send(&self, method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> Result<Reply, OutboundError> {
+        self.stream_send(method, url, headers, body)?.whole()
+    }
+
+    /// Follows redirects, without the `Authorization` header.
+    pub fn stream_get(&self, url: &str, headers: &[(&str, &str)]) -> Result<Reply<Streamed>, OutboundError> {
         let request = headers.iter().fold(self.0.get(url), |request, (name, value)| request.header(*name, *value));
-        Reply::read(request.call()?)
+        Ok(Reply::open(request.call()?))
     }
 
     /// Follows no redirect, which would turn a POST into a GET that succeeds and delivers nothing.
-    pub fn send(&self, method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> Result<Reply, OutboundError> {
+    pub fn stream_send(
+        &self,
+        method: &str,
+        url: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Result<Reply<Streamed>, OutboundError> {
         let request = Request::builder().method(method).uri(url);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let request = self.0.configure_request(request.body(body).map_err(ureq::Error::from)?).max_redirects(0).build();
-        Reply::read(self.0.run(request)?)
+        Ok(Reply::open(self.0.run(request)?))
     }
 }
 
-impl Reply {
-    fn read(response: ureq::http::Response<ureq::Body>) -> Result<Self, OutboundError> {
+impl Reply<Streamed> {
+    fn open(response: ureq::http::Response<ureq::Body>) -> Self {
         let (head, body) = response.into_parts();
-        let body = body.into_with_config().limit(MAX_BODY_BYTES).read_to_vec()?;
-        Ok(Self { status: head.status.as_u16(), headers: head.headers, body })
+        let body = body.into_with_config().limit(MAX_STREAMED_BYTES).reader();
+        Self { status: head.status.as_u16(), headers: head.headers, body }
     }
 
+    fn whole(self) -> Result<Reply, OutboundError> {
+        let mut body = Vec::new();
+        if self.body.take(MAX_BODY_BYTES + 1).read_to_end(&mut body).map_err(ureq::Error::from)? as u64 > MAX_BODY_BYTES
+        {
+            return Err(ureq::Error::BodyExceedsLimit(MAX_BODY_BYTES).into());
+        }
+        Ok(Reply { status: self.status, headers: self.headers, body })
+    }
+}
+
+impl<Body> Reply<Body> {
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }

@@ -7,7 +7,7 @@ mod reach;
 pub mod testing;
 mod tls;
 
-pub use http::{Http, Reply};
+pub use http::{Http, Reply, Streamed};
 pub use policy::Policy;
 pub use reach::{Endpoint, OutboundError, Reach};
 pub use tls::Tls;

@@ -1,7 +1,7 @@
 use spoor_correlation::Subject;
 use spoor_types::{Judgement, RaisedBy};
 
-use crate::tenant::{Office, Tenant, connection, named};
+use crate::tenant::{ENGINE, Office, Tenant, connection, named};
 
 #[test]
 fn three_dismissals_silence_a_recurring_pattern_but_not_an_intruder_and_can_be_undone() {
@@ -65,4 +65,26 @@ fn confirming_a_behaviour_that_training_never_saw_finds_its_next_instance() {
     assert_eq!(found.evidence[0].raised_by, RaisedBy::TunedModel);
     assert_eq!(untaught, None);
     assert!(named(&alerts).iter().all(|host| hosts[..3].contains(host)), "{alerts:?}");
+}
+
+#[test]
+fn verdicts_outlast_a_backfill() {
+    let mut office = Office::new(3.0);
+    for (team, host) in (0..2).zip(office.desktops.clone()) {
+        office.add((51.0, 70.0), 120.0, |_| connection(host, [198, 18, team, 7], 7070, 700, 500));
+    }
+    let mut learning = Tenant::new();
+    learning.observe(office.between(40.0, 41.0));
+    let mut tenant = Tenant::new();
+    for alert in tenant.observe(&office.flows) {
+        let verdict = tenant.correlator.judge(&alert.id, Some(Judgement::FalsePositive), "", "").unwrap();
+        learning.detector.apply_verdict(&verdict);
+    }
+    assert_eq!(tenant.correlator.campaigns().unwrap().len(), 2);
+
+    for flows in [office.between(0.0, 50.0), &[]] {
+        learning.detector.backfill(flows, &*ENGINE).unwrap();
+    }
+    assert_eq!(learning.detector.status().flows, office.between(0.0, 50.0).len() as u64);
+    assert_eq!(learning.observe(office.between(51.0, 72.0)), []);
 }

@@ -57,6 +57,10 @@ impl Forwarders {
         self.update(id, |forwarder| forwarder.health = health);
     }
 
+    pub fn have_finished(&self) -> bool {
+        lock(&self.known).values().all(|forwarder| forwarder.health.finished)
+    }
+
     pub fn all(&self) -> BTreeMap<String, Known> {
         lock(&self.known).clone()
     }

@@ -38,12 +38,15 @@ const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_RECORDS: usize = 250_000;
 /// Requests whose bodies are in memory at once. The rest wait.
 const CONCURRENT_REQUESTS: usize = 8;
+/// Of those, the ones that are being decompressed and parsed, which can take ten times the room.
+const CONCURRENT_PARSES: usize = 2;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(50);
 
 struct Endpoint {
     /// Digests are compared, so that the time that a comparison takes says nothing about a token.
     token_digests: Vec<[u8; 32]>,
     turns: Semaphore,
+    parses: Arc<Semaphore>,
     status: Arc<Status>,
 }
 
@@ -62,7 +65,8 @@ pub fn start(
         .tls
         .as_ref()
         .map(|tls| server::acceptor(&secrets.secret_path(&tls.certificate), &secrets.secret_path(&tls.key)));
-    let state = Arc::new(Endpoint { token_digests, turns: Semaphore::new(CONCURRENT_REQUESTS), status });
+    let (turns, parses) = (Semaphore::new(CONCURRENT_REQUESTS), Arc::new(Semaphore::new(CONCURRENT_PARSES)));
+    let state = Arc::new(Endpoint { token_digests, turns, parses, status });
     let routes = Router::new()
         .route(endpoint::LOGS_PATH, post(take_logs).put(take_logs))
         .route(endpoint::SEGMENTS_PATH, post(take_segment))
@@ -170,7 +174,7 @@ fn parse_logs(body: &[u8]) -> Result<(Records, Tally), Refusal> {
         if all.flows.len() + all.names.len() > MAX_RECORDS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     let mut output = Output::new(&mut collect);
-    let read = files::decompressed(body)
+    let read = files::decompressed(body, files::Expansion::REQUEST)
         .map_err(Fault::from)
         .and_then(|text| logs::read(text, &LogOptions::default(), &mut output));
     match read.and_then(|()| output.finish()).and_then(Tally::unless_all_bad) {
@@ -187,7 +191,9 @@ async fn take_logs(
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
     let body = read(body, MAX_BODY_BYTES).await?;
+    let turn = endpoint.parses.clone().acquire_owned().await;
     let (receipt, tally) = off_thread(move || {
+        let _turn = turn;
         let (mut records, tally) = parse_logs(&body)?;
         place(&mut records.flows, &headers)?;
         Ok((endpoint.status.collector.submit(&content_id(&headers, &body), &mut records), tally))
@@ -223,6 +229,7 @@ async fn take_segment(
             flows.iter_mut().for_each(|flow| flow.start.0 = flow.start.0.saturating_add(correction));
         }
         let receipt = endpoint.status.collector.submit(&id, &mut Records { flows, names: Vec::new() });
+        endpoint.status.collector.wait_for_forwarder();
         // The queue keeps the flows even if the link drops now, so the note must outlive this request too.
         let noting = tokio::spawn(async move {
             stored(receipt).await?;
@@ -282,6 +289,9 @@ async fn take_health(
         endpoint.status.collector.publish_health(exporter);
     }
     endpoint.status.forwarders.set_health(&forwarder_id(&headers)?, health);
+    if endpoint.status.forwarders.have_finished() {
+        endpoint.status.collector.end_forwarded_replay();
+    }
     Ok(endpoint::STORED)
 }
 

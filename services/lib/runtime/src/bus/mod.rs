@@ -233,6 +233,10 @@ impl Bus {
         Reader::new(self.clone(), stream, after)
     }
 
+    fn connections(&self) -> u64 {
+        self.jetstream.client().statistics().connects.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     fn is_connected(&self) -> bool {
         self.jetstream.client().connection_state() == State::Connected
     }

@@ -75,7 +75,9 @@ struct Session {
     inbox: String,
     subscription: Subscriber,
     delivered: u64,
-    pulling: bool,
+    /// The messages that the open pull may still bring.
+    pull: Option<usize>,
+    connection: u64,
 }
 
 impl Reader {
@@ -160,11 +162,12 @@ impl Reader {
             inactive_threshold: Duration::from_secs(60),
             ..Default::default()
         };
+        let connection = self.bus.connections();
         let consumer = stream.create_consumer(config).await?;
         let client = self.bus.jetstream.client();
         let inbox = client.new_inbox();
         let subscription = client.subscribe(inbox.clone()).await?;
-        Ok(Session { consumer, inbox, subscription, delivered: 0, pulling: false })
+        Ok(Session { consumer, inbox, subscription, delivered: 0, pull: None, connection })
     }
 
     fn count_evicted(&mut self, messages: u64) {
@@ -186,7 +189,7 @@ impl Reader {
 impl Session {
     async fn next(&mut self, bus: &Bus) -> anyhow::Result<Option<Delivery>> {
         loop {
-            if !self.pulling {
+            if self.pull.is_none() {
                 // The count is out of reach, so the pull ends on time or size, and the server says when it has.
                 let pull = pull::BatchConfig {
                     batch: PULL_BYTES,
@@ -195,27 +198,39 @@ impl Session {
                     ..Default::default()
                 };
                 self.consumer.request_batch(pull, self.inbox.clone().into()).await?;
-                self.pulling = true;
+                self.pull = Some(PULL_BYTES);
             }
-            let message = tokio::time::timeout(2 * PULL_LIFE, self.subscription.next()).await.ok().flatten();
-            let message = message.context("the server fell silent")?;
+            let message = self.receive(bus).await?;
             let description = message.description.as_deref().unwrap_or_default();
             match message.status {
                 None => return self.accept(message, bus).map(Some),
                 Some(StatusCode::TIMEOUT) => {
-                    self.pulling = false;
+                    // No later delivery may come for hours to show that the last ones went missing.
+                    let unsent = message.headers.as_ref().and_then(|headers| headers.get("Nats-Pending-Messages"));
+                    let (unsent, awaited) = (unsent.and_then(|count| count.as_str().parse().ok()), self.pull.take());
+                    ensure!(unsent.is_none() || unsent == awaited, "a delivery went missing on the way");
                     return Ok(None);
                 }
-                Some(StatusCode::REQUEST_TERMINATED) if description.contains("MaxBytes") => self.pulling = false,
+                Some(StatusCode::REQUEST_TERMINATED) if description.contains("MaxBytes") => self.pull = None,
                 Some(status) => bail!("the server ended the consumer: {status} {description}"),
             }
         }
     }
 
+    async fn receive(&mut self, bus: &Bus) -> anyhow::Result<async_nats::Message> {
+        for _ in 0..2 * PULL_LIFE.as_secs() {
+            if let Ok(message) = tokio::time::timeout(Duration::from_secs(1), self.subscription.next()).await {
+                return message.context("the subscription ended");
+            }
+            ensure!(bus.connections() == self.connection, "the connection was lost");
+        }
+        bail!("the server fell silent")
+    }
+
     fn accept(&mut self, message: async_nats::Message, bus: &Bus) -> anyhow::Result<Delivery> {
         let message = jetstream::Message { message, context: bus.jetstream.clone() };
         let info = message.info().map_err(anyhow::Error::from_boxed)?;
-        self.delivered += 1;
+        (self.delivered, self.pull) = (self.delivered + 1, self.pull.map(|awaited| awaited - 1));
         ensure!(info.consumer_sequence == self.delivered, "a delivery went missing on the way");
         let stored_nanos = info.published.unix_timestamp_nanos().try_into()?;
         let (position, backlog) = (Position { sequence: info.stream_sequence, stored_nanos }, info.pending);

@@ -1,0 +1,120 @@
+"""A campaign goes through the forwarder while the operator is killed, pods are doubled and the tenant is rolled."""
+
+import json
+import random
+import subprocess
+import time
+
+from faults.link import Address, Link
+from faults.site import TOKEN, TRUSTING, Site, spoor
+
+from harness import release
+from harness.dying_operator import run_operator
+from harness.kube import Json, wait_until
+from harness.scenario import Scenario, helper_pod, local_only, slow
+from harness.tenant import SERVICES, Tenant
+
+SPEC: Json = {"ingest": TRUSTING | {"http": {"token": {"secretName": "web", "key": "token"}}}}
+OPERATOR_KILLS = 10
+
+
+@slow
+@local_only
+class Faults(Scenario):
+    def endpoint(self) -> Address:
+        return self.namespace.get("service", "acme-ingest-http")["spec"]["clusterIP"], 8080
+
+    def open_site(self) -> Site:
+        """On the node, which reaches Services. The forwarder sends in the clear only to loopback."""
+        self.link = Link(self.endpoint())
+        self.addCleanup(self.link.close)
+        site = Site(self.directory, self.link.address)
+        self.addCleanup(site.close)
+        return site
+
+    def create_tenant(self) -> Tenant:
+        metadata = {"name": "web", "labels": {"spoor.dev/shared": "true"}}
+        self.namespace.apply(
+            {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"token": TOKEN}}
+        )
+        tenant = self.tenant("acme", **SPEC)
+        tenant.wait_ready()
+        return tenant
+
+    def expect_an_undisturbed_outcome(self, tenant: Tenant, site: Site) -> None:
+        """A pod's log ends with it, so each campaign's last alert is compared with what is stored."""
+        expected = {alert["id"]: alert for alert in map(json.loads, site.alerts)}
+        for merged in [each for alert in expected.values() for each in alert.get("merged", [])]:
+            expected.pop(merged, None)
+
+        def told(alerts: list[Json]) -> list[list[object]]:
+            return [[alert[field] for field in ("id", "hosts", "stages", "revision")] for alert in alerts]
+
+        def stored() -> list[Json]:
+            options = [f"--namespace={self.namespace.name}", "--tenant=acme", "--output=json"]
+            return [json.loads(spoor("alerts", "show", campaign, *options)) for campaign in expected]
+
+        tenant.wait_ready()
+        tenant.wait_flows(len(site.rows))
+        wait_until("correlation has read everything", lambda: tenant.report("correlation")["backlog"] == 0)
+        wait_until("the campaigns are whole", lambda: told(stored()) == told(list(expected.values())))
+        self.assertEqual(tenant.report("correlation")["openCampaigns"], len(expected))
+
+    def test_operator_kills_rolling_upgrades_and_a_second_graph_pod(self) -> None:
+        tenant, dice = self.create_tenant(), random.Random(1)
+        site = self.open_site()
+        release.install(operator={"replicas": 0})
+        wait_until("the chart's operator is gone", lambda: not release.SYSTEM.all("pods", release.OPERATOR))
+
+        with site.sending(0.1, seconds=5):
+            self.namespace.kubectl("scale", "deployment/acme-graph", "--replicas=2")
+            logs = ["logs", "--selector", tenant.selector("graph")]
+            wait_until("the second is turned away", lambda: "in use by another spoor" in self.namespace.kubectl(*logs))
+            self.assertEqual(len(tenant.pods("graph")), 1)
+
+        first_pods = set(tenant.pods())
+        for kill in range(1, OPERATOR_KILLS + 1):
+            with site.sending(0.1 + 0.8 * kill / OPERATOR_KILLS, seconds=2), run_operator() as operator:
+                # Another log level changes every pod's template, as a new image does.
+                tenant.apply(**SPEC, logLevel=["info", "warn"][kill // 4 % 2])
+                time.sleep(dice.uniform(0.1, 3))
+                operator.kill()
+        release.install()
+        site.send(1)
+        self.expect_an_undisturbed_outcome(tenant, site)
+        self.assertEqual((len(tenant.pods()), first_pods & set(tenant.pods())), (len(SERVICES), set()))
+
+    def test_a_backup_is_restored_as_the_manual_says(self) -> None:
+        tenant = self.create_tenant()
+        site = self.open_site()
+        site.send(0.7)
+        tenant.wait_flows(site.sent)
+        # It saves a checkpoint as it stops.
+        self.namespace.kubectl("delete", "pod", "--selector", tenant.selector("graph"))
+        tenant.wait_flows(site.sent)
+        kubectl = ["kubectl", "--namespace", self.namespace.name]
+        backups = {
+            service: subprocess.check_output([*kubectl, "exec", f"deployment/acme-{service}", "--", "spoor", "backup"])
+            for service in ("graph", "correlation")
+        }
+
+        tenant.delete()
+        self.namespace.kubectl("delete", "pvc", "--selector", tenant.selector())
+        tenant.apply(**SPEC, paused=True).wait_for("Ready", "Paused")
+        for service, backup in backups.items():
+            pod = helper_pod(f"restore-{service}", release.IMAGE, ["spoor", "restore", "--state=/shared", "--replace"])
+            pod["spec"]["containers"][0] |= {"stdin": True, "stdinOnce": True}
+            (claim,) = tenant.objects("pvc", service)
+            pod["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"] = claim["metadata"]["name"]
+            options = [
+                "--stdin",
+                "--rm",
+                f"--image={release.IMAGE}",
+                f"--overrides={json.dumps({'spec': pod['spec']})}",
+            ]
+            self.namespace.kubectl("run", f"restore-{service}", "--restart=Never", *options, stdin=backup)
+        tenant.apply(**SPEC).wait_ready()
+        self.assertEqual(tenant.flows(), site.sent)
+        self.link.targets = [self.endpoint()]
+        site.send(1)
+        self.expect_an_undisturbed_outcome(tenant, site)

@@ -1,0 +1,233 @@
+//! State directories as a user meets them: daily runs, interrupted runs, damage, backups and older releases' files.
+#![cfg(test)]
+
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+};
+
+use spoor_ingest::{files::Files, logs::CsvWriter};
+use spoor_types::{Flow, Time};
+use tempfile::TempDir;
+
+const DAY: i64 = 86_400 * Time::MICROS_PER_SECOND;
+
+struct Directory(TempDir);
+
+impl Directory {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// With `all.csv`, whose flows it also returns.
+    fn simulated(options: &str) -> (Self, Vec<Flow>) {
+        let directory = Self::new();
+        directory.run(&format!("simulate --hosts 12 --days 7 --output all.csv {options}"));
+        let flows = Files::find(&[directory.path("all.csv")], Default::default()).unwrap().sorted_flows().unwrap();
+        (directory, flows)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spoor"));
+        command.args(arguments.split_whitespace()).current_dir(&self.0);
+        command
+    }
+
+    /// Standard output and standard error of a command that must succeed.
+    fn run(&self, arguments: &str) -> (String, String) {
+        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
+        let [out, errors] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert!(status.success(), "spoor {arguments}: {errors}");
+        (out, errors)
+    }
+
+    fn back_up(&self, state: &str, file: &str) {
+        let mut command = self.command(&format!("backup --state {state}"));
+        assert!(command.stdout(File::create(self.path(file)).unwrap()).status().unwrap().success());
+    }
+
+    fn restore(&self, options: &str, backup: &Path) -> Result<(), String> {
+        let mut command = self.command(&format!("restore {options}"));
+        let output = command.stdin(File::open(backup).unwrap()).output().unwrap();
+        if output.status.success() { Ok(()) } else { Err(String::from_utf8(output.stderr).unwrap()) }
+    }
+
+    fn refusal(&self, arguments: &str) -> String {
+        let output = self.command(arguments).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    /// Writes a file for each day by this time, and returns their names in order.
+    fn cut(&self, flows: &[Flow], time: impl Fn(&Flow) -> Time) -> Vec<String> {
+        let mut flows = flows.to_vec();
+        flows.sort_by_key(&time);
+        let days = flows.chunk_by(|one, other| time(one).0 / DAY == time(other).0 / DAY).enumerate();
+        let write = |(number, day): (usize, &[Flow])| {
+            let (mut csv, name) = (CsvWriter::new(Vec::new()).unwrap(), format!("day-{number}.csv"));
+            day.iter().for_each(|flow| csv.write(flow).unwrap());
+            fs::write(self.path(&name), csv.finish().unwrap()).unwrap();
+            name
+        };
+        days.map(write).collect()
+    }
+}
+
+fn summary(errors: &str) -> &str {
+    errors.lines().find_map(|line| Some(line.strip_prefix("spoor: flows:")?.split_once("campaigns")?.0)).unwrap()
+}
+
+#[test]
+fn daily_files_equal_one_run_however_they_are_cut_and_however_often_they_are_read() {
+    let by_start = |flow: &Flow| flow.start;
+    // A sensor writes a flow when it has been idle for a while, which depends on its kind.
+    let by_writing =
+        |flow: &Flow| flow.end().plus_seconds([5, 60, 300, 3600][usize::from(flow.src_port.unwrap_or(0) % 4)]);
+    let cuts: [(&str, &dyn Fn(&Flow) -> Time); 3] =
+        [("--seed 1", &by_start), ("--seed 2 --one-way", &by_start), ("--seed 3", &by_writing)];
+    for (options, time) in cuts {
+        let (directory, flows) = Directory::simulated(options);
+        let (expected, whole) = directory.run("detect --output json all.csv");
+        assert!(expected.lines().count() > 2);
+        let (mut alerts, mut errors) = (String::new(), String::new());
+        let days = directory.cut(&flows, time);
+        for (number, day) in days.iter().enumerate() {
+            // Each file comes twice in one run, again in a run of its own, and then beside the next.
+            let yesterday = &days[number.saturating_sub(1)];
+            for files in [format!("{yesterday} {day} {day}"), day.clone()] {
+                let out;
+                (out, errors) = directory.run(&format!("detect --output json --state state {files}"));
+                alerts += &out;
+            }
+        }
+        assert_eq!((alerts.as_str(), summary(&errors)), (expected.as_str(), summary(&whole)), "{options}");
+    }
+}
+
+#[test]
+fn a_run_that_is_killed_or_loses_its_checkpoint_can_be_made_again() {
+    let (directory, flows) = Directory::simulated("");
+    let (expected, whole) = directory.run("detect --output json all.csv");
+    let mut child = directory.command("detect --output json --state killed all.csv");
+    let mut child = child.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    child.kill().unwrap();
+    if !child.wait().unwrap().success() && !directory.path("killed/latest.checkpoint").exists() {
+        assert_eq!(directory.run("detect --output json --state killed all.csv").0, expected);
+    }
+
+    // A full standard output is a failure, after which nothing is missing from the next.
+    let mut full = directory.command("detect --output json --state unheard all.csv");
+    assert!(!full.stdout(File::create("/dev/full").unwrap()).output().unwrap().status.success());
+    assert_eq!(directory.run("detect --output json --state unheard all.csv").0, expected);
+
+    let days = directory.cut(&flows, |flow| flow.start);
+    let mut alerts = directory.run(&format!("detect --output json --state state {}", days[..4].join(" "))).0;
+    alerts += &directory.run(&format!("detect --output json --state state {}", days[4])).0;
+    File::options().write(true).open(directory.path("state/latest.checkpoint")).unwrap().set_len(1000).unwrap();
+    let (rest, errors) = directory.run(&format!("detect --output json --state state {}", days[4..].join(" ")));
+    assert!(errors.contains("latest.checkpoint is truncated or damaged"), "{errors}");
+    assert_eq!((alerts + &rest, summary(&errors)), (expected, summary(&whole)));
+}
+
+#[test]
+fn a_restored_backup_carries_on_and_a_damaged_one_changes_nothing() {
+    let (directory, flows) = Directory::simulated("");
+    let days = directory.cut(&flows, |flow| flow.start);
+    directory.run(&format!("detect --state first {}", days[..4].join(" ")));
+    directory.back_up("first", "backup");
+    let (backup, cut) = (directory.path("backup"), directory.path("cut"));
+    directory.restore("--state second", &backup).unwrap();
+    assert!(directory.restore("--state second", &backup).unwrap_err().contains("--replace"));
+    let bytes = fs::read(&backup).unwrap();
+    for length in [0, bytes.len() / 2, bytes.len() - 1] {
+        fs::write(&cut, &bytes[..length]).unwrap();
+        assert!(directory.restore("--state second --replace", &cut).unwrap_err().contains("cannot read the backup"));
+    }
+    let carry_on = |state| directory.run(&format!("detect --output json --state {state} {}", days[4..].join(" ")));
+    let expected = carry_on("first");
+    assert!(!expected.0.is_empty());
+    assert_eq!(carry_on("second"), expected);
+    directory.restore("--state second --replace", &backup).unwrap();
+    assert_eq!(carry_on("second"), expected);
+    assert!(directory.refusal("backup --state .").contains("holds no state"));
+}
+
+fn samples() -> Vec<PathBuf> {
+    let releases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").read_dir().unwrap();
+    releases.map(|release| release.unwrap().path()).collect()
+}
+
+/// A directory with a release's sample state, weights and next flows.
+fn sample(release: &Path) -> Directory {
+    let directory = Directory::new();
+    let advice = "if this release is not out yet, `make samples` writes its files again";
+    directory.restore("--state state", &release.join("backup.tar.zst")).expect(advice);
+    for name in ["weights.safetensors", "next.csv"] {
+        fs::copy(release.join(name), directory.path(name)).unwrap();
+    }
+    directory
+}
+
+const CARRY_ON: &str = "detect --state state --model weights.safetensors next.csv";
+
+#[test]
+fn the_files_of_every_release_are_still_read() {
+    assert!(samples().iter().any(|release| release.ends_with(env!("CARGO_PKG_VERSION"))), "run `make samples`");
+    for release in samples() {
+        let (directory, expected) = (sample(&release), |name| fs::read_to_string(release.join(name)).unwrap());
+        let verdicts = |list: &str| -> Vec<String> {
+            list.lines().map(|line| line.split_whitespace().take(4).collect::<Vec<_>>().join(" ")).collect()
+        };
+        assert_eq!(verdicts(&directory.run("triage --state state list").0), verdicts(&expected("triage.txt")));
+        assert_eq!(summary(&directory.run(CARRY_ON).1), summary(&expected("next.txt")));
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused_and_left_as_it_is() {
+    type Edit = fn(&mut Vec<u8>);
+    let edits: [(&str, Edit); 3] = [
+        ("state/latest.checkpoint", |bytes| {
+            bytes[8] = 9;
+            bytes.truncate(bytes.len() - 4);
+            bytes.extend(crc32fast::hash(bytes).to_le_bytes());
+        }),
+        // SQLite's user_version.
+        ("state/campaigns.sqlite", |bytes| bytes[63] = 9),
+        ("weights.safetensors", |bytes| {
+            let key = br#"\"format\":"#;
+            let digit = bytes.windows(key.len()).position(|window| window == key).unwrap() + key.len();
+            bytes[digit] = b'9';
+        }),
+    ];
+    for (name, edit) in edits {
+        let directory = sample(&samples()[0]);
+        let mut bytes = fs::read(directory.path(name)).unwrap();
+        edit(&mut bytes);
+        fs::write(directory.path(name), &bytes).unwrap();
+        let refusal = directory.refusal(CARRY_ON);
+        assert!([name, "format 9", "upgrade Spoor"].iter().all(|part| refusal.contains(part)), "{refusal}");
+        assert!(fs::read(directory.path(name)).unwrap() == bytes, "{name} was changed");
+    }
+}
+
+#[test]
+fn a_closed_or_full_standard_error_changes_no_outcome() {
+    let directory = sample(&samples()[0]);
+    let closed = || Stdio::from(std::io::pipe().unwrap().1);
+    let full = || Stdio::from(File::create("/dev/full").unwrap());
+    for (arguments, code) in
+        [(CARRY_ON, 0), ("detect missing.csv", 1), ("serve graph --state next.csv --monitor 127.0.0.1:0", 1)]
+    {
+        for stderr in [closed(), full()] {
+            assert_eq!(directory.command(arguments).stderr(stderr).output().unwrap().status.code(), Some(code));
+        }
+    }
+}
