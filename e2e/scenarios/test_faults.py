@@ -11,7 +11,7 @@ from faults.site import TOKEN, TRUSTING, Site, spoor
 from harness import release
 from harness.dying_operator import run_operator
 from harness.kube import Json, wait_until
-from harness.scenario import Scenario, helper_pod, local_only, slow
+from harness.scenario import Scenario, local_only, slow
 from harness.tenant import SERVICES, Tenant
 
 SPEC: Json = {"ingest": TRUSTING | {"http": {"token": {"secretName": "web", "key": "token"}}}}
@@ -60,6 +60,12 @@ class Faults(Scenario):
         wait_until("the campaigns are whole", lambda: told(stored()) == told(list(expected.values())))
         self.assertEqual(tenant.report("correlation")["openCampaigns"], len(expected))
 
+    def follow_manual(self, words: str) -> None:
+        """Runs the block of commands that has these words."""
+        (block,) = [each for each in (release.ROOT / "docs/state.md").read_text().split("```") if words in each]
+        setup = f'kubectl() {{ command kubectl --namespace {self.namespace.name} "$@"; }}; IMAGE={release.IMAGE}'
+        subprocess.run(["bash", "-ec", setup + block.removeprefix("sh")], cwd=self.directory, check=True)
+
     def test_operator_kills_rolling_upgrades_and_a_second_graph_pod(self) -> None:
         tenant, dice = self.create_tenant(), random.Random(1)
         site = self.open_site()
@@ -92,27 +98,12 @@ class Faults(Scenario):
         # It saves a checkpoint as it stops.
         self.namespace.kubectl("delete", "pod", "--selector", tenant.selector("graph"))
         tenant.wait_flows(site.sent)
-        kubectl = ["kubectl", "--namespace", self.namespace.name]
-        backups = {
-            service: subprocess.check_output([*kubectl, "exec", f"deployment/acme-{service}", "--", "spoor", "backup"])
-            for service in ("graph", "correlation")
-        }
+        self.follow_manual("-- spoor backup")
 
         tenant.delete()
         self.namespace.kubectl("delete", "pvc", "--selector", tenant.selector())
         tenant.apply(**SPEC, paused=True).wait_for("Ready", "Paused")
-        for service, backup in backups.items():
-            pod = helper_pod(f"restore-{service}", release.IMAGE, ["spoor", "restore", "--state=/shared", "--replace"])
-            pod["spec"]["containers"][0] |= {"stdin": True, "stdinOnce": True}
-            (claim,) = tenant.objects("pvc", service)
-            pod["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"] = claim["metadata"]["name"]
-            options = [
-                "--stdin",
-                "--rm",
-                f"--image={release.IMAGE}",
-                f"--overrides={json.dumps({'spec': pod['spec']})}",
-            ]
-            self.namespace.kubectl("run", f"restore-{service}", "--restart=Never", *options, stdin=backup)
+        self.follow_manual("-- spoor restore")
         tenant.apply(**SPEC).wait_ready()
         self.assertEqual(tenant.flows(), site.sent)
         self.link.targets = [self.endpoint()]

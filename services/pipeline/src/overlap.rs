@@ -19,12 +19,14 @@ pub(crate) struct Overlap {
     earlier: VecDeque<Flow>,
     held: VecDeque<Flow>,
     last_start: Option<Time>,
+    /// A flow that is dated after this must not carry the checkpoint past the files that are still to come.
+    now: Time,
     skipped: u64,
 }
 
 impl Overlap {
-    pub fn new(settled: Option<Time>, earlier: Vec<Flow>) -> Self {
-        Self { settled, earlier: earlier.into(), ..Self::default() }
+    pub fn new(settled: Option<Time>, earlier: Vec<Flow>, now: Time) -> Self {
+        Self { settled, earlier: earlier.into(), now, ..Self::default() }
     }
 
     /// Takes flows in event order, and gives back those that no later file can precede.
@@ -56,7 +58,7 @@ impl Overlap {
     }
 
     fn hold(&mut self, flow: Flow) {
-        self.last_start = self.last_start.max(Some(flow.start));
+        self.last_start = self.last_start.max(Some(flow.start).filter(|start| *start <= self.now));
         self.held.push_back(flow);
     }
 
@@ -64,5 +66,18 @@ impl Overlap {
         let horizon = self.last_start.map(|start| start.plus_seconds(-LATENESS_SECONDS));
         let due = self.held.partition_point(|flow| Some(flow.end()) < horizon);
         self.held.drain(..due.max(self.held.len().saturating_sub(MAX_HELD))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flows_dated_in_the_future_settle_nothing() {
+        let hour = |hour: i64| Flow { start: Time(0).plus_seconds(3600 * hour), ..Flow::EMPTY };
+        let mut overlap = Overlap::new(None, Vec::new(), hour(100).start);
+        assert_eq!(overlap.push(&[1, 5, 6, 900, 999].map(hour)), [hour(1)]);
+        assert_eq!(overlap.finish(), (Vec::new(), [5, 6, 900, 999].map(hour).to_vec()));
     }
 }

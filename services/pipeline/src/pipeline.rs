@@ -40,10 +40,11 @@ impl Pipeline {
             }
         };
         let (detector, bookmark) = restored.unwrap_or_else(|| (Detector::new(settings, card), Bookmark::default()));
-        correlator.set_clock(SystemTime::now().into())?;
+        let now = SystemTime::now().into();
+        correlator.set_clock(now)?;
         Ok(Self {
             engine: Engine::new(model),
-            overlap: Overlap::new(detector.last_flow_end(), bookmark.flows),
+            overlap: Overlap::new(detector.last_flow_end(), bookmark.flows, now),
             hunter: Hunter::default(),
             hunted: None,
             names: bookmark.names.into(),

@@ -7,7 +7,7 @@ mod reader;
 use std::{
     path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Context as _;
@@ -173,7 +173,12 @@ impl Bus {
         let mut jetstream = jetstream::new(client);
         jetstream.set_timeout(Duration::from_secs(5));
         if let Some(replicas) = options.create_streams {
-            layout::provision(&jetstream, layout::Quota { replicas, ..layout::Quota::default() }).await?;
+            // Servers that were started beside this service may still be finding each other.
+            let (quota, started) = (layout::Quota { replicas, ..layout::Quota::default() }, Instant::now());
+            while let Err(error) = layout::provision(&jetstream, quota).await {
+                anyhow::ensure!(started.elapsed() < Duration::from_secs(30), error);
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
         }
         Ok(Self { jetstream, role, last_failure: Arc::default() })
     }
