@@ -25,7 +25,10 @@ test-analyst:
 test-faults:
 	cargo build $(WORKSPACE) --all-targets
 	e2e/find-nats-server
-	SPOOR_E2E_BINARIES=$$(realpath "$(TARGET)/debug") python3 -B -m unittest discover -v -s e2e/faults -t e2e
+	$(MAKE) --jobs --output-sync $(patsubst e2e/faults/test_%.py,faults-%,$(wildcard e2e/faults/test_*.py))
+
+faults-%:
+	SPOOR_E2E_BINARIES=$$(realpath "$(TARGET)/debug") PYTHONPATH=e2e python3 -B -m unittest -v faults.test_$*
 
 test-faults-all:
 	SPOOR_E2E_SLOW=1 $(MAKE) test-faults

@@ -83,7 +83,7 @@ class Files(unittest.TestCase):
         self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def detect(
-        self, stdin: Iterable[bytes], *arguments: str | Path, seconds: int = 10, mebibytes: int = 256
+        self, stdin: Iterable[bytes], *arguments: str | Path, seconds: int = 20, mebibytes: int = 256
     ) -> tuple[int, str, str]:
         """The exit status, standard output and standard error."""
         run = measure(stdin, "detect", *arguments, most_seconds=seconds)
@@ -113,7 +113,7 @@ class Files(unittest.TestCase):
 
     def test_deep_and_wide_json(self) -> None:
         for body in (b'{"flows":' + b"[" * 10_000_000, b'{"flowTuples":[' + b"0," * 15_000_000 + b"0]}"):
-            status, _, errors = self.detect([body], "-", seconds=20)
+            status, _, errors = self.detect([body], "-")
             self.assertEqual(status, 1, errors)
             self.assertIn("cannot read standard input", errors)
 

@@ -2,16 +2,19 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import unittest
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from analyst.stage import SPOOR, eventually
+from analyst.stage import SPOOR, eventually, free_port
 
 from faults.link import Cut
+from faults.process import Service
 from faults.rig import Rig
+from faults.site import spoor
 
 
 @unittest.skipUnless(os.geteuid() == 0, "only root can mount a small file system")
@@ -67,6 +70,31 @@ class FullDisks(Rig):
         self.nats[0].start()
         site.send(1)
         self.expect_an_undisturbed_outcome()
+
+    def test_spoor_run_keeps_findings_until_there_is_room_and_survives_a_kill(self) -> None:
+        disk, flows = self.small_disk("state"), self.directory / "flows.csv"
+        spoor("simulate", "--hosts=12", "--days=5", "--output", flows)
+        alerts, rows = spoor("detect", "--output=json", flows), flows.read_text().splitlines()
+        self.assertTrue(alerts)
+        udp = f"127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
+        options = ["--state=state", f"--udp={udp}", "--api=127.0.0.1:0", "--trust-timestamps", "--checkpoint-seconds=1"]
+        run = self.own(Service(self.directory, "run", "run", *options))
+        with self.full(disk):
+            spoor("replay", f"--to={udp}", "--rate=20000", flows)
+            eventually("it says so", lambda: "cannot store findings" in run.log())
+            self.assertFalse((disk / "latest.checkpoint").exists())
+        flows.write_text("\n".join(rows[:2]))
+
+        def saved() -> bool:
+            spoor("replay", f"--to={udp}", flows)
+            return (disk / "latest.checkpoint").exists()
+
+        eventually("it saves again", saved)
+        run.kill()
+        run.start()
+        run.stop()
+        printed = dict.fromkeys((self.directory / "run.out").read_text().splitlines())
+        self.assertEqual(list(printed), alerts.splitlines())
 
     def test_a_forwarder_counts_what_it_cannot_write_and_carries_on(self) -> None:
         disk = self.small_disk("spool")

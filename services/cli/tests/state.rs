@@ -3,7 +3,6 @@
 
 use std::{
     fs::{self, File},
-    io::{BufRead, BufReader},
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
@@ -111,18 +110,17 @@ fn daily_files_equal_one_run_however_they_are_cut_and_however_often_they_are_rea
 }
 
 #[test]
-fn a_run_that_is_killed_or_loses_its_checkpoint_can_be_made_again() {
-    let (directory, flows) = Directory::simulated("");
-    let (expected, whole) = directory.run("detect --output json all.csv");
-    let mut child = directory.command("detect --output json --state killed all.csv");
-    let mut child = child.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-    child.kill().unwrap();
-    if !child.wait().unwrap().success() && !directory.path("killed/latest.checkpoint").exists() {
-        assert_eq!(directory.run("detect --output json --state killed all.csv").0, expected);
-    }
+fn a_compressed_copy_in_the_same_run_counts_once() {
+    let (directory, _) = Directory::simulated("");
+    assert!(Command::new("gzip").arg("--keep").arg(directory.path("all.csv")).status().unwrap().success());
+    assert_eq!(directory.run("detect all.csv.gz all.csv"), directory.run("detect all.csv"));
+}
 
-    // A full standard output is a failure, after which nothing is missing from the next.
+#[test]
+fn a_run_that_is_cut_short_or_loses_its_checkpoint_can_be_made_again() {
+    let (directory, flows) = Directory::simulated("--one-way");
+    let (expected, whole) = directory.run("detect --output json all.csv");
+    // It ends between storing its first alert and printing it.
     let mut full = directory.command("detect --output json --state unheard all.csv");
     assert!(!full.stdout(File::create("/dev/full").unwrap()).output().unwrap().status.success());
     assert_eq!(directory.run("detect --output json --state unheard all.csv").0, expected);
@@ -154,6 +152,11 @@ fn a_restored_backup_carries_on_and_a_damaged_one_changes_nothing() {
     let expected = carry_on("first");
     assert!(!expected.0.is_empty());
     assert_eq!(carry_on("second"), expected);
+    directory.restore("--state second --replace", &backup).unwrap();
+    assert_eq!(carry_on("second"), expected);
+
+    fs::write(directory.path("second/campaigns.sqlite"), [7; 9000]).unwrap();
+    assert!(directory.refusal("detect --state second all.csv").contains("is damaged; run `spoor restore`"));
     directory.restore("--state second --replace", &backup).unwrap();
     assert_eq!(carry_on("second"), expected);
     assert!(directory.refusal("backup --state .").contains("holds no state"));

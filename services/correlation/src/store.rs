@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 /// Its name in a state directory.
 pub const DATABASE: &str = "campaigns.sqlite";
@@ -45,7 +45,9 @@ const SCHEMA: &str = "
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the campaign database failed: {0}")]
-    Database(#[from] rusqlite::Error),
+    Database(rusqlite::Error),
+    #[error("the campaign database is damaged; run `spoor restore`, or remove it to start with no campaigns")]
+    Damaged,
     #[error("a stored row is unreadable: {0}")]
     Row(#[from] serde_json::Error),
     #[error("the campaign database has format {0}, and this Spoor reads format {FORMAT}; upgrade Spoor")]
@@ -55,6 +57,15 @@ pub enum StoreError {
     /// The caller asked for something that cannot be done.
     #[error("{0}")]
     Invalid(String),
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged,
+            _ => Self::Database(error),
+        }
+    }
 }
 
 /// With no path, the database lives in memory.

@@ -72,7 +72,7 @@ impl Files {
         Ok(Self { sources, names, options, progress: Arc::default() })
     }
 
-    /// Leaves out each file that is a copy of an earlier one, or is named again.
+    /// Leaves out each file that is a copy of an earlier one, compressed or not, or is named again.
     pub fn without_copies(self) -> Self {
         Self { sources: source::without_copies(self.sources), ..self }
     }

@@ -16,6 +16,7 @@ use foldhash::{HashMap, fast::FixedState};
 use spoor_types::Time;
 use walkdir::WalkDir;
 
+use super::{Expansion, decompressed};
 use crate::Fault;
 
 pub struct Source {
@@ -57,8 +58,8 @@ pub fn without_copies(sources: Vec<Source>) -> Vec<Source> {
     let (mut kept, mut alike) = (Vec::<Source>::new(), HashMap::<_, Vec<usize>>::default());
     for source in sources {
         // A pipe can be read only once. A file that cannot be read is reported when its turn comes.
-        if let Some(Ok(head)) = source.size.map(|_| block(&mut File::open(&source.path)?, 4096)) {
-            let others = alike.entry((source.size, FixedState::default().hash_one(head))).or_default();
+        if let Some(Ok(head)) = source.size.map(|_| block(&mut content(&source.path)?, 4096)) {
+            let others = alike.entry(FixedState::default().hash_one(head)).or_default();
             if others.iter().any(|&other| same_content(&kept[other].path, &source.path).unwrap_or(false)) {
                 continue;
             }
@@ -69,13 +70,17 @@ pub fn without_copies(sources: Vec<Source>) -> Vec<Source> {
     kept
 }
 
-fn block(file: &mut File, most: u64) -> io::Result<Vec<u8>> {
+fn content(path: &Path) -> io::Result<impl Read> {
+    decompressed(File::open(path)?, Expansion::FILE)
+}
+
+fn block(file: &mut impl Read, most: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(most).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 fn same_content(one: &Path, other: &Path) -> io::Result<bool> {
-    let (mut one, mut other) = (File::open(one)?, File::open(other)?);
+    let (mut one, mut other) = (content(one)?, content(other)?);
     loop {
         let (ours, theirs) = (block(&mut one, 1 << 20)?, block(&mut other, 1 << 20)?);
         if ours != theirs || ours.is_empty() {
