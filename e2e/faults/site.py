@@ -47,8 +47,11 @@ class Site:
         self._closed = threading.Event()
         threading.Thread(target=self._keep_alive, daemon=True).start()
 
-    def close(self) -> None:
+    def fall_silent(self) -> None:
         self._closed.set()
+
+    def close(self) -> None:
+        self.fall_silent()
         self.forwarder.kill()
 
     def spool(self) -> Json:

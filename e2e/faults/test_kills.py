@@ -5,6 +5,7 @@ import random
 import shutil
 import sys
 import time
+import unittest
 from collections import Counter
 
 from analyst.stage import eventually
@@ -34,6 +35,22 @@ class Kills(Rig):
             eventually("the stream has them", lambda: site.spool()["bytes"] == 0)
             self.links["graph"].heal()
             self.catch_up()
+
+    @unittest.skipUnless(SLOW, "slow; `make test-faults-all` runs it")
+    def test_trusted_time_moves_when_the_exporter_is_silent_and_not_when_the_link_is(self) -> None:
+        def event_time() -> str:
+            return str(self.services["graph"].report()["graph"]["detector"]["event_time"])
+
+        self.start()
+        self.open_site().send(0.01)
+        self.catch_up()
+        last = event_time()
+        self.links["forwarder"].cut(Cut.RESET)
+        time.sleep(40)
+        self.assertEqual(event_time(), last)
+        self.links["forwarder"].heal()
+        self.site.fall_silent()
+        eventually("the last step is closed", lambda: event_time() > last)
 
     def endure(self, servers: int, faults: list[str]) -> None:
         self.dice = random.Random(SEED)

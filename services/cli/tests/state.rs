@@ -84,12 +84,11 @@ fn summary(errors: &str) -> &str {
 
 #[test]
 fn daily_files_equal_one_run_however_they_are_cut_and_however_often_they_are_read() {
-    let by_start = |flow: &Flow| flow.start;
+    let by_start: fn(&Flow) -> Time = |flow| flow.start;
     // A sensor writes a flow when it has been idle for a while, which depends on its kind.
     let by_writing =
         |flow: &Flow| flow.end().plus_seconds([5, 60, 300, 3600][usize::from(flow.src_port.unwrap_or(0) % 4)]);
-    let cuts: [(&str, &dyn Fn(&Flow) -> Time); 3] =
-        [("--seed 1", &by_start), ("--seed 2 --one-way", &by_start), ("--seed 3", &by_writing)];
+    let cuts = [("--seed 1", by_start), ("--seed 2 --one-way", by_start), ("--seed 3", by_writing)];
     for (options, time) in cuts {
         let (directory, flows) = Directory::simulated(options);
         let (expected, whole) = directory.run("detect --output json all.csv");

@@ -33,6 +33,15 @@ impl Expansion {
     /// Flow logs shrink to between a fifth and a fiftieth.
     pub const FILE: Self = Self { free_bytes: 256 << 20, ratio: 200, window_log: 27 };
     pub const REQUEST: Self = Self { free_bytes: 256 << 20, ratio: 0, window_log: 24 };
+
+    pub(super) fn check(self, expanded: u64, stored: u64) -> io::Result<()> {
+        let Self { free_bytes, ratio, .. } = self;
+        if expanded <= free_bytes.max(ratio * stored) {
+            return Ok(());
+        }
+        let extent = if ratio > 0 { format!("{ratio} times") } else { format!("{} MiB", free_bytes >> 20) };
+        Err(io::Error::other(format!("it expands more than {extent}, which is the limit")))
+    }
 }
 
 /// Reads one input to its end. `received` is the time given to records that carry none.
@@ -96,11 +105,6 @@ impl<R: Read> Read for Bounded<R> {
             .read(buffer)
             .map_err(|error| io::Error::new(error.kind(), format!("cannot decompress it: {error}")))?;
         self.expanded += length as u64;
-        let Expansion { free_bytes, ratio, .. } = self.limit;
-        if self.expanded > free_bytes.max(ratio * self.stored.load(Ordering::Relaxed)) {
-            let extent = if ratio > 0 { format!("{ratio} times") } else { format!("{} MiB", free_bytes >> 20) };
-            return Err(io::Error::other(format!("it expands more than {extent}, which is the limit")));
-        }
-        Ok(length)
+        self.limit.check(self.expanded, self.stored.load(Ordering::Relaxed)).map(|()| length)
     }
 }

@@ -7,10 +7,14 @@ use std::{
 
 use parquet::{
     errors::ParquetError,
-    file::reader::{FileReader, SerializedFileReader},
+    file::{
+        metadata::RowGroupMetaData,
+        reader::{FileReader, SerializedFileReader},
+    },
     record::Field as Value,
 };
 
+use super::Expansion;
 use crate::{
     Fault, Output,
     logs::{
@@ -21,6 +25,7 @@ use crate::{
 
 /// The index is at the end, so the file is held whole. AWS starts a new one at 75 MB.
 const MAX_BYTES: u64 = 256 << 20;
+const ROW_BYTES: u64 = 100;
 
 pub fn read(source: impl Read, options: &LogOptions, output: &mut Output) -> Result<(), Fault> {
     let mut bytes = Vec::new();
@@ -37,7 +42,13 @@ pub fn read(source: impl Read, options: &LogOptions, output: &mut Output) -> Res
 
 fn read_rows(bytes: Vec<u8>, options: &LogOptions, output: &mut Output) -> Result<(), Fault> {
     let damaged = |error: ParquetError| Fault::Refused(error.to_string());
+    let stored = bytes.len() as u64;
     let file = SerializedFileReader::new(bytes::Bytes::from(bytes)).map_err(damaged)?;
+    // A run of equal rows takes no room at all, so each row counts as a short line would.
+    let expanded = |group: &RowGroupMetaData| {
+        group.total_byte_size().unsigned_abs().max(group.num_rows().unsigned_abs().saturating_mul(ROW_BYTES))
+    };
+    Expansion::FILE.check(file.metadata().row_groups().iter().map(expanded).fold(0, u64::saturating_add), stored)?;
     let mut layout = Layout::default();
     let columns = file.metadata().file_metadata().schema().get_fields().iter();
     let fields: Vec<_> = columns.map(|column| layout.add_column(column.name().as_bytes(), &options.columns)).collect();

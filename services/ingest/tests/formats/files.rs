@@ -24,7 +24,7 @@ fn csv() -> Vec<u8> {
     format!("{HEADER}\n{ROW}\n").into_bytes()
 }
 
-fn parquet() -> Vec<u8> {
+fn parquet(rows: usize) -> Vec<u8> {
     let schema = "message log { required binary srcaddr (UTF8); required binary dstaddr (UTF8); required int64 protocol; required int64 start; }";
     let mut file =
         SerializedFileWriter::new(Vec::new(), Arc::new(parse_message_type(schema).unwrap()), Default::default())
@@ -32,12 +32,12 @@ fn parquet() -> Vec<u8> {
     let mut group = file.next_row_group().unwrap();
     for address in ["10.0.0.1", "192.0.2.1"] {
         let mut column = group.next_column().unwrap().unwrap();
-        column.typed::<ByteArrayType>().write_batch(&[address.into()], None, None).unwrap();
+        column.typed::<ByteArrayType>().write_batch(&vec![address.into(); rows], None, None).unwrap();
         column.close().unwrap();
     }
     for number in [6, NOW.into()] {
         let mut column = group.next_column().unwrap().unwrap();
-        column.typed::<Int64Type>().write_batch(&[number], None, None).unwrap();
+        column.typed::<Int64Type>().write_batch(&vec![number; rows], None, None).unwrap();
         column.close().unwrap();
     }
     group.close().unwrap();
@@ -59,7 +59,7 @@ fn every_container_gives_up_its_flows() {
     let dns = [0, 5, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0].to_vec();
     let packets =
         |size| datagrams().iter().chain([&dns]).flat_map(|datagram| ip_packets(datagram, size)).collect::<Vec<_>>();
-    for (file, count) in [(pcap(&packets(1480)), 5), (gzip(&pcapng(&packets(32))), 5), (parquet(), 1)] {
+    for (file, count) in [(pcap(&packets(1480)), 5), (gzip(&pcapng(&packets(32))), 5), (parquet(1), 1)] {
         let found: Vec<_> = flows(file).iter().map(|flow| (flow.start, flow.src_ip, flow.dst_ip)).collect();
         assert_eq!(found, vec![(at(0), ip(A), ip(B)); count]);
     }
@@ -84,7 +84,8 @@ fn a_file_that_cannot_be_read_is_named_with_the_cause() {
         (br#"[{"start":1704067200,"proto":6,"src_ip":"10.0.0.1","dst_ip":"10.0.0.2"},"#.to_vec(), "truncated"),
         (cut(v5(0, 0, 0, 0), 1), "truncated"),
         (cut(capture, 1), "truncated"),
-        (cut(parquet(), 1), "truncated"),
+        (cut(parquet(1), 1), "truncated"),
+        (parquet(2_700_000), "expands more than 200 times"),
         (b"Dear colleague,\n".to_vec(), "unrecognised format"),
         (b"\x7fELF\x02\x01\x01\0".to_vec(), "unrecognised format"),
         (br#"{"name": "spoor"}"#.to_vec(), "unrecognised format"),

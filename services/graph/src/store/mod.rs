@@ -1,13 +1,11 @@
 //! The last two checkpoints in a state directory, for the graph service, `spoor run` and `spoor detect` alike.
-//!
-//! A file is the detector's checkpoint, a [`Bookmark`], the bookmark's length, and a CRC-32 of all that. The format
-//! version at the head of the checkpoint covers the bookmark too. Every format must end in that CRC, which is how a
-//! newer file is told from a damaged one.
+
+mod file;
 
 use std::{
     collections::VecDeque,
     fs::{self, File},
-    io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
+    io::{self, ErrorKind, Read, Write},
     path::{Path, PathBuf},
     thread::{self, JoinHandle},
 };
@@ -85,7 +83,7 @@ impl Checkpoints {
         let Some(Newest { mut file, path, damage }) = newest(&self.directory)? else { return Ok(None) };
         (self.latest_is_sound, self.problem) = (path.ends_with(LATEST), damage);
         let restore = || {
-            let (state_bytes, bookmark) = read_bookmark(&mut file).map_err(CheckpointError::from)?;
+            let (state_bytes, bookmark) = file::read_bookmark(&mut file).map_err(CheckpointError::from)?;
             let state = read(&mut file.take(state_bytes))?;
             anyhow::Ok((state, postcard::from_bytes(&bookmark).map_err(|_| CheckpointError::Damaged)?))
         };
@@ -125,13 +123,7 @@ impl Checkpoints {
         // If the last one failed, that has been counted, and this one takes its place.
         self.settle().ok();
         let bookmark = postcard::to_stdvec(bookmark)?;
-        let written = File::create(self.directory.join(STAGED)).and_then(|file| {
-            let mut target = Summed(file, crc32fast::Hasher::new());
-            state.store(&mut target)?;
-            target.write_all(&[&bookmark[..], &(bookmark.len() as u64).to_le_bytes()].concat())?;
-            let Summed(mut file, checksum) = target;
-            file.write_all(&checksum.finalize().to_le_bytes()).map(|()| file)
-        });
+        let written = file::write(&self.directory.join(STAGED), state, &bookmark);
         self.staged = Some(written.map_err(|error| self.failed(&error))?);
         Ok(())
     }
@@ -188,18 +180,6 @@ fn rotate(directory: &Path, latest_is_sound: &mut bool) -> io::Result<()> {
     File::open(directory)?.sync_all()
 }
 
-struct Summed(File, crc32fast::Hasher);
-
-impl Write for Summed {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|&length| self.1.update(&bytes[..length]))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
-
 /// A whole checkpoint, open at its start.
 pub struct Newest {
     pub file: File,
@@ -212,7 +192,7 @@ pub struct Newest {
 pub fn newest(directory: &Path) -> anyhow::Result<Option<Newest>> {
     let mut damage = None;
     for path in [LATEST, PREVIOUS].map(|name| directory.join(name)) {
-        match File::open(&path).and_then(if_whole) {
+        match File::open(&path).and_then(file::if_whole) {
             Ok(Some(file)) => return Ok(Some(Newest { file, path, damage })),
             Ok(None) => {
                 metrics::counter!("spoor_graph_damaged_checkpoints_total").increment(1);
@@ -231,33 +211,11 @@ pub fn newest(directory: &Path) -> anyhow::Result<Option<Newest>> {
     Ok(None)
 }
 
-fn if_whole(mut file: File) -> io::Result<Option<File>> {
-    /// The CRC-32 of any bytes that are followed by their own.
-    const RESIDUE: u32 = 0x2144_df1c;
-    let (mut checksum, mut buffer) = (crc32fast::Hasher::new(), vec![0; 1 << 18]);
-    while let length @ 1.. = file.read(&mut buffer)? {
-        checksum.update(&buffer[..length]);
-    }
-    file.rewind()?;
-    Ok((checksum.finalize() == RESIDUE && file.metadata()?.len() > 4).then_some(file))
-}
-
 /// For [`Checkpoints::restore`]: the detector's checkpoint as it is stored.
 pub fn whole(state: &mut dyn Read) -> Result<Vec<u8>, CheckpointError> {
     let mut bytes = Vec::new();
     state.read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// The length of the detector's checkpoint, and the bookmark that follows it. Leaves the file at its start.
-fn read_bookmark(file: &mut File) -> io::Result<(u64, Vec<u8>)> {
-    let mut length = [0; 8];
-    let end = file.metadata()?.len().checked_sub(12).ok_or(ErrorKind::UnexpectedEof)?;
-    file.seek(SeekFrom::Start(end)).and_then(|_| file.read_exact(&mut length))?;
-    let start = end.checked_sub(u64::from_le_bytes(length)).ok_or(ErrorKind::UnexpectedEof)?;
-    let mut bookmark = vec![0; (end - start) as usize];
-    file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut bookmark))?;
-    file.rewind().map(|()| (start, bookmark))
 }
 
 #[cfg(test)]
@@ -268,7 +226,9 @@ mod tests {
         Bookmark { position: Some(Position { sequence, stored_nanos: 7 }), ..Bookmark::default() }
     }
 
-    fn restored(directory: &Path) -> anyhow::Result<(Option<(Vec<u8>, Bookmark)>, bool)> {
+    type Stored = (Vec<u8>, Bookmark);
+
+    fn restored(directory: &Path) -> anyhow::Result<(Option<Stored>, bool)> {
         let mut checkpoints = Checkpoints::open(directory)?;
         Ok((checkpoints.restore(whole)?, checkpoints.problem().is_some()))
     }
