@@ -63,7 +63,12 @@ impl Correlator {
         })?;
         let new = self.stored_assets()?;
         let old = std::mem::replace(&mut self.assets, new);
-        let changed = |host: &Host| old.describe(*host) != self.assets.describe(*host);
+        // Names and owners are looked up whenever a campaign is shown. These two are stored in its priority and requests.
+        let weight = |assets: &Assets, host: &Host| {
+            let asset = assets.describe(*host);
+            (asset.criticality, asset.protected)
+        };
+        let changed = |host: &Host| weight(&old, host) != weight(&self.assets, host);
         self.transact(|| self.settle_all(|campaign| campaign.hosts.iter().any(changed)))
     }
 }

@@ -15,16 +15,16 @@ use crate::{
 };
 
 const FLOWS: usize = 3_000_000;
-const FLOWS_PER_SECOND: usize = 1_000_000;
+const FLOWS_PER_SECOND: [usize; 2] = [300_000, 1_000_000];
 
 /// Flows that were stored, and the collector's processor time.
 struct Outcome(u64, f64);
 
 pub fn compare() {
-    for export in Export::ALL {
+    for (export, pace) in Export::ALL.into_iter().flat_map(|export| FLOWS_PER_SECOND.map(|pace| (export, pace))) {
         let datagrams = export.datagrams(FLOWS);
         let send = |to: SocketAddr| {
-            let interval = Duration::from_secs(1) * export.flows_in_datagram() as u32 / FLOWS_PER_SECOND as u32;
+            let interval = Duration::from_secs(1) * export.flows_in_datagram() as u32 / pace as u32;
             let (socket, start) = (UdpSocket::bind("127.0.0.1:0").unwrap(), Instant::now());
             for (datagram, index) in datagrams.iter().zip(0..) {
                 sleep((interval * index).saturating_sub(start.elapsed()));
@@ -37,7 +37,7 @@ pub fn compare() {
         };
         let theirs = nfcapd(send).map_or("is not installed".to_owned(), describe);
         let measured = format!("Flows per CPU-second: {}; nfcapd {theirs}", describe(spoor(send)));
-        row(&[&format!("The ingest process on {}", export.name()), &measured]);
+        row(&[&format!("The ingest process on {} at {pace} flows/s", export.name()), &measured]);
     }
 }
 

@@ -89,7 +89,6 @@ pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow:
         interval: options.checkpoints.interval(),
         monitor: context.monitor.clone(),
         questions: bus.questions().await?,
-        threads: rayon::ThreadPoolBuilder::new().num_threads(CONCURRENT_SLICES).build()?,
         runtime: Handle::current(),
         give_up: give_up.clone(),
         unsaved: None,
@@ -107,7 +106,14 @@ pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow:
         context.monitor.set_ready(false);
         give_up.cancel();
     });
-    tokio::task::spawn_blocking(move || worker.run(&shutdown)).await?
+    // The worker lives in the pool, so that only a sweep wakes another thread.
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(CONCURRENT_SLICES).build()?;
+    let runtime = Handle::current();
+    let work = move || {
+        let _subscriptions_end_there = runtime.enter();
+        worker.run(&shutdown)
+    };
+    tokio::task::spawn_blocking(move || threads.install(work)).await?
 }
 
 struct Worker {
@@ -123,7 +129,6 @@ struct Worker {
     reader: Reader,
     questions: Questions,
     inference: RemoteInference,
-    threads: rayon::ThreadPool,
     runtime: Handle,
     give_up: CancellationToken,
     progress: watch::Sender<GraphReport>,
@@ -188,12 +193,12 @@ impl Worker {
                 metrics::counter!("spoor_graph_repeated_batches_total").increment(1);
             }
             Ok(FlowMessage::Flows(flows)) => {
-                self.threads.install(|| detector.observe(&flows, &inference, &mut findings))?;
+                detector.observe(&flows, &inference, &mut findings)?;
                 metrics::counter!("spoor_graph_flows_total").increment(flows.len() as u64);
             }
-            Ok(FlowMessage::Backfill(flows)) => self.threads.install(|| detector.backfill(&flows, &inference))?,
+            Ok(FlowMessage::Backfill(flows)) => detector.backfill(&flows, &inference)?,
             Ok(FlowMessage::Names(names)) => detector.learn_names(&names),
-            Ok(FlowMessage::Tick(now)) => self.threads.install(|| detector.tick(now, &inference, &mut findings))?,
+            Ok(FlowMessage::Tick(now)) => detector.tick(now, &inference, &mut findings)?,
             Ok(FlowMessage::Lease(lease)) => detector.apply_lease(&lease),
             Ok(FlowMessage::Verdict(verdict)) => detector.apply_verdict(&verdict),
             // Ingest has been upgraded first. The flows wait in the stream for a version that can read them.

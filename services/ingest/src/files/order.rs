@@ -6,6 +6,9 @@ use std::{
     fs::File,
     io::{self, Read, Seek, SeekFrom, Write},
     net::IpAddr,
+    panic::resume_unwind,
+    sync::mpsc,
+    thread::{self, JoinHandle},
 };
 
 use foldhash::HashMap;
@@ -14,8 +17,10 @@ use spoor_types::{Flow, FlowBatch, PeerName, Time};
 use super::ReadError;
 use crate::Records;
 
-/// With their keys, 64 MiB.
-pub const RUN_FLOWS: usize = 1 << 19;
+/// One run is sorted while the next is read. With the keys, that takes 60 MiB.
+pub const RUN_FLOWS: usize = 1 << 18;
+/// Slices that are merged ahead of whoever takes them.
+const SLICES_AHEAD: usize = 64;
 const BLOCK_FLOWS: usize = 1024;
 /// Distinct pairs of address and name that are kept from files.
 pub const MAX_NAMES: usize = 500_000;
@@ -37,14 +42,20 @@ pub struct Sorter {
     flows: Vec<Flow>,
     /// Each pair with the first time that it was seen.
     names: HashMap<(IpAddr, String), Time>,
-    file: Option<File>,
+    /// Also gives back the last run's memory.
+    spilling: Option<JoinHandle<io::Result<(Spill, Vec<Flow>)>>>,
+}
+
+/// Sorted runs in a temporary file.
+struct Spill {
+    file: File,
     written: u64,
     runs: Vec<VecDeque<Block>>,
 }
 
 impl Sorter {
     pub fn new(run_flows: usize) -> Self {
-        Self { run_flows, flows: Vec::new(), names: HashMap::default(), file: None, written: 0, runs: Vec::new() }
+        Self { run_flows, flows: Vec::new(), names: HashMap::default(), spilling: None }
     }
 
     pub fn add(&mut self, records: &mut Records) -> Result<(), ReadError> {
@@ -61,31 +72,66 @@ impl Sorter {
     }
 
     fn spill(&mut self) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            None => self.file.insert(tempfile::tempfile()?),
+        let (mut spill, spare) = match self.spilled()? {
+            Some(spilled) => spilled,
+            None => (Spill { file: tempfile::tempfile()?, written: 0, runs: Vec::new() }, Vec::new()),
         };
-        let mut run = VecDeque::new();
-        for keys in sorted_keys(&self.flows).chunks(BLOCK_FLOWS) {
-            let batch: FlowBatch = keys.iter().map(|(_, index)| &self.flows[*index]).collect();
-            file.write_all(batch.as_bytes())?;
-            run.push_back(Block { offset: self.written, length: batch.as_bytes().len(), first_end: keys[0].0 });
-            self.written += batch.as_bytes().len() as u64;
-        }
-        self.runs.push(run);
-        self.flows.clear();
+        let mut flows = std::mem::replace(&mut self.flows, spare);
+        self.spilling = Some(thread::Builder::new().spawn(move || spill.add(&mut flows).map(|()| (spill, flows)))?);
         Ok(())
     }
 
+    fn spilled(&mut self) -> io::Result<Option<(Spill, Vec<Flow>)>> {
+        self.spilling.take().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).transpose()
+    }
+
     pub fn finish(mut self) -> Result<InOrder, ReadError> {
-        if self.file.is_some() {
-            self.spill()?;
-            self.flows = Vec::new();
+        let mut spilled = self.spilled()?.map(|(spill, _)| spill);
+        if let Some(spill) = &mut spilled {
+            spill.add(&mut std::mem::take(&mut self.flows))?;
         }
         let mut names: Vec<_> =
             self.names.into_iter().map(|((address, name), time)| PeerName { time, address, name }).collect();
         names.sort_unstable();
-        Ok(InOrder { names, flows: self.flows, spilled: self.file.map(|file| (file, self.runs)) })
+        Ok(InOrder { names, flows: self.flows, spilled })
+    }
+}
+
+impl Spill {
+    fn add(&mut self, flows: &mut Vec<Flow>) -> io::Result<()> {
+        let mut run = VecDeque::new();
+        for keys in sorted_keys(flows).chunks(BLOCK_FLOWS) {
+            let batch: FlowBatch = keys.iter().map(|(_, index)| &flows[*index]).collect();
+            self.file.write_all(batch.as_bytes())?;
+            run.push_back(Block { offset: self.written, length: batch.as_bytes().len(), first_end: keys[0].0 });
+            self.written += batch.as_bytes().len() as u64;
+        }
+        self.runs.push(run);
+        flows.clear();
+        Ok(())
+    }
+
+    /// Stops early if nobody takes the slices any more.
+    fn merge(mut self, slices: &mpsc::SyncSender<Vec<Flow>>) -> io::Result<()> {
+        let mut heads: BinaryHeap<Head> = self.runs.into_iter().filter_map(Head::unread).collect();
+        loop {
+            let mut slice = Vec::with_capacity(BLOCK_FLOWS);
+            while slice.len() < BLOCK_FLOWS
+                && let Some(mut head) = heads.peek_mut()
+            {
+                match head.flows.pop_front() {
+                    Some(flow) => slice.push(flow),
+                    None => head.load(&mut self.file)?,
+                }
+                match head.flows.front().map(Flow::end).or(head.blocks.front().map(|block| block.first_end)) {
+                    Some(end) => head.end = end,
+                    None => drop(PeekMut::pop(head)),
+                }
+            }
+            if slice.is_empty() || slices.send(slice).is_err() {
+                return Ok(());
+            }
+        }
     }
 }
 
@@ -104,36 +150,26 @@ pub struct InOrder {
     /// Each pair of address and name once, in order of when it was first seen.
     pub names: Vec<PeerName>,
     flows: Vec<Flow>,
-    spilled: Option<(File, Vec<VecDeque<Block>>)>,
+    spilled: Option<Spill>,
 }
 
 impl InOrder {
     /// Calls `take` with the flows in [`Flow::event_order`], about a thousand at a time.
     pub fn for_each<E: From<ReadError>>(self, mut take: impl FnMut(&[Flow]) -> Result<(), E>) -> Result<(), E> {
-        let mut slice = Vec::with_capacity(BLOCK_FLOWS);
-        let Some((mut file, runs)) = self.spilled else {
+        let Some(spill) = self.spilled else {
+            let mut slice = Vec::with_capacity(BLOCK_FLOWS);
             return sorted_keys(&self.flows).chunks(BLOCK_FLOWS).try_for_each(|keys| {
                 slice.clear();
                 slice.extend(keys.iter().map(|(_, index)| self.flows[*index]));
                 take(&slice)
             });
         };
-        let mut heads: BinaryHeap<Head> = runs.into_iter().filter_map(Head::unread).collect();
-        while let Some(mut head) = heads.peek_mut() {
-            match head.flows.pop_front() {
-                Some(flow) => slice.push(flow),
-                None => head.load(&mut file).map_err(ReadError::from)?,
-            }
-            match head.flows.front().map(Flow::end).or(head.blocks.front().map(|block| block.first_end)) {
-                Some(end) => head.end = end,
-                None => drop(PeekMut::pop(head)),
-            }
-            if slice.len() == BLOCK_FLOWS {
-                take(&slice)?;
-                slice.clear();
-            }
-        }
-        if slice.is_empty() { Ok(()) } else { take(&slice) }
+        thread::scope(|scope| {
+            let (sender, slices) = mpsc::sync_channel(SLICES_AHEAD);
+            let merging = scope.spawn(move || spill.merge(&sender));
+            slices.into_iter().try_for_each(|slice| take(&slice))?;
+            Ok(merging.join().unwrap_or_else(|panic| resume_unwind(panic)).map_err(ReadError::from)?)
+        })
     }
 }
 

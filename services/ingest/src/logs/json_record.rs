@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::{
     Layout, LogOptions, Problem, aws, azure,
     field::{Field, append_key},
+    json_shapes::{Leaf, Shapes},
     row::{Cells, Row, RowReader},
     table::Table,
 };
@@ -18,10 +19,12 @@ use crate::Output;
 
 /// Azure's tuples lie deepest, five objects down.
 const MAX_DEPTH: u8 = 8;
+const MAX_LEAVES: usize = 256;
 
 pub struct JsonRecords<'o> {
     options: &'o LogOptions,
     rows: RowReader,
+    shapes: Shapes,
     aws: Option<Table>,
     key: Vec<u8>,
     text: Vec<u8>,
@@ -37,6 +40,8 @@ struct Found<'j> {
     messages: Vec<&'j RawValue>,
     azure_tuples: Vec<&'j RawValue>,
     is_envelope: bool,
+    /// Every value that was not looked into, if the object's shape is to be learned.
+    leaves: Option<Vec<(&'j RawValue, Field)>>,
 }
 
 #[derive(Deserialize)]
@@ -85,7 +90,14 @@ fn note(problems: &mut Vec<Problem>, outcome: Result<(), Problem>) {
 
 impl<'o> JsonRecords<'o> {
     pub fn new(options: &'o LogOptions) -> Self {
-        Self { options, rows: RowReader::new(options), aws: None, key: Vec::new(), text: Vec::new() }
+        Self {
+            options,
+            rows: RowReader::new(options),
+            shapes: Shapes::default(),
+            aws: None,
+            key: Vec::new(),
+            text: Vec::new(),
+        }
     }
 
     /// Reads the object at the start of `json`. Returns its length, and what was wrong with records in it.
@@ -103,6 +115,11 @@ impl<'o> JsonRecords<'o> {
         problems: &mut Vec<Problem>,
     ) -> serde_json::Result<usize> {
         let mut found = Found::default();
+        if let Some((length, layout)) = self.shapes.read(json, &mut found.cells) {
+            note(problems, self.rows.read(&Row { text: json, cells: &found.cells, layout }, output));
+            return Ok(length);
+        }
+        (found.cells, found.leaves) = (Cells::default(), self.shapes.wants_more().then(Vec::new));
         self.key.clear();
         self.text.clear();
         let mut parser = serde_json::Deserializer::from_slice(json);
@@ -116,6 +133,13 @@ impl<'o> JsonRecords<'o> {
         if layout.has_any(&[Field::SrcIp, Field::DstIp, Field::PacketSrcIp, Field::LogStatus])
             || (layout.has(Field::EventType) && layout.has(Field::Logged))
         {
+            if let Some(leaves) = found.leaves {
+                let place = |(value, field): (&RawValue, Field)| {
+                    let start = value.get().as_ptr().addr() - json.as_ptr().addr();
+                    (start..start + value.get().len(), field)
+                };
+                self.shapes.learn(&json[..length], &leaves.into_iter().map(place).collect::<Vec<Leaf>>(), *layout);
+            }
             note(problems, self.rows.read(&Row { text: &self.text, cells: &found.cells, layout: *layout }, output));
         } else if found.is_envelope || !found.messages.is_empty() {
             output.tally.other += u64::from(found.is_envelope);
@@ -147,6 +171,7 @@ impl<'o> JsonRecords<'o> {
     /// Takes the member whose name has just been added to `self.key`.
     fn member<'j>(&mut self, value: &'j RawValue, found: &mut Found<'j>, depth: u8) {
         let nested = value.get().starts_with(['{', '[']);
+        let mut field = Field::Ignored;
         match &self.key[..] {
             b"flowid" => found.has_flow_id = true,
             b"message" | b"log" => found.messages.push(value),
@@ -155,7 +180,7 @@ impl<'o> JsonRecords<'o> {
             | b"http"
                 if nested =>
             {
-                self.descend(value, found, depth);
+                return self.descend(value, found, depth);
             }
             // These only wrap, so the keys inside them stand for themselves.
             key @ (b"conn" | b"ssl" | b"jsonpayload" | b"logevents" | b"records" | b"properties" | b"flowrecords"
@@ -164,15 +189,17 @@ impl<'o> JsonRecords<'o> {
             {
                 found.is_envelope |= matches!(key, b"flows" | b"logevents");
                 self.key.clear();
-                self.descend(value, found, depth);
+                return self.descend(value, found, depth);
             }
             key => {
-                let field = found.layout.add_key(key, &self.options.columns);
+                field = found.layout.add_key(key, &self.options.columns);
                 if field != Field::Ignored {
                     found.cells.append(field, content(value).as_bytes(), &mut self.text);
                 }
             }
         }
+        found.leaves.take_if(|leaves| leaves.len() >= MAX_LEAVES);
+        found.leaves.iter_mut().for_each(|leaves| leaves.push((value, field)));
     }
 
     fn descend<'j>(&mut self, value: &'j RawValue, found: &mut Found<'j>, depth: u8) {

@@ -5,6 +5,7 @@ mod azure;
 mod field;
 mod json;
 mod json_record;
+mod json_shapes;
 mod names;
 mod number;
 mod plain;

@@ -1,13 +1,28 @@
 //! Writes Spoor's own flow record, as CSV or as JSON lines. Both can be read back.
 
 use std::{
-    fmt,
     io::{self, Write},
+    net::IpAddr,
 };
 
-use spoor_types::{Count, Flow};
+use spoor_types::{Flow, Time};
 
 use super::transport::protocol_name;
+
+const NAMES: [&str; 12] = [
+    "start",
+    "duration",
+    "proto",
+    "src_ip",
+    "src_port",
+    "dst_ip",
+    "dst_port",
+    "src_bytes",
+    "dst_bytes",
+    "src_packets",
+    "dst_packets",
+    "sampling_rate",
+];
 
 /// Writes the plain CSV. Give it a buffered writer.
 pub struct CsvWriter<W>(W);
@@ -15,21 +30,15 @@ pub struct CsvWriter<W>(W);
 impl<W: Write> CsvWriter<W> {
     /// Writes the header.
     pub fn new(mut target: W) -> io::Result<Self> {
-        target.write_all(
-            b"start,duration,proto,src_ip,src_port,dst_ip,dst_port,src_bytes,dst_bytes,src_packets,dst_packets,sampling_rate\n",
-        )?;
+        writeln!(target, "{}", NAMES.join(","))?;
         Ok(Self(target))
     }
 
     pub fn write(&mut self, flow: &Flow) -> io::Result<()> {
-        write!(self.0, "{},{},", flow.start, Or(seconds(flow.duration_micros), ""))?;
-        match protocol_name(flow.proto) {
-            Some(name) => self.0.write_all(name.as_bytes())?,
-            None => write!(self.0, "{}", flow.proto)?,
-        }
-        write!(self.0, ",{},{},{},{}", flow.src_ip, Or(flow.src_port, ""), flow.dst_ip, Or(flow.dst_port, ""))?;
-        for (_, value) in counters(flow) {
-            write!(self.0, ",{}", Or(value, ""))?;
+        let proto = protocol_name(flow.proto).map_or(Value::Number(flow.proto.into()), Value::Word);
+        for (index, value) in values(flow, proto).into_iter().enumerate() {
+            self.0.write_all(if index == 0 { b"" } else { b"," })?;
+            value.map_or(Ok(()), |value| value.write(&mut self.0))?;
         }
         self.0.write_all(b"\n")
     }
@@ -42,46 +51,71 @@ impl<W: Write> CsvWriter<W> {
 }
 
 pub fn write_json_line(target: &mut impl Write, flow: &Flow) -> io::Result<()> {
-    write!(
-        target,
-        r#"{{"start":"{}","duration":{},"proto":{},"src_ip":"{}","src_port":{},"dst_ip":"{}","dst_port":{}"#,
-        flow.start,
-        Or(seconds(flow.duration_micros), "null"),
-        flow.proto,
-        flow.src_ip,
-        Or(flow.src_port, "null"),
-        flow.dst_ip,
-        Or(flow.dst_port, "null"),
-    )?;
-    for (name, value) in counters(flow) {
-        write!(target, r#","{name}":{}"#, Or(value, "null"))?;
+    for (index, value) in values(flow, Value::Number(flow.proto.into())).into_iter().enumerate() {
+        let opening = if index == 0 { "{\"" } else { ",\"" };
+        [opening, NAMES[index], "\":"].iter().try_for_each(|part| target.write_all(part.as_bytes()))?;
+        match value.unwrap_or(Value::Word("null")) {
+            text @ (Value::Time(_) | Value::Address(_)) => {
+                target.write_all(b"\"").and_then(|()| text.write(target))?;
+                target.write_all(b"\"")?;
+            }
+            other => other.write(target)?,
+        }
     }
     target.write_all(b"}\n")
 }
 
-fn counters(flow: &Flow) -> [(&'static str, Option<u64>); 5] {
+/// In the order of [`NAMES`].
+fn values(flow: &Flow, proto: Value) -> [Option<Value>; NAMES.len()] {
+    let port = |port: Option<u16>| port.map(|port| Value::Number(port.into()));
     [
-        ("src_bytes", flow.src_bytes.get()),
-        ("dst_bytes", flow.dst_bytes.get()),
-        ("src_packets", flow.src_packets.get()),
-        ("dst_packets", flow.dst_packets.get()),
-        ("sampling_rate", flow.sampling_rate.map(u64::from)),
+        Some(Value::Time(flow.start)),
+        flow.duration_micros.get().map(Value::Micros),
+        Some(proto),
+        Some(Value::Address(flow.src_ip)),
+        port(flow.src_port),
+        Some(Value::Address(flow.dst_ip)),
+        port(flow.dst_port),
+        flow.src_bytes.get().map(Value::Number),
+        flow.dst_bytes.get().map(Value::Number),
+        flow.src_packets.get().map(Value::Number),
+        flow.dst_packets.get().map(Value::Number),
+        flow.sampling_rate.map(|rate| Value::Number(rate.into())),
     ]
 }
 
-/// Exact, since microseconds up to the year 2106 fit in a double, which prints its shortest spelling.
-fn seconds(micros: Count) -> Option<f64> {
-    micros.get().map(|micros| micros as f64 / 1e6)
+#[derive(Clone, Copy)]
+enum Value {
+    Time(Time),
+    /// Written as seconds.
+    Micros(u64),
+    Address(IpAddr),
+    Number(u64),
+    Word(&'static str),
 }
 
-/// A value, or the spelling of "unknown".
-struct Or<T>(Option<T>, &'static str);
-
-impl<T: fmt::Display> fmt::Display for Or<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Some(value) => value.fmt(f),
-            None => f.write_str(self.1),
+impl Value {
+    /// The common values go around `std::fmt`, which would take most of the time of `spoor flows`.
+    fn write(self, target: &mut impl Write) -> io::Result<()> {
+        let mut digits = itoa::Buffer::new();
+        match self {
+            Self::Time(time) => write!(target, "{time}"),
+            Self::Micros(micros) => {
+                target.write_all(digits.format(micros / 1_000_000).as_bytes())?;
+                match &digits.format(1_000_000 + micros % 1_000_000).trim_end_matches('0').as_bytes()[1..] {
+                    [] => Ok(()),
+                    fraction => target.write_all(b".").and_then(|()| target.write_all(fraction)),
+                }
+            }
+            Self::Address(IpAddr::V4(address)) => {
+                address.octets().into_iter().enumerate().try_for_each(|(index, octet)| {
+                    target.write_all(if index == 0 { b"" } else { b"." })?;
+                    target.write_all(digits.format(octet).as_bytes())
+                })
+            }
+            Self::Address(address) => write!(target, "{address}"),
+            Self::Number(number) => target.write_all(digits.format(number).as_bytes()),
+            Self::Word(word) => target.write_all(word.as_bytes()),
         }
     }
 }

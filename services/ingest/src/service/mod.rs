@@ -7,7 +7,7 @@ mod templates;
 use std::{
     net::SocketAddr,
     sync::{Arc, Mutex, OnceLock},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use spoor_runtime::{
@@ -22,10 +22,10 @@ use crate::live::{Collector, KafkaHealth, Payload, UdpOptions, listen_address};
 
 /// The longest that a flow waits for others to share its message.
 const LINGER: Duration = Duration::from_millis(5);
-/// The same after a message of [`BUSY_FLOWS`] or more. Each message costs several wake-ups, which at such rates add up
-/// to more than the decoding.
-const BUSY_LINGER: Duration = Duration::from_millis(30);
-const BUSY_FLOWS: usize = 500;
+/// The same after a whole second above [`BUSY_FLOWS_PER_SECOND`]. Each message costs several wake-ups, which at such
+/// rates add up to more than the decoding. An exporter's short burst does not count, so it delays no alert.
+const BUSY_LINGER: Duration = Duration::from_millis(20);
+const BUSY_FLOWS_PER_SECOND: f64 = 100_000.0;
 /// After SIGTERM, for how long the queue may wait for NATS.
 const GRACE: Duration = Duration::from_secs(20);
 
@@ -122,7 +122,7 @@ fn start_kafka(
 
 /// One message at a time, so that the stream has the order of the queue.
 async fn publish(status: Arc<Status>) -> anyhow::Result<()> {
-    let mut linger = LINGER;
+    let (mut linger, mut since, mut counted) = (LINGER, Instant::now(), 0);
     while let Some(entry) = status.collector.queue.next(linger).await {
         let (flows, message) = match entry.payload {
             Payload::Flows(batch) => (batch.len(), Outgoing::flows(entry.id, batch)),
@@ -131,7 +131,11 @@ async fn publish(status: Arc<Status>) -> anyhow::Result<()> {
             Payload::Tick(time) => (0, Outgoing::tick(time)),
         };
         let stored = status.bus.publish(&message).await?;
-        linger = if flows >= BUSY_FLOWS { BUSY_LINGER } else { LINGER };
+        counted += flows;
+        if let seconds @ 1.0.. = since.elapsed().as_secs_f64() {
+            linger = if counted as f64 >= BUSY_FLOWS_PER_SECOND * seconds { BUSY_LINGER } else { LINGER };
+            (since, counted) = (Instant::now(), 0);
+        }
         status.count_stored(flows as u64, stored.duplicate);
         if let Some(receipt) = entry.stored {
             // The sender may have given up, and will then send the same again.
