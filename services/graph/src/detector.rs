@@ -20,7 +20,7 @@ use crate::{
     clock::{self, Millis, STEP},
     conversations::{Conversation, JOIN_WINDOW, Joiner},
     drops::{Dropped, Drops},
-    graph::{Graph, NodeId},
+    graph::{Graph, NodeId, look_ahead::LOOK_AHEAD},
     scoring::{Call, SWEEP_SPAN, Scorer},
 };
 
@@ -104,7 +104,14 @@ impl Detector {
         inference: &dyn Inference,
         watcher: &mut dyn Watcher,
     ) -> Result<(), InferenceError> {
-        for flow in flows {
+        for (index, flow) in flows.iter().enumerate() {
+            if index % LOOK_AHEAD == 0 && self.state.graph.is_large() {
+                let next = &flows[index..flows.len().min(index + LOOK_AHEAD)];
+                self.state.joiner.look_ahead(next);
+                self.state
+                    .graph
+                    .look_ahead(next, |address| self.settings.internal.iter().any(|range| range.contains(address)));
+            }
             if self.is_backfilling(flow.end(), inference)? {
                 self.state.drops.count(Dropped::DuringBackfill);
                 continue;

@@ -1,8 +1,8 @@
 //! Connections seen lately, to recognise their other half, their later slices and their duplicates.
 
-use std::{mem, net::IpAddr};
+use std::{hint::black_box, mem, net::IpAddr};
 
-use foldhash::{HashMap, fast::RandomState};
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
@@ -180,7 +180,7 @@ impl<'de> Deserialize<'de> for Generation {
 pub(super) struct Recent {
     current: Generation,
     previous: Generation,
-    long: HashMap<Key, Connection>,
+    long: Generation,
     rotated: Millis,
 }
 
@@ -192,15 +192,22 @@ impl Recent {
         let may_be_a_slice =
             millis(flow.end()) - millis(flow.start) >= LONG || whole_flags(flow).is_none_or(|f| f & tcp::SYN == 0);
         self.current.0.entry(key).or_insert_with(|| {
-            let long = || if may_be_a_slice { self.long.remove(&key) } else { None };
+            let long = || if may_be_a_slice { self.long.0.swap_remove(&key) } else { None };
             self.previous.0.get_mut(&key).map(mem::take).or_else(long).unwrap_or_default()
         })
     }
 
+    /// As [`crate::graph::Graph::look_ahead`].
+    pub fn look_ahead(&self, flows: &[Flow]) {
+        for (key, _) in flows.iter().map(Key::of) {
+            black_box((self.current.0.get_index_of(&key), self.previous.0.get_index_of(&key)));
+        }
+    }
+
     fn rotate(&mut self, now: Millis) {
-        self.long.retain(|_, connection| now - connection.last_end < LONG_MEMORY);
+        self.long.0.retain(|_, connection| now - connection.last_end < LONG_MEMORY);
         let long = self.previous.0.drain(..).filter(|(_, connection)| connection.is_long());
-        self.long.extend(long.take(MAX_GENERATION - self.long.len()));
+        self.long.0.extend(long.take(MAX_GENERATION - self.long.0.len()));
         mem::swap(&mut self.current, &mut self.previous);
         self.rotated = now;
     }

@@ -32,6 +32,11 @@ impl Snapshot {
         if self.graph.offsets.is_empty() {
             self.graph.offsets.push(0);
         }
+        let profiles = hosts.iter().filter_map(|&id| graph.profile(id));
+        let shown =
+            profiles.map(|profile| MAX_EDGES.min(profile.active_edges(graph.clock.step).len() + profile.pinned.len()));
+        self.graph.edges.reserve(shown.sum::<usize>() * EdgeFeature::COUNT);
+        self.graph.hosts.reserve(hosts.len() * HostFeature::COUNT);
         let mut ranked = Vec::new();
         for &id in hosts {
             let Some(profile) = graph.profile(id) else { continue };

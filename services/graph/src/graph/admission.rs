@@ -12,7 +12,7 @@ use spoor_types::Host;
 use crate::checkpoint::raw;
 
 /// The largest tenant's hosts can all appear in its first step.
-pub(super) const MAX_STRANGERS: u32 = 1 << 16;
+const MAX_STRANGERS: u32 = 1 << 16;
 /// Conversations that tell a machine from a spoofed address.
 pub(super) const PERSISTENT: u8 = 4;
 const ADMITTED_IN_SIEGE_STEP: u32 = 4096;
@@ -38,7 +38,7 @@ struct Siege {
 impl Admission {
     /// If the address may have a node, the conversations that it has had without one.
     pub fn admit(&mut self, host: &Host) -> Option<u8> {
-        if self.siege.is_none() && !self.is_crowded() {
+        if !self.is_crowded() {
             return Some(0);
         }
         let siege = self.siege.get_or_insert_with(|| Siege { knocks: vec![0; KNOCK_SLOTS], admitted: 0, refused: 0 });
@@ -61,7 +61,7 @@ impl Admission {
     }
 
     pub fn is_crowded(&self) -> bool {
-        self.strangers >= MAX_STRANGERS
+        self.siege.is_some() || self.strangers >= MAX_STRANGERS
     }
 
     pub fn close_step(&mut self) {

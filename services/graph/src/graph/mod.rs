@@ -6,6 +6,7 @@ pub(crate) mod example;
 mod forget;
 pub(crate) mod hops;
 mod leases;
+pub(crate) mod look_ahead;
 pub(crate) mod meter;
 pub(crate) mod node;
 mod record;

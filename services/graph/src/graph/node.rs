@@ -200,6 +200,19 @@ impl Profile {
         self.active_step == Some(step) && self.swept_step.replace(step) != Some(step)
     }
 
+    /// Reads the parts that every conversation changes, for [`super::Graph::look_ahead`].
+    pub fn glance(&self) -> impl Sized + use<> {
+        let day = |habit| self.meters.0[habit as usize].day;
+        (
+            self.conversations,
+            self.last_client_hour,
+            self.active_step,
+            day(Habit::Opened),
+            day(Habit::Upload),
+            day(Habit::Push),
+        )
+    }
+
     pub fn is_suspect(&self, now: Millis) -> bool {
         self.suspect_until.is_some_and(|until| now < until)
     }

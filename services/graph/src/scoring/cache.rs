@@ -24,7 +24,10 @@ impl History {
         let own = self.steps.iter().position(|&held| held == step);
         let stale = || self.steps.iter().position(|held| held.abs_diff(step) >= Shape::STEPS as u64);
         let row = own.or_else(stale).unwrap_or_else(|| {
-            self.rows.reserve_exact(embedding.len());
+            // Room for one, or else for all: growing row by row would leave the allocator full of holes.
+            self.rows.reserve_exact(
+                if self.steps.is_empty() { 1 } else { Shape::STEPS.saturating_sub(self.steps.len()) } * embedding.len(),
+            );
             self.rows.resize(self.rows.len() + embedding.len(), f16::ZERO);
             self.steps.push(step);
             self.steps.len() - 1

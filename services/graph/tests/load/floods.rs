@@ -60,12 +60,14 @@ fn spoofed_sources_are_neither_scored_nor_kept_and_leave_the_real_hosts_as_they_
 #[test]
 fn a_real_machine_joins_during_a_flood_and_any_does_after_it() {
     let mut tenant = Tenant::new(Default::default());
-    tenant.observe(work(0).chain(work(1)));
+    let late_comer = |seconds| [connection(seconds, host(800), SERVER, 53)];
+    tenant.observe(work(0).chain(late_comer(200.0)).chain(work(1)));
     for (number, spoofed) in flood(1, host).enumerate() {
         let real = (number > 100_000 && number % 5000 == 0)
             .then(|| connection(400.0 + number as f64 * 1e-6, host(900), SERVER, 53));
         tenant.observe(real.into_iter().chain([spoofed]));
     }
+    tenant.observe(late_comer(500.0));
     tenant.observe(work(2).chain(work(3)).chain([connection(999.0, host(901), SERVER, 53)]));
     assert_eq!([900, 901, 1000 + SPOOFED].map(|number| knows(&tenant, host(number))), [true, true, false]);
 }
