@@ -71,9 +71,7 @@ impl Detector {
         settings: DetectionSettings,
         card: ModelCard,
     ) -> Result<Self, CheckpointError> {
-        let mut state: State = checkpoint::read(&mut source)?;
-        state.graph.index_edges();
-        Ok(Self::with_state(state, settings, card))
+        Ok(Self::with_state(checkpoint::read(&mut source)?, settings, card))
     }
 
     pub fn restore(bytes: &[u8], settings: DetectionSettings, card: ModelCard) -> Result<Self, CheckpointError> {

@@ -91,7 +91,7 @@ pub fn largest_tenant() {
         )));
         edges.len() < EDGES
     };
-    let history: Vec<Flow> = office(54_000, 0.3, 6.0, Export::Log).flows().take_while(short_of_edges).collect();
+    let history: Vec<Flow> = office(58_000, 0.3, 6.0, Export::Log).flows().take_while(short_of_edges).collect();
     drop(edges);
     let mut tenant = Tenant::start();
     tenant.teach(&history);

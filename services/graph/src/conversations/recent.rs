@@ -20,7 +20,8 @@ const TCP_IDLE: Millis = 330 * SECOND;
 /// A record this long may have been cut by an active timeout. The next slice then ends up to an hour later.
 const LONG: Millis = 50 * SECOND;
 const LONG_MEMORY: Millis = 3900 * SECOND;
-const MAX_GENERATION: usize = 400_000;
+/// As many as a table of 2^18 places holds: about a minute of the largest tenant's connections.
+const MAX_GENERATION: usize = 7 << 15;
 
 /// The same for both directions: the addresses, then the site, the protocol and both ports. With IPv6, their digest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
@@ -207,7 +208,7 @@ impl Recent {
     fn rotate(&mut self, now: Millis) {
         self.long.0.retain(|_, connection| now - connection.last_end < LONG_MEMORY);
         let long = self.previous.0.drain(..).filter(|(_, connection)| connection.is_long());
-        self.long.0.extend(long.take(MAX_GENERATION - self.long.0.len()));
+        self.long.0.extend(long.take(MAX_GENERATION.saturating_sub(self.long.0.len())));
         mem::swap(&mut self.current, &mut self.previous);
         self.rotated = now;
     }

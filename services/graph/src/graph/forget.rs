@@ -52,7 +52,7 @@ impl Graph {
     fn detach(&mut self, chosen: impl Fn((NodeId, NodeId)) -> bool) {
         let mut keys: Vec<_> = self.dormant.extract_if(|key, _| chosen(key.ends())).map(|(key, _)| key).collect();
         for id in self.edges.ids_where(|edge| chosen(edge.key.ends())) {
-            self.edge_ids.remove(keys.push_mut(self.edges.remove(id).key));
+            keys.push(self.edges.remove(id).key);
         }
         keys.into_iter().for_each(|key| self.uncount(key));
         let mut pairs = self.forget_pairs(|ends, _| chosen(ends));

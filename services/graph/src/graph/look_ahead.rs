@@ -45,7 +45,7 @@ impl Graph {
             });
         }
         for (key, edge) in keys.iter().flatten().zip(&mut edges) {
-            *edge = self.edge_ids.get(key).copied();
+            *edge = self.edges.likely_id(key);
         }
         for edge in edges.into_iter().flatten().filter_map(|id| self.edges.get(id)) {
             // One field of each cache line.

@@ -2,6 +2,7 @@
 
 mod admission;
 pub(crate) mod edge;
+mod edges;
 pub(crate) mod example;
 mod forget;
 pub(crate) mod hops;
@@ -18,7 +19,7 @@ mod visitors;
 
 use std::net::IpAddr;
 
-use edge::{Dormant, Edge, EdgeKey, ServiceKey, Services};
+use edge::{Dormant, EdgeKey, ServiceKey, Services};
 use foldhash::HashMap;
 use hops::Hops;
 use meter::{Calendar, Meter};
@@ -39,7 +40,7 @@ pub(crate) type EdgeId = u32;
 pub(crate) struct Graph {
     pub clock: Clock,
     pub nodes: Slab<Node>,
-    pub edges: Slab<Edge>,
+    pub edges: edges::Edges,
     pub services: Services,
     pub subnets: HashMap<Subnet, SubnetUse>,
     /// Remembered edges by port, and by whether they lead outside.
@@ -53,9 +54,6 @@ pub(crate) struct Graph {
     node_ids: HashMap<Host, NodeId>,
     internal_nodes: u32,
     admission: admission::Admission,
-    /// [`Graph::index_edges`] makes it again.
-    #[serde(skip)]
-    edge_ids: HashMap<EdgeKey, EdgeId>,
     dormant: HashMap<EdgeKey, Dormant>,
     pairs: HashMap<(NodeId, NodeId), Pair>,
     /// Hosts with an active edge in the open step, in order of their first.
@@ -107,12 +105,6 @@ impl Moment {
 }
 
 impl Graph {
-    /// Completes a graph that was read from a checkpoint.
-    pub fn index_edges(&mut self) {
-        self.edge_ids.reserve(self.edges.len());
-        self.edge_ids.extend(self.edges.with_ids().map(|(id, edge)| (edge.key, id)));
-    }
-
     pub fn moment(&self) -> Moment {
         Moment(self.clock, self.activity)
     }

@@ -49,8 +49,8 @@ impl Graph {
         let server = self.touch(host(conversation.server, to_inside), to_inside, Some(client), settings)?;
         let key =
             EdgeKey { client, service: ServiceKey { server, proto: conversation.proto, port: conversation.port } };
-        let id = match self.edge_ids.get(&key) {
-            Some(&id) => id,
+        let id = match self.edges.id(&key) {
+            Some(id) => id,
             None => self.expand(key, conversation, settings, notable)?,
         };
         if !self.edges[id].is_active(self.clock.step) {
@@ -154,7 +154,7 @@ impl Graph {
             None if self.has_fanned_out(key.client) => return Err(Dropped::FanOutLimit),
             None => Edge::new(key, self.first_contact(key, conversation, notable), self.clock.step),
         };
-        Ok(*self.edge_ids.entry(key).or_insert(self.edges.insert(edge)))
+        Ok(self.edges.insert(edge))
     }
 
     /// Counts an edge that was never seen before, and describes the moment.

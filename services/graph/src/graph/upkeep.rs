@@ -4,6 +4,7 @@ use spoor_types::DetectionSettings;
 
 use super::{
     Graph, NodeId,
+    edge::Edge,
     hops::HOP_MEMORY,
     node::{Census, Node},
 };
@@ -37,11 +38,10 @@ impl Graph {
     fn prune(&mut self, idle: Millis, memory: Millis, max_dormant: usize) {
         let (clock, hops) = (self.clock, &self.hops.recent);
         // After a long outage its nodes are about to be forgotten, and no edge may outlive those.
-        let in_view = |edge: &super::Edge| clock.now - edge.last_seen < memory && hops.contains_key(&edge.key.ends());
+        let in_view = |edge: &Edge| clock.now - edge.last_seen < memory && hops.contains_key(&edge.key.ends());
         for id in self.edges.ids_where(|edge| clock.now - edge.last_seen >= idle && !in_view(edge)) {
             let edge = self.edges.remove(id);
             let key = edge.key;
-            self.edge_ids.remove(&key);
             self.pairs.entry(key.ends()).and_modify(|pair| pair.refresh(edge.last_seen));
             if self.dormant.len() >= 2 * max_dormant {
                 self.uncount(key);
