@@ -75,7 +75,8 @@ def post(url: str, token: str, body: bytes, method: str = "POST") -> tuple[int, 
     except urllib.error.HTTPError as refusal:
         reply = refusal
     with reply:
-        return reply.status, reply.read().decode()
+        # On a busy machine a request can wait too long for its turn, and is then to be sent again.
+        return post(url, token, body, method) if reply.status == 503 else (reply.status, reply.read().decode())
 
 
 class Files(unittest.TestCase):

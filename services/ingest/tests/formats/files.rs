@@ -105,7 +105,7 @@ fn a_file_that_cannot_be_read_is_named_with_the_cause() {
 fn a_decompression_bomb_is_refused() {
     let comments = zstd::encode_all(format!("#{}\n", "x".repeat(1 << 16)).repeat(256).as_bytes(), 1).unwrap();
     let bomb = [zstd::encode_all(&csv()[..], 1).unwrap(), comments.repeat(1000)].concat();
-    assert!(read(bomb).unwrap_err().contains("expands more than 500 times"));
+    assert!(read(bomb).unwrap_err().contains("expands more than 200 times"));
 }
 
 #[test]
