@@ -1,4 +1,4 @@
-.PHONY: test test-analyst test-faults test-faults-all dist chart check-release deny samples e2e e2e-all benchmark-operator benchmark-growth lint generate image benchmark
+.PHONY: test test-kernels test-analyst test-faults test-faults-all dist chart check-release deny samples e2e e2e-all benchmark-operator benchmark-growth lint generate image image-cuda benchmark
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE ?= spoor:$(VERSION)
@@ -15,6 +15,11 @@ PYTHON = $(shell git ls-files '*.py'; git grep -lE '^.!.*python' -- ':!*.py')
 # Everything that needs no cluster.
 test:
 	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server cargo test $(WORKSPACE)
+
+# The kernels against NVRTC and PyTorch Geometric, which it installs in target/peer if need be.
+test-kernels:
+	cargo build $(WORKSPACE) --all-targets
+	kernels/peer/check "$${CARGO_TARGET_DIR:-target}/debug/spoor-kernel-check"
 
 # `spoor run` with Chromium and rsyslog. It needs both, rsyslog-gnutls, openssl, and e2e/analyst/requirements.txt.
 test-analyst:
@@ -94,3 +99,7 @@ check-release: dist
 
 image:
 	docker build --tag $(IMAGE) .
+
+# For GPU pods, which look for this tag.
+image-cuda:
+	docker build --target cuda --tag $(IMAGE)-cuda .

@@ -67,6 +67,9 @@ spec:
             description: "What one client's detector should be. Every field is optional: the chart's `tenantDefaults` fill in what is left out."
             nullable: true
             properties:
+              bf16:
+                description: "Lets the CPU pod sweep in bf16 where its processor can. It is faster, and can move an alert that is near its threshold. Default: `false`."
+                type: boolean
               collector:
                 description: How exporters reach the ingest service.
                 nullable: true
@@ -650,7 +653,9 @@ spec:
                     - CpuForTesting
                     type: string
                   image:
-                    description: The image for GPU pods, where it differs from `spec.image`.
+                    description: >-
+                      The image for GPU pods. By default it is the other pods' image, with `-cuda`
+                      after a tag that has no digest.
                     nullable: true
                     properties:
                       pullSecrets:

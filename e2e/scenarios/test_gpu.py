@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 from harness.kube import Json, run, wait_until
+from harness.release import IMAGE
 from harness.scenario import Scenario, local_only, slow
 from harness.tenant import Tenant
 from harness.traffic import newcomers
@@ -56,8 +57,8 @@ class Counts(GpuScenario):
         self.assertEqual(self.replicas(low), 4)
 
     def test_the_cpu_pod_detects_while_gpu_pods_fail_or_pend(self) -> None:
-        # CUDA is the default, and this node has none.
-        gpu: Json = {"minReplicas": 1, "maxReplicas": 1}
+        # CUDA is the default. This node has neither it nor the image's CUDA variant.
+        gpu: Json = {"minReplicas": 1, "maxReplicas": 1, "image": {"tag": IMAGE.rsplit(":", 1)[1]}}
         spec = REPLAYED | {"model": self.share_weights()}
         tenant = self.tenant("acme", **spec, gpu=gpu)
         for step, (resource, reason) in enumerate([("nvidia.com/gpu", "CUDA"), ("example.com/gpu", "Insufficient")]):

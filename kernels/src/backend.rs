@@ -1,3 +1,21 @@
+/// What follows a product in [`Backend::fused_linear`], in this order.
+pub struct Finish<M> {
+    /// See [`Backend::dropout`].
+    pub dropout: f32,
+    /// Added to the product, whose shape it has.
+    pub onto: Option<M>,
+    pub relu: bool,
+}
+
+impl<M> Finish<M> {
+    pub const NOTHING: Self = Self { dropout: 0.0, onto: None, relu: false };
+    pub const RELU: Self = Self { dropout: 0.0, onto: None, relu: true };
+
+    pub fn onto(matrix: M) -> Self {
+        Self { dropout: 0.0, onto: Some(matrix), relu: false }
+    }
+}
+
 /// The operations that a forward pass may use. Matrices are two-dimensional, row-major `f32`.
 ///
 /// Shapes are the caller's responsibility: requests are validated before they reach a back end.
@@ -92,4 +110,49 @@ pub trait Backend {
 
     /// The last row of each sequence of `length` rows.
     fn last_rows(&self, matrix: &Self::Matrix, length: usize) -> Result<Self::Matrix, Self::Error>;
+
+    // The rest are defined by the operations above. A back end overrides them to pass over memory once.
+
+    fn fused_linear(
+        &self,
+        input: &Self::Matrix,
+        weight: &Self::Matrix,
+        bias: &Self::Matrix,
+        finish: Finish<Self::Matrix>,
+    ) -> Result<Self::Matrix, Self::Error> {
+        let mut output = self.linear(input, weight, bias)?;
+        if finish.dropout > 0.0 {
+            output = self.dropout(output, finish.dropout)?;
+        }
+        if let Some(onto) = finish.onto {
+            output = self.add(onto, &output)?;
+        }
+        if finish.relu { self.relu(output) } else { Ok(output) }
+    }
+
+    /// `relu(edges + their nodes' rows) + residual`.
+    fn activate_edges(
+        &self,
+        edges: Self::Matrix,
+        nodes: &Self::Matrix,
+        adjacency: &Self::Adjacency,
+        residual: Option<&Self::Matrix>,
+    ) -> Result<Self::Matrix, Self::Error> {
+        let edges = self.relu(self.add_to_edges(edges, nodes, adjacency)?)?;
+        match residual {
+            Some(residual) => self.add(edges, residual),
+            None => Ok(edges),
+        }
+    }
+
+    /// The layer norm of `input + residual`, which have one shape.
+    fn add_and_norm(
+        &self,
+        input: Self::Matrix,
+        residual: &Self::Matrix,
+        scale: &Self::Matrix,
+        shift: &Self::Matrix,
+    ) -> Result<Self::Matrix, Self::Error> {
+        self.layer_norm(&self.add(input, residual)?, scale, shift)
+    }
 }

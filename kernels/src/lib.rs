@@ -2,5 +2,6 @@
 
 mod backend;
 pub mod cpu;
+pub mod cuda;
 
-pub use backend::Backend;
+pub use backend::{Backend, Finish};

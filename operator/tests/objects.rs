@@ -32,7 +32,13 @@ impl Surroundings for Namespace {
 }
 
 fn objects(spec: Value) -> Result<Vec<Object>, Vec<String>> {
-    let config = Config::parse(include_str!("fixtures/config.json")).unwrap();
+    objects_under(|_| {}, spec)
+}
+
+fn objects_under(change: fn(&mut Value), spec: Value) -> Result<Vec<Object>, Vec<String>> {
+    let mut config = serde_json::from_str(include_str!("fixtures/config.json")).unwrap();
+    change(&mut config);
+    let config = Config::parse(&config.to_string()).unwrap();
     let metadata = json!({ "name": "acme", "namespace": "clients", "uid": "0123456789" });
     let tenant: StoredTenant = serde_json::from_value(json!({ "metadata": metadata, "spec": spec })).unwrap();
     let Valid { spec, secret_digests } = validate(&tenant, &config, &Namespace)?;
@@ -72,6 +78,7 @@ fn a_change_restarts_only_the_services_that_use_it() {
     for (spec, expected) in [
         (json!({ "detection": { "sensitivity": "high" } }), &["graph"][..]),
         (json!({ "ingest": { "trustTimestamps": true } }), &["ingest"]),
+        (json!({ "bf16": true }), &["inference"]),
         (
             json!({ "correlation": { "api": { "readTokens": { "secretName": "shipper", "key": "k" } } } }),
             &["correlation"],
@@ -145,6 +152,21 @@ fn network_policies_open_exactly_the_paths_in_use() {
     let service = spec_of(&objects, Kind::Service, "acme-ingest");
     assert_eq!(service["externalTrafficPolicy"], "Local");
     assert_eq!(service["loadBalancerSourceRanges"], json!(["192.0.2.0/24"]));
+}
+
+#[test]
+fn gpu_pods_get_the_cuda_variant_unless_their_image_is_named_or_pinned() {
+    let pinned = format!("2@sha256:{}", "0".repeat(64));
+    for (spec, expected) in [
+        (json!({ "gpu": { "maxReplicas": 1 } }), "spoor:1-cuda".to_owned()),
+        (json!({ "gpu": { "maxReplicas": 1 }, "image": { "tag": "2" } }), "spoor:2-cuda".to_owned()),
+        (json!({ "gpu": { "maxReplicas": 1 }, "image": { "tag": pinned } }), format!("spoor:{pinned}")),
+        (json!({ "gpu": { "maxReplicas": 1, "image": { "tag": "3" } } }), "spoor:3".to_owned()),
+        (json!({ "gpu": { "maxReplicas": 1, "backend": "CpuForTesting" } }), "spoor:1".to_owned()),
+    ] {
+        let objects = objects_under(|config| config["tenantDefaults"] = json!({}), spec).unwrap();
+        assert_eq!(pod(&objects, "inference-gpu")["containers"][0]["image"], expected);
+    }
 }
 
 #[test]

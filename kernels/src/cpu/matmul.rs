@@ -1,3 +1,5 @@
+//! Products of factors that change on every call, as they do in training.
+
 /// A dense row-major matrix, read as it is or transposed.
 #[derive(Clone, Copy)]
 pub struct Operand<'a> {

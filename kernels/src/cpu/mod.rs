@@ -1,62 +1,130 @@
 //! The CPU back end. Loops are compiled once for each instruction set, and the best is chosen at run time.
 //!
-//! Each call runs on the calling thread: rows are independent, so callers use threads by splitting a request.
+//! Each call runs on the calling thread. A row's result does not depend on the rows around it, to the last bit, so
+//! callers use threads, and stay in the cache, by cutting a request into tiles.
 
-mod attention;
+mod exponential;
+mod graph_attention;
+mod limit;
+mod linear;
 mod matmul;
+mod matrix;
+mod multiplier;
+mod norm;
+mod sequence_attention;
 
 use std::convert::Infallible;
 
 pub use matmul::{Operand, accumulate_product};
+pub use matrix::Matrix;
+pub use multiplier::Precision;
 use pulp::Arch;
 
-use crate::Backend;
+use crate::{Backend, Finish};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cpu {
     arch: Arch,
+    /// `Bf16` only where the processor has it.
+    precision: Precision,
 }
 
 impl Default for Cpu {
     fn default() -> Self {
-        Self { arch: Arch::new() }
+        Self { arch: Arch::new(), precision: Precision::F32 }
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Matrix {
-    values: Vec<f32>,
-    columns: usize,
+impl Cpu {
+    /// `None` if this processor cannot multiply in that precision.
+    pub fn with_precision(precision: Precision) -> Option<Self> {
+        precision.is_available().then(|| Self { precision, ..Self::default() })
+    }
+
+    /// Every instruction set and precision that this processor has, so that tests reach them all.
+    pub fn variants() -> Vec<Self> {
+        let mut arches = vec![Arch::Scalar, Arch::new()];
+        #[cfg(target_arch = "x86_64")]
+        arches.splice(1..1, pulp::x86::V3::try_new().map(Arch::V3));
+        arches.dedup_by_key(|arch| std::mem::discriminant(arch));
+        let single = arches.into_iter().map(|arch| Self { arch, precision: Precision::F32 });
+        single.chain(Self::with_precision(Precision::Bf16)).collect()
+    }
+
+    pub fn name(&self) -> String {
+        let arch = format!("{:?}", self.arch);
+        format!("{} {:?}", arch.split('(').next().unwrap_or_default(), self.precision)
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// Changes a matrix in place, with vector instructions. `change` must be inlined to get them.
+    fn change(&self, matrix: Matrix, change: impl FnOnce(&mut [f32])) -> Result<Matrix, Infallible> {
+        let (columns, mut values) = (matrix.columns(), matrix.into_values());
+        self.arch.dispatch(
+            #[inline(always)]
+            || change(&mut values),
+        );
+        Ok(Matrix::new(values, columns))
+    }
+
+    /// Replaces each value of each edge with `update(it, its node's, the residual's or 0)`.
+    fn update_edges(
+        &self,
+        edges: Matrix,
+        (nodes, offsets): (&Matrix, &[usize]),
+        residual: Option<&Matrix>,
+        update: impl Fn(f32, f32, f32) -> f32,
+    ) -> Result<Matrix, Infallible> {
+        let zeros = vec![0.0; nodes.columns()];
+        self.change(
+            edges,
+            #[inline(always)]
+            |edges| {
+                with_width!(nodes.columns(), width => {
+                    for (node, span) in nodes.values().chunks_exact(width).zip(offsets.windows(2)) {
+                        for edge in span[0]..span[1] {
+                            let residual = residual.map_or(&zeros[..], |residual| &residual.values()[edge * width..]);
+                            update_row(&mut edges[edge * width..][..width], node, &residual[..width], &update);
+                        }
+                    }
+                });
+            },
+        )
+    }
 }
 
-impl Matrix {
-    pub fn new(values: Vec<f32>, columns: usize) -> Self {
-        Self { values, columns }
-    }
+/// Compiles `$body` again for the default model's widths, where a constant keeps a whole row in registers.
+macro_rules! with_width {
+    ($value:expr, $width:ident => $body:expr) => {
+        match $value {
+            32 => {
+                let $width = 32;
+                $body
+            }
+            64 => {
+                let $width = 64;
+                $body
+            }
+            $width => $body,
+        }
+    };
+}
+use with_width;
 
-    pub fn values(&self) -> &[f32] {
-        &self.values
+#[inline(always)]
+fn update_row(edge: &mut [f32], node: &[f32], residual: &[f32], update: &impl Fn(f32, f32, f32) -> f32) {
+    for i in 0..edge.len() {
+        edge[i] = update(edge[i], node[i], residual[i]);
     }
+}
 
-    pub fn columns(&self) -> usize {
-        self.columns
-    }
-
-    fn operand(&self) -> Operand<'_> {
-        Operand { values: &self.values, columns: self.columns, transposed: false }
-    }
-
-    fn rows(&self) -> std::slice::ChunksExact<'_, f32> {
-        self.values.chunks_exact(self.columns)
-    }
-
-    fn rows_mut(&mut self) -> std::slice::ChunksExactMut<'_, f32> {
-        self.values.chunks_exact_mut(self.columns)
-    }
-
-    fn span(&self, rows: std::ops::Range<usize>) -> &[f32] {
-        &self.values[rows.start * self.columns..rows.end * self.columns]
-    }
+/// Unlike `f32::max`, one instruction.
+#[inline(always)]
+fn greater(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
 }
 
 impl Backend for Cpu {
@@ -65,11 +133,11 @@ impl Backend for Cpu {
     type Error = Infallible;
 
     fn matrix(&self, values: &[f32], columns: usize) -> Result<Matrix, Infallible> {
-        Ok(Matrix { values: values.to_vec(), columns })
+        Ok(Matrix::new(values.to_vec(), columns))
     }
 
     fn values(&self, matrix: Matrix) -> Result<Vec<f32>, Infallible> {
-        Ok(matrix.values)
+        Ok(matrix.into_values())
     }
 
     fn adjacency(&self, offsets: &[u32]) -> Result<Vec<usize>, Infallible> {
@@ -77,64 +145,55 @@ impl Backend for Cpu {
     }
 
     fn linear(&self, input: &Matrix, weight: &Matrix, bias: &Matrix) -> Result<Matrix, Infallible> {
-        let mut output = Matrix { values: bias.values.repeat(input.rows().len()), columns: weight.columns };
-        accumulate_product(&mut output.values, input.operand(), weight.operand());
-        Ok(output)
+        self.fused_linear(input, weight, bias, Finish::NOTHING)
     }
 
-    fn add(&self, mut left: Matrix, right: &Matrix) -> Result<Matrix, Infallible> {
-        self.arch.dispatch(
-            #[inline(always)]
-            || left.values.chunks_mut(right.values.len().max(1)).for_each(|part| add_into(part, &right.values)),
-        );
-        Ok(left)
+    fn fused_linear(
+        &self,
+        input: &Matrix,
+        weight: &Matrix,
+        bias: &Matrix,
+        finish: Finish<Matrix>,
+    ) -> Result<Matrix, Infallible> {
+        Ok(self.multiply(linear::Linear { input, weight, bias, finish }))
     }
 
-    fn add_to_edges(&self, mut edges: Matrix, nodes: &Matrix, adjacency: &Vec<usize>) -> Result<Matrix, Infallible> {
-        self.arch.dispatch(
+    fn add(&self, left: Matrix, right: &Matrix) -> Result<Matrix, Infallible> {
+        self.change(
+            left,
             #[inline(always)]
-            || {
-                let mut rows = edges.rows_mut();
-                for (node, span) in nodes.rows().zip(adjacency.windows(2)) {
-                    for edge in rows.by_ref().take(span[1] - span[0]) {
-                        add_into(edge, node);
-                    }
+            |left| {
+                for part in left.chunks_mut(right.values().len().max(1)) {
+                    part.iter_mut().zip(right.values()).for_each(|(left, right)| *left += right);
                 }
             },
-        );
-        Ok(edges)
+        )
     }
 
-    fn scale(&self, mut matrix: Matrix, factor: f32) -> Result<Matrix, Infallible> {
-        matrix.values.iter_mut().for_each(|value| *value *= factor);
-        Ok(matrix)
+    fn add_to_edges(&self, edges: Matrix, nodes: &Matrix, adjacency: &Vec<usize>) -> Result<Matrix, Infallible> {
+        self.update_edges(edges, (nodes, adjacency), None, |edge, node, _| edge + node)
     }
 
-    fn relu(&self, mut matrix: Matrix) -> Result<Matrix, Infallible> {
-        self.arch.dispatch(
-            #[inline(always)]
-            || matrix.values.iter_mut().for_each(|value| *value = value.max(0.0)),
-        );
-        Ok(matrix)
+    fn activate_edges(
+        &self,
+        edges: Matrix,
+        nodes: &Matrix,
+        adjacency: &Vec<usize>,
+        residual: Option<&Matrix>,
+    ) -> Result<Matrix, Infallible> {
+        self.update_edges(edges, (nodes, adjacency), residual, |edge, node, rest| greater(edge + node, 0.0) + rest)
+    }
+
+    fn scale(&self, matrix: Matrix, factor: f32) -> Result<Matrix, Infallible> {
+        self.change(matrix, |values| values.iter_mut().for_each(|value| *value *= factor))
+    }
+
+    fn relu(&self, matrix: Matrix) -> Result<Matrix, Infallible> {
+        self.change(matrix, |values| values.iter_mut().for_each(|value| *value = greater(*value, 0.0)))
     }
 
     fn layer_norm(&self, input: &Matrix, scale: &Matrix, shift: &Matrix) -> Result<Matrix, Infallible> {
-        let mut output = input.clone();
-        let width = input.columns as f32;
-        self.arch.dispatch(
-            #[inline(always)]
-            || {
-                for row in output.rows_mut() {
-                    let mean = sum(row, |x| x) / width;
-                    let inverse =
-                        (sum(row, |x| (x - mean) * (x - mean)) / width + Self::LAYER_NORM_EPSILON).sqrt().recip();
-                    for ((x, scale), shift) in row.iter_mut().zip(&scale.values).zip(&shift.values) {
-                        *x = (*x - mean) * inverse * scale + shift;
-                    }
-                }
-            },
-        );
-        Ok(output)
+        Ok(self.arch.dispatch(norm::LayerNorm { input, scale, shift }))
     }
 
     fn adaptive_norm(
@@ -145,15 +204,11 @@ impl Backend for Cpu {
         scale: &Matrix,
         shift: &Matrix,
     ) -> Result<Matrix, Infallible> {
-        let mut output = input.clone();
-        for (row, (mean, deviation)) in output.rows_mut().zip(mean.rows().zip(deviation.rows()).cycle()) {
-            let learned = scale.values.iter().zip(&shift.values);
-            for ((x, (mean, deviation)), (scale, shift)) in row.iter_mut().zip(mean.iter().zip(deviation)).zip(learned)
-            {
-                *x = (*x - mean) / (deviation + Self::DEVIATION_FLOOR) * scale + shift;
-            }
-        }
-        Ok(output)
+        self.change(
+            input.clone(),
+            #[inline(always)]
+            |values| norm::adaptive(values, mean, deviation, scale.values(), shift.values()),
+        )
     }
 
     fn graph_attention(
@@ -161,13 +216,10 @@ impl Backend for Cpu {
         queries: &Matrix,
         keys: &Matrix,
         values: &Matrix,
-        adjacency: &Vec<usize>,
+        offsets: &Vec<usize>,
         heads: usize,
     ) -> Result<(Matrix, Matrix), Infallible> {
-        let mut weights = Matrix { values: vec![0.0; keys.rows().len()], columns: 1 };
-        let spans = adjacency.windows(2).map(|span| span[0]..span[1]);
-        let output = attention::attend(self.arch, queries, keys, values, spans, heads, Some(&mut weights.values));
-        Ok((output, weights))
+        Ok(self.arch.dispatch(graph_attention::GraphAttention { queries, keys, values, offsets, heads }))
     }
 
     fn sequence_attention(
@@ -178,30 +230,11 @@ impl Backend for Cpu {
         length: usize,
         heads: usize,
     ) -> Result<Matrix, Infallible> {
-        let sequences = keys.rows().len() / length;
-        let per_sequence = queries.rows().len() / sequences.max(1);
-        let spans = (0..sequences).flat_map(|i| std::iter::repeat_n(i * length..(i + 1) * length, per_sequence));
-        Ok(attention::attend(self.arch, queries, keys, values, spans, heads, None))
+        Ok(self.arch.dispatch(sequence_attention::SequenceAttention { queries, keys, values, length, heads }))
     }
 
     fn last_rows(&self, matrix: &Matrix, length: usize) -> Result<Matrix, Infallible> {
-        let values = matrix.rows().skip(length - 1).step_by(length).flatten().copied().collect();
-        Ok(Matrix { values, columns: matrix.columns })
+        let rows: Vec<&[f32]> = matrix.rows().skip(length - 1).step_by(length).collect();
+        Ok(Matrix::new(rows.concat(), matrix.columns()))
     }
-}
-
-#[inline(always)]
-fn add_into(total: &mut [f32], part: &[f32]) {
-    total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
-}
-
-/// Sums in sixteen lanes. The compiler may not reorder a float sum, so a plain loop would stay scalar.
-#[inline(always)]
-fn sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
-    let (blocks, rest) = values.as_chunks::<16>();
-    let mut lanes = [0.0; 16];
-    for block in blocks {
-        lanes.iter_mut().zip(block).for_each(|(lane, &x)| *lane += term(x));
-    }
-    lanes.iter().sum::<f32>() + rest.iter().map(|&x| term(x)).sum::<f32>()
 }

@@ -30,6 +30,8 @@ pub struct TenantSpec {
     pub collector: Collector,
     /// Other weights than the image's own. A change, and its rollback, keep what the tenant has learned.
     pub model: Option<Model>,
+    /// Lets the CPU pod sweep in bf16 where its processor can. It is faster, and can move an alert that is near its threshold.
+    pub bf16: bool,
     /// GPU pods for inference, beside the CPU pod that is always there.
     pub gpu: Gpu,
     /// The tenant's volumes, and its share of NATS.
@@ -136,7 +138,7 @@ pub struct Gpu {
     pub backend: GpuBackend,
     /// Where GPU pods run.
     pub scheduling: Scheduling,
-    /// The image for GPU pods, where it differs from `spec.image`.
+    /// The image for GPU pods. By default it is the other pods' image, with `-cuda` after a tag that has no digest.
     pub image: Image,
 }
 

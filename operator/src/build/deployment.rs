@@ -114,12 +114,20 @@ fn template(blueprint: &Blueprint, component: Component) -> Value {
     })
 }
 
+fn image(Blueprint { config, spec, .. }: &Blueprint, component: Component) -> String {
+    let own = (component == Component::Gpu).then_some(&spec.gpu.image);
+    let images = [own, Some(&spec.image)];
+    let repository = images.iter().flatten().find_map(|image| image.repository.as_ref());
+    let tag = images.iter().flatten().find_map(|image| image.tag.as_ref()).unwrap_or(&config.image.tag);
+    // A digest pins one image, and its variant would be another.
+    let inherited = own.is_some_and(|own| own.repository.is_none() && own.tag.is_none()) && !tag.contains('@');
+    let variant = if inherited && spec.gpu.backend == GpuBackend::Cuda { "-cuda" } else { "" };
+    format!("{}:{tag}{variant}", repository.unwrap_or(&config.image.repository))
+}
+
 fn container(blueprint: &Blueprint, component: Component, mounts: &[Mount]) -> Value {
     let Blueprint { config, spec, .. } = blueprint;
     let gpu = component == Component::Gpu;
-    let images = [gpu.then_some(&spec.gpu.image), Some(&spec.image)];
-    let repository = images.iter().flatten().find_map(|image| image.repository.as_ref());
-    let tag = images.iter().flatten().find_map(|image| image.tag.as_ref());
     let mut resources = json!(spec.resources.of(component));
     if gpu {
         resources["limits"][&spec.gpu.resource_name] = "1".into();
@@ -142,7 +150,7 @@ fn container(blueprint: &Blueprint, component: Component, mounts: &[Mount]) -> V
     let variable = |(name, value): (&str, String)| json!({ "name": name, "value": value.replace('$', "$$") });
     json!({
         "name": service,
-        "image": format!("{}:{}", repository.unwrap_or(&config.image.repository), tag.unwrap_or(&config.image.tag)),
+        "image": image(blueprint, component),
         "imagePullPolicy": config.image.pull_policy,
         "command": ["spoor", "serve", service],
         "env": environment(blueprint, component).into_iter().map(variable).collect::<Value>(),
@@ -210,6 +218,7 @@ fn environment(blueprint: &Blueprint, component: Component) -> BTreeMap<&'static
                 ("SPOOR_LISTEN", format!("{}:{}", config.any_address, grpc::PORT)),
                 ("SPOOR_BACKEND", backend),
             ]);
+            variables.extend((spec.bf16 && !cuda).then(|| ("SPOOR_BF16", "true".to_owned())));
         }
         Component::Correlation => variables.extend(analysts::environment(blueprint, CREDENTIALS_DIRECTORY)),
         Component::Ingest => {}

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use ipnet::IpNet;
+use spoor_inference::{Engine, service::Precision};
 use spoor_model::Model;
 use spoor_pipeline::Pipeline;
 pub use spoor_types::by_name;
@@ -21,11 +22,13 @@ pub struct ModelArgs {
     /// Weights from `spoor train`, in place of the built-in ones.
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
+    #[command(flatten)]
+    precision: Precision,
 }
 
 impl ModelArgs {
-    pub fn model(&self) -> Result<Model> {
-        load_model(self.model.as_deref())
+    pub fn engine(&self) -> Result<Engine> {
+        Ok(Engine::with_bf16(load_model(self.model.as_deref())?, self.precision.bf16))
     }
 
     /// With no `internal` ranges, the private ones.

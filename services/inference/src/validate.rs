@@ -1,37 +1,33 @@
 //! Rejects a malformed request before it reaches a kernel.
 
+use rayon::prelude::*;
 use spoor_model::{
     Shape,
     features::{EdgeFeature, HostFeature},
 };
-use spoor_types::inference::{Candidates, InferenceError, Neighbourhoods};
+use spoor_types::inference::{InferenceError, Input, Stage};
 
-/// Returns the number of hosts and of edges.
-pub(crate) fn neighbourhoods(graph: &Neighbourhoods) -> Result<(usize, usize), InferenceError> {
-    let (hosts, edges) = match graph.offsets.as_slice() {
-        [0, .., last] if graph.offsets.is_sorted() => (graph.offsets.len() - 1, *last as usize),
-        _ => {
-            return Err(InferenceError::Malformed(
-                "offsets must start at 0, never fall, and cover at least one host".into(),
-            ));
-        }
-    };
-    matrix("hosts", &graph.hosts, &[hosts], HostFeature::COUNT)?;
-    matrix("edges", &graph.edges, &[edges], EdgeFeature::COUNT)?;
-    matrix("mean", &graph.mean, &[1, hosts], HostFeature::COUNT)?;
-    matrix("deviation", &graph.deviation, &[graph.mean.len() / HostFeature::COUNT], HostFeature::COUNT)?;
-    if graph.deviation.iter().any(|&deviation| deviation < 0.0) {
+/// Features are of order one. Far beyond this, a sum of squares would overflow into an answer that is no number.
+const LARGEST: f32 = 1e6;
+
+pub(crate) fn request(stage: Stage, input: Input, shape: Shape) -> Result<(), InferenceError> {
+    if !matches!(input.offsets, [0, _, ..]) || !input.offsets.is_sorted() {
+        let reason = "offsets must start at 0, never fall, and cover at least one host";
+        return Err(InferenceError::Malformed(reason.into()));
+    }
+    let (hosts, edges) = (input.host_count(), input.edge_count());
+    matrix("hosts", input.hosts, &[hosts], HostFeature::COUNT)?;
+    matrix("edges", input.edges, &[edges], EdgeFeature::COUNT)?;
+    matrix("mean", input.mean, &[1, hosts], HostFeature::COUNT)?;
+    matrix("deviation", input.deviation, &[input.mean.len() / HostFeature::COUNT], HostFeature::COUNT)?;
+    if input.deviation.iter().any(|&deviation| deviation < 0.0) {
         return Err(InferenceError::Malformed("a deviation is negative".into()));
     }
-    Ok((hosts, edges))
-}
-
-pub(crate) fn candidates(candidates: &Candidates, shape: Shape) -> Result<(), InferenceError> {
-    let (hosts, edges) = neighbourhoods(&candidates.graph)?;
-    matrix("own", &candidates.own, &[hosts], shape.state_width())?;
-    matrix("neighbours", &candidates.neighbours, &[edges], shape.state_width())?;
-    matrix("history", &candidates.history, &[hosts * Shape::STEPS], shape.graph_width)?;
-    matrix("pooled", &candidates.pooled, &[Shape::STEPS, hosts * Shape::STEPS], shape.graph_width)
+    let (hosts, edges, steps) = if stage == Stage::Score { (hosts, edges, Shape::STEPS) } else { (0, 0, 0) };
+    matrix("own", input.own, &[hosts], shape.state_width())?;
+    matrix("neighbours", input.neighbours, &[edges], shape.state_width())?;
+    matrix("history", input.history, &[hosts * steps], shape.graph_width)?;
+    matrix("pooled", input.pooled, &[steps, hosts * steps], shape.graph_width)
 }
 
 fn matrix(name: &str, values: &[f32], rows: &[usize], columns: usize) -> Result<(), InferenceError> {
@@ -40,8 +36,9 @@ fn matrix(name: &str, values: &[f32], rows: &[usize], columns: usize) -> Result<
         return Err(InferenceError::Malformed(format!("{name} has {found} values, not {rows:?} rows of {columns}")));
     }
     // A fold, unlike `all`, has no early exit to stop it vectorising.
-    if !values.iter().fold(true, |finite, value| finite & value.is_finite()) {
-        return Err(InferenceError::Malformed(format!("{name} has a value that is not finite")));
+    let is_sane = |values: &[f32]| values.iter().fold(true, |sane, value| sane & (value.abs() <= LARGEST));
+    if !values.par_chunks(1 << 18).all(is_sane) {
+        return Err(InferenceError::Malformed(format!("{name} has a value that is no number, or beyond ±{LARGEST}")));
     }
     Ok(())
 }

@@ -4,7 +4,6 @@ use anyhow::Result;
 use spoor_correlation::{Correlator, Event, Hunter};
 use spoor_graph::{Detector, store::Bookmark};
 use spoor_inference::Engine;
-use spoor_model::Model;
 use spoor_types::{Alert, DetectionSettings, DetectorStatus, Finding, Flow, Lease, PeerName, Time};
 
 use crate::{overlap::Overlap, state_directory::StateDirectory};
@@ -29,9 +28,15 @@ pub struct Pipeline {
 
 impl Pipeline {
     /// With a `state` directory, it carries on from the last run that was saved there.
-    pub fn new(settings: DetectionSettings, model: Model, tenant: &str, state: Option<&Path>) -> Result<Self> {
+    pub fn new(
+        settings: DetectionSettings,
+        model: impl Into<Engine>,
+        tenant: &str,
+        state: Option<&Path>,
+    ) -> Result<Self> {
         let mut state = state.map(StateDirectory::open).transpose()?;
-        let card = model.card().clone();
+        let engine: Engine = model.into();
+        let card = engine.card().clone();
         let (restored, mut correlator) = match &mut state {
             None => (None, Correlator::in_memory(tenant)?),
             Some(state) => {
@@ -43,7 +48,7 @@ impl Pipeline {
         let now = SystemTime::now().into();
         correlator.set_clock(now)?;
         Ok(Self {
-            engine: Engine::new(model),
+            engine,
             overlap: Overlap::new(detector.last_flow_end(), bookmark.flows, now),
             hunter: Hunter::default(),
             hunted: None,

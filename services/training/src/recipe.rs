@@ -1,11 +1,12 @@
 //! The whole of training, from a seed to a weight file.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use spoor_inference::Engine;
+use spoor_kernels::cuda::Gpu;
 use spoor_model::{
     Model, Operating, Shape,
-    fit::{Example, Part, Schedule, fit},
+    fit::{Device, Example, Part, Schedule, fit},
 };
 use spoor_simulator::Scenario;
 use spoor_types::{Behaviour, DetectionSettings};
@@ -29,6 +30,8 @@ pub struct Recipe {
     pub left_out: Vec<Behaviour>,
     /// The user's own labelled traffic, which joins every round.
     pub cases: Vec<Case>,
+    /// For fitting, and for the model's part in simulating.
+    gpu: Option<(Device, Gpu)>,
 }
 
 /// Hears how training is going.
@@ -41,13 +44,26 @@ pub trait Progress: Sync {
 impl Recipe {
     pub fn new(shape: Shape, seed: u32, effort: f64) -> Result<Self> {
         ensure!(effort > 0.0 && effort <= 100.0, "the effort must be above 0 and at most 100");
-        Ok(Self { shape, seed: u64::from(seed), effort, left_out: Vec::new(), cases: Vec::new() })
+        Ok(Self { shape, seed: u64::from(seed), effort, left_out: Vec::new(), cases: Vec::new(), gpu: None })
+    }
+
+    pub fn on_gpu(self) -> Result<Self> {
+        let device =
+            Device::new_cuda(0).context("cannot train on a GPU; it needs a build with the feature cuda-training")?;
+        Ok(Self { gpu: Some((device, Gpu::open()?)), ..self })
+    }
+
+    fn engine(&self, model: &Model) -> Result<Engine> {
+        Ok(match &self.gpu {
+            Some((_, gpu)) => Engine::on_gpu(model, gpu)?,
+            None => Engine::new(model.clone()),
+        })
     }
 
     pub fn train(&self, progress: &dyn Progress) -> Result<Model> {
         let (model, _) = self.train_first_layer(progress)?;
         let model = self.fit_rest(&model, &self.sample_rest(&model, progress)?, progress)?;
-        let operating = self.calibrate(model.card(), &Engine::new(model.clone()), progress)?;
+        let operating = self.calibrate(model.card(), &self.engine(&model)?, progress)?;
         Ok(model.with_operating(operating)?)
     }
 
@@ -56,7 +72,7 @@ impl Recipe {
         let (mut model, mut examples) = (Model::untrained(self.shape, self.seed)?, Vec::new());
         for (round, (tenants, steps)) in (0..).zip(ROUNDS) {
             examples.extend(self.sample(&model, Part::First, round, tenants, progress)?);
-            model = fit_with_progress(&model, &examples, self.first_schedule(steps), progress)?;
+            model = self.fit(&model, &examples, self.first_schedule(steps), progress)?;
         }
         Ok((with_screen(model)?, examples))
     }
@@ -69,7 +85,7 @@ impl Recipe {
         progress: &dyn Progress,
     ) -> Result<Model> {
         let schedule = self.first_schedule(ROUNDS[ROUNDS.len() - 1].1);
-        with_screen(fit_with_progress(&Model::untrained(shape, self.seed)?, examples, schedule, progress)?)
+        with_screen(self.fit(&Model::untrained(shape, self.seed)?, examples, schedule, progress)?)
     }
 
     fn first_schedule(&self, steps: usize) -> Schedule {
@@ -94,7 +110,7 @@ impl Recipe {
             learning_rate: 1.5e-3,
             seed: self.seed,
         };
-        fit_with_progress(model, examples, schedule, progress)
+        self.fit(model, examples, schedule, progress)
     }
 
     pub(crate) fn calibrate(
@@ -148,7 +164,7 @@ impl Recipe {
         progress: &dyn Progress,
     ) -> Result<Vec<Example>> {
         progress.begin("simulating", self.scaled(tenants));
-        let engine = Engine::new(model.clone());
+        let engine = self.engine(model)?;
         let ordinary = match (part, round) {
             (Part::Rest, _) => 0.0,
             (_, 0) => 0.02,
@@ -168,30 +184,34 @@ impl Recipe {
         progress.report(&format!("{} examples, {hostile} of them hostile", examples.len()));
         Ok(examples)
     }
+
+    fn fit(
+        &self,
+        model: &Model,
+        examples: &[Example],
+        mut schedule: Schedule,
+        progress: &dyn Progress,
+    ) -> Result<Model> {
+        ensure!(!examples.is_empty(), "the simulated tenants gave nothing to learn from; raise --effort");
+        progress.begin(
+            if schedule.part == Part::First { "fitting graph attention" } else { "fitting the temporal encoder" },
+            schedule.steps,
+        );
+        // The same step on each weight changes a wider layer's output by more.
+        schedule.learning_rate *= (Shape::COMPACT.graph_width as f32 / model.card().shape.graph_width as f32).min(1.0);
+        let device = self.gpu.as_ref().map_or(&Device::Cpu, |(device, _)| device);
+        let mut losses = Vec::new();
+        let model = fit(model, examples, schedule, device, &mut |loss| {
+            losses.push(loss);
+            progress.advance();
+        })?;
+        let tenth = losses.len().div_ceil(10);
+        let mean = |losses: &[f32]| losses.iter().sum::<f32>() / tenth as f32;
+        progress.report(&format!("loss {:.3} to {:.3}", mean(&losses[..tenth]), mean(&losses[losses.len() - tenth..])));
+        Ok(model)
+    }
 }
 
 fn with_screen(model: Model) -> Result<Model> {
     Ok(model.with_operating(Operating { screen: SCREEN, ..Operating::silent() })?)
-}
-
-fn fit_with_progress(
-    model: &Model,
-    examples: &[Example],
-    schedule: Schedule,
-    progress: &dyn Progress,
-) -> Result<Model> {
-    ensure!(!examples.is_empty(), "the simulated tenants gave nothing to learn from; raise --effort");
-    progress.begin(
-        if schedule.part == Part::First { "fitting graph attention" } else { "fitting the temporal encoder" },
-        schedule.steps,
-    );
-    let mut losses = Vec::new();
-    let model = fit(model, examples, schedule, &mut |loss| {
-        losses.push(loss);
-        progress.advance();
-    })?;
-    let tenth = losses.len().div_ceil(10);
-    let mean = |losses: &[f32]| losses.iter().sum::<f32>() / tenth as f32;
-    progress.report(&format!("loss {:.3} to {:.3}", mean(&losses[..tenth]), mean(&losses[losses.len() - tenth..])));
-    Ok(model)
 }

@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut pipeline =
-        Pipeline::new(args.model.settings(&args.internal), args.model.model()?, &args.tenant, args.state.as_deref())?;
+        Pipeline::new(args.model.settings(&args.internal), args.model.engine()?, &args.tenant, args.state.as_deref())?;
     if let Some(damage) = pipeline.damage() {
         eprintln!("spoor: warning: {damage}. Give the files of the last run again, with these");
     }

@@ -10,6 +10,7 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use spoor_correlation::desk::DeskOptions;
 use spoor_graph::service::CheckpointOptions;
+use spoor_inference::{Engine, service::Precision};
 use spoor_ingest::live::{Collector, UdpOptions};
 use spoor_outbound::{Policy, Reach};
 use spoor_pipeline::Pipeline;
@@ -51,6 +52,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
     #[command(flatten)]
+    precision: Precision,
+    #[command(flatten)]
     udp: UdpOptions,
     #[command(flatten)]
     checkpoints: CheckpointOptions,
@@ -86,7 +89,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     for path in &args.intel {
         fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
-    let pipeline = Pipeline::new(detection, load_model(args.model.as_deref())?, &args.tenant, Some(&args.state))?;
+    let engine = Engine::with_bf16(load_model(args.model.as_deref())?, args.precision.bf16);
+    let pipeline = Pipeline::new(detection, engine, &args.tenant, Some(&args.state))?;
     pipeline.damage().iter().for_each(|damage| eprintln!("spoor: warning: {damage}"));
     let secrets = args.secrets.unwrap_or_else(|| args.config.unwrap_or_default().with_file_name("secrets"));
     let options = DeskOptions {

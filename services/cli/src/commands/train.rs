@@ -4,6 +4,7 @@ use std::{
 };
 
 use anyhow::Context;
+use spoor_inference::service::Backend;
 use spoor_model::Shape;
 use spoor_training::Recipe;
 use spoor_types::Behaviour;
@@ -15,6 +16,11 @@ pub struct Args {
     /// Where to write the weights, as safetensors.
     #[arg(long, value_name = "FILE")]
     output: PathBuf,
+    #[arg(long, value_enum, default_value = "default")]
+    size: Size,
+    /// What to train on.
+    #[arg(long, value_enum, default_value = "cpu")]
+    device: Backend,
     #[arg(long, default_value_t = 1)]
     seed: u32,
     /// Scales the number of simulated companies and of optimiser steps. The built-in weights use 1.
@@ -27,6 +33,14 @@ pub struct Args {
     cases: CaseArgs,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Size {
+    /// A third of a million parameters, like the built-in weights.
+    Default,
+    /// 43 million parameters, for GPUs.
+    Large,
+}
+
 pub fn run(args: Args) -> anyhow::Result<()> {
     crate::single_candle_thread::ensure()?;
     // Made first, so that a bad path fails now and not after the work.
@@ -35,7 +49,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         .make_in(args.output.parent().unwrap_or(Path::new(".")), |path| std::fs::File::create_new(path))
         .with_context(cannot_write)?;
 
-    let mut recipe = Recipe::new(Shape::COMPACT, args.seed, args.effort)?;
+    let shape = if args.size == Size::Large { Shape::LARGE } else { Shape::COMPACT };
+    let mut recipe = Recipe::new(shape, args.seed, args.effort)?;
+    if args.device == Backend::Cuda {
+        recipe = recipe.on_gpu()?;
+    }
     (recipe.left_out, recipe.cases) = (args.leave_out, args.cases.load()?);
     let model = recipe.train(&TrainingProgress::new())?;
     file.write_all(&model.to_bytes()).with_context(cannot_write)?;

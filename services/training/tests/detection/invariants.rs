@@ -1,6 +1,8 @@
 use std::{net::IpAddr, sync::LazyLock};
 
+use spoor_correlation::Correlator;
 use spoor_graph::{CheckpointError, Detector};
+use spoor_inference::Engine;
 use spoor_model::{Model, Shape};
 use spoor_simulator::{Export, Scenario};
 use spoor_types::{Alert, DetectionSettings, Flow};
@@ -40,6 +42,21 @@ fn slices_ticks_and_restarts_change_nothing() {
         }
     }
     assert_eq!(&tenant.finish(), alerts);
+}
+
+/// On a processor without bf16 this compares `f32` with itself.
+#[test]
+fn bf16_sweeps_name_the_same_hosts_and_stages() {
+    let found = |engine: &Engine| {
+        let (mut detector, mut findings) =
+            (Detector::new(DetectionSettings::default(), engine.card().clone()), Vec::new());
+        detector.observe(&RUN.0, engine, &mut findings).unwrap();
+        detector.finish(engine, &mut findings).unwrap();
+        let alerts = Correlator::in_memory("test").unwrap().apply(&findings, None).unwrap();
+        alerts.into_iter().map(|alert| (alert.hosts, alert.stages)).collect::<Vec<_>>()
+    };
+    let expected: Vec<_> = RUN.1.iter().map(|alert| (alert.hosts.clone(), alert.stages.clone())).collect();
+    assert_eq!(found(&Engine::with_bf16(Model::shipped().unwrap(), true)), expected);
 }
 
 #[test]

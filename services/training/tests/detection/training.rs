@@ -6,7 +6,7 @@ use spoor_simulator::{Export, Scenario};
 use spoor_training::{Case, Progress, Recipe, evaluate};
 use spoor_types::{
     DetectionSettings, Finding,
-    inference::{Candidates, Inference, InferenceError, Scored},
+    inference::{Candidates, Inference, InferenceError, Scored, Stage},
 };
 
 use crate::tenant::ENGINE;
@@ -40,7 +40,7 @@ fn the_cpu_back_end_matches_the_training_back_end() {
     let (Largest(candidates, served), backend) = (largest_request(), Autodiff::new(None));
     let network =
         Model::shipped().unwrap().network(|_, parameter| backend.matrix(&parameter.values, parameter.columns)).unwrap();
-    let trained = network.score(&backend, &candidates).unwrap();
+    let trained = network.apply(&backend, Stage::Score, (&candidates).into()).unwrap();
     for (served, trained) in [
         (served.logits, trained.logits),
         (served.behaviours, trained.behaviours),
@@ -55,11 +55,12 @@ fn the_cpu_back_end_matches_the_training_back_end() {
 #[test]
 fn a_malformed_request_is_rejected() {
     let Largest(good, _) = largest_request();
-    let damages: [fn(&mut Candidates); 6] = [
+    let damages: [fn(&mut Candidates); 7] = [
         |request| request.graph.offsets.swap(1, 2),
         |request| request.graph.offsets.clear(),
         |request| request.graph.edges.truncate(5),
         |request| request.graph.hosts[3] = f32::NAN,
+        |request| request.own[0] = 1e30,
         |request| request.graph.deviation[0] = -0.25,
         |request| request.history.push(0.0),
     ];

@@ -7,7 +7,14 @@ use candle_core::{CpuStorage, CustomOp3, Error, Layout, Result, Shape, Tensor};
 use spoor_kernels::cpu::{Operand, accumulate_product};
 
 pub fn affine(input: &Tensor, weight: &Tensor, bias: &Tensor) -> Result<Tensor> {
+    if !input.device().is_cpu() {
+        return on_any_device(input, weight, bias);
+    }
     input.contiguous()?.apply_op3(&weight.contiguous()?, bias, Affine { transposed: [false, false] })
+}
+
+fn on_any_device(input: &Tensor, weight: &Tensor, bias: &Tensor) -> Result<Tensor> {
+    input.contiguous()?.matmul(&weight.contiguous()?)?.broadcast_add(bias)
 }
 
 pub fn product(input: &Tensor, weight: &Tensor) -> Result<Tensor> {
@@ -81,7 +88,7 @@ mod tests {
         };
         let (input, weight, bias) = (variable(5, 3)?, variable(3, 7)?, variable(1, 7)?);
         let ours = affine(&input, &weight, &bias)?.sqr()?.sum_all()?.backward()?;
-        let theirs = input.matmul(&weight)?.broadcast_add(&bias)?.sqr()?.sum_all()?.backward()?;
+        let theirs = on_any_device(&input, &weight, &bias)?.sqr()?.sum_all()?.backward()?;
         for variable in [input, weight, bias] {
             let difference = (ours.get(&variable).unwrap() - theirs.get(&variable).unwrap())?;
             assert!(difference.abs()?.max_all()?.to_scalar::<f32>()? < 1e-4);

@@ -22,11 +22,14 @@ pub struct Adjacency {
 }
 
 impl Autodiff {
+    /// On the CPU.
     pub fn new(noise_seed: Option<u64>) -> Self {
-        Self {
-            device: Device::Cpu,
-            noise: noise_seed.map(|seed| RefCell::new(Xoshiro256PlusPlus::seed_from_u64(seed))),
-        }
+        Self::on(&Device::Cpu, noise_seed)
+    }
+
+    pub fn on(device: &Device, noise_seed: Option<u64>) -> Self {
+        let noise = noise_seed.map(|seed| RefCell::new(Xoshiro256PlusPlus::seed_from_u64(seed)));
+        Self { device: device.clone(), noise }
     }
 
     /// A tensor of the same shape, each value made from a uniform draw.
@@ -107,9 +110,11 @@ impl Backend for Autodiff {
 
     fn layer_norm(&self, input: &Tensor, scale: &Tensor, shift: &Tensor) -> Result<Tensor> {
         let width = input.dim(1)?;
-        let average = Tensor::from_vec(vec![1.0 / width as f32; width * width], (width, width), &self.device)?;
-        let centred = (input - product(input, &average)?)?;
-        let deviation = (product(&centred.sqr()?, &average)? + f64::from(Self::LAYER_NORM_EPSILON))?.sqrt()?;
+        let average = Tensor::from_vec(vec![1.0 / width as f32; width], (width, 1), &self.device)?;
+        let spread = Tensor::ones((1, width), DType::F32, &self.device)?;
+        let centred = (input - product(&product(input, &average)?, &spread)?)?;
+        let variance = product(&centred.sqr()?, &average)?;
+        let deviation = product(&(variance + f64::from(Self::LAYER_NORM_EPSILON))?.sqrt()?, &spread)?;
         self.scale_and_shift((centred / deviation)?, scale, shift)
     }
 

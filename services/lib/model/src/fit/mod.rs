@@ -5,19 +5,23 @@ mod affine;
 mod autodiff;
 mod example;
 
+use std::collections::BTreeMap;
+
 pub use adamw::{AdamW, Gradients};
 pub use affine::{affine, product};
 pub use autodiff::Autodiff;
+pub use candle_core::Device;
 use candle_core::{Result, Tensor, Var};
-pub use example::{EdgeLabel, Example, stack};
+pub use example::{EdgeLabel, Example};
 use rand::{Rng, SeedableRng, seq::SliceRandom};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use spoor_kernels::Backend;
+use spoor_types::inference::{Input, Stage};
 
-use crate::{Model, Parameters, features::CLASSES, network::Network};
+use crate::{Model, Parameter, Parameters, features::CLASSES, network::Network};
 
-/// A batch is always cut into this many parts, so that the weights do not depend on the number of cores.
+/// On the CPU a batch is always cut into this many parts, so that the weights do not depend on the number of cores.
 const SHARDS: usize = 4;
 const WEIGHT_DECAY: f32 = 0.05;
 
@@ -39,10 +43,23 @@ pub struct Schedule {
 }
 
 /// `progress` hears each step's loss.
-pub fn fit(model: &Model, examples: &[Example], schedule: Schedule, progress: &mut dyn FnMut(f32)) -> Result<Model> {
+pub fn fit(
+    model: &Model,
+    examples: &[Example],
+    schedule: Schedule,
+    device: &Device,
+    progress: &mut dyn FnMut(f32),
+) -> Result<Model> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(schedule.seed);
     let mut parameters = model.parameters().clone();
     let mut optimiser = AdamW::new(schedule.learning_rate, WEIGHT_DECAY, schedule.steps);
+    let mut frozen = BTreeMap::new();
+    for (name, parameter) in &parameters {
+        if name.starts_with(Network::<Tensor>::FIRST) != (schedule.part == Part::First) {
+            frozen.insert(name.clone(), Autodiff::on(device, None).matrix(&parameter.values, parameter.columns)?);
+        }
+    }
+    let step = Step { model, frozen, part: schedule.part, device };
     let mut queue: Vec<&Example> = Vec::new();
     for _ in 0..schedule.steps {
         if queue.len() < schedule.batch {
@@ -50,55 +67,59 @@ pub fn fit(model: &Model, examples: &[Example], schedule: Schedule, progress: &m
             queue.shuffle(&mut rng);
         }
         let batch = queue.split_off(queue.len().saturating_sub(schedule.batch));
-        let (loss, gradients) = batch_gradients(model, &parameters, &batch, schedule.part, rng.random())?;
+        let (loss, gradients) = step.gradients(&parameters, &batch, rng.random())?;
         progress(loss);
         optimiser.step(&mut parameters, &gradients);
     }
     Model::new(model.card().shape, model.card().operating.clone(), parameters).map_err(candle_core::Error::wrap)
 }
 
-fn batch_gradients(
-    model: &Model,
-    parameters: &Parameters,
-    batch: &[&Example],
+/// What is the same in every step.
+struct Step<'a> {
+    model: &'a Model,
+    frozen: BTreeMap<String, Tensor>,
     part: Part,
-    seed: u64,
-) -> Result<(f32, Gradients)> {
-    let plain = Autodiff::new(None);
-    let mut variables = Vec::new();
-    let network = model.network(|name, _| {
-        let tensor = plain.matrix(&parameters[name].values, parameters[name].columns)?;
-        if name.starts_with(Network::<Tensor>::FIRST) != (part == Part::First) {
-            return Ok(tensor);
-        }
-        let variable = Var::from_tensor(&tensor)?.into_inner();
-        variables.push((name.to_owned(), variable.clone()));
-        Result::Ok(variable)
-    })?;
+    device: &'a Device,
+}
 
-    let shards = batch.par_chunks(batch.len().div_ceil(SHARDS).max(1)).enumerate().map(|(index, shard)| {
-        let loss = (loss(&network, &Autodiff::new(Some(seed ^ index as u64)), shard, part)? / batch.len() as f64)?;
-        Ok((loss.to_scalar::<f32>()?, loss.backward()?))
-    });
-    let (mut total, mut gradients) = (0.0, Gradients::new());
-    for (loss, store) in shards.collect::<Result<Vec<_>>>()? {
-        total += loss;
-        for (name, variable) in &variables {
-            let Some(gradient) = store.get(variable) else { continue };
-            let sum = gradients.entry(name.clone()).or_insert_with(|| vec![0.0; variable.elem_count()]);
-            sum.iter_mut().zip(plain.values(gradient.clone())?).for_each(|(sum, value)| *sum += value);
+impl Step<'_> {
+    /// Also returns the batch's loss.
+    fn gradients(&self, parameters: &Parameters, batch: &[&Example], seed: u64) -> Result<(f32, Gradients)> {
+        let plain = Autodiff::on(self.device, None);
+        let mut variables = Vec::new();
+        let network = self.model.network(|name, _| {
+            if let Some(tensor) = self.frozen.get(name) {
+                return Ok(tensor.clone());
+            }
+            let Parameter { values, columns } = &parameters[name];
+            let variable = Var::from_slice(values, (values.len() / columns, *columns), self.device)?.into_inner();
+            variables.push((name.to_owned(), variable.clone()));
+            Result::Ok(variable)
+        })?;
+
+        let size = batch.len().div_ceil(if self.device.is_cpu() { SHARDS } else { 1 }).max(1);
+        let shards = batch.par_chunks(size).enumerate().map(|(index, shard)| {
+            let backend = Autodiff::on(self.device, Some(seed ^ index as u64));
+            let loss = (loss(&network, &backend, shard, self.part)? / batch.len() as f64)?;
+            Ok((loss.to_scalar::<f32>()?, loss.backward()?))
+        });
+        let (mut total, mut gradients) = (0.0, Gradients::new());
+        for (loss, store) in shards.collect::<Result<Vec<_>>>()? {
+            total += loss;
+            for (name, variable) in &variables {
+                let Some(gradient) = store.get(variable) else { continue };
+                let sum = gradients.entry(name.clone()).or_insert_with(|| vec![0.0; variable.elem_count()]);
+                sum.iter_mut().zip(plain.values(gradient.clone())?).for_each(|(sum, value)| *sum += value);
+            }
         }
+        Ok((total, gradients))
     }
-    Ok((total, gradients))
 }
 
 /// Cross-entropy of each host, plus that of its edges' behaviours.
 fn loss(network: &Network<Tensor>, b: &Autodiff, examples: &[&Example], part: Part) -> Result<Tensor> {
-    let input = stack(examples);
-    let output = match part {
-        Part::First => network.embed(b, &input.graph)?,
-        Part::Rest => network.score(b, &input)?,
-    };
+    let input = Input::stack(&examples.iter().map(|example| Input::from(&example.input)).collect::<Vec<_>>());
+    let output = network.apply(b, if part == Part::First { Stage::Embed } else { Stage::Score }, (&input).into())?;
     let signs: Vec<f32> = examples.iter().map(|example| if example.hostile { -1.0 } else { 1.0 }).collect();
     let wrongness = (output.logits * b.matrix(&signs, 1)?)?;
     let hosts = (wrongness.relu()? + (wrongness.abs()?.neg()?.exp()? + 1.0)?.log()?)?.sum_all()?;

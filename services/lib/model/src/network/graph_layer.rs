@@ -1,6 +1,6 @@
 //! One layer of multi-head graph attention with edge features.
 
-use spoor_kernels::Backend;
+use spoor_kernels::{Backend, Finish};
 
 use super::layers::{Builder, Linear, Norm};
 use crate::{Shape, features::CLASSES};
@@ -51,8 +51,8 @@ impl<M> GraphLayer<M> {
         adjacency: &B::Adjacency,
     ) -> Result<Pass<M>, B::Error> {
         // An edge is read in the light of its host: the same beacon means more on a machine that has no others.
-        let edges = b.relu(b.add_to_edges(edges, &self.host_to_edge.apply(b, &hosts)?, adjacency)?)?;
-        let edges = b.add(b.relu(self.edge_hidden.apply(b, &edges)?)?, &edges)?;
+        let edges = b.activate_edges(edges, &self.host_to_edge.apply(b, &hosts)?, adjacency, None)?;
+        let edges = b.add(self.edge_hidden.apply_then(b, &edges, Finish::RELU)?, &edges)?;
 
         let mut queries = self.query.apply(b, &hosts)?;
         if !self.shape.parts.attention {
@@ -60,12 +60,14 @@ impl<M> GraphLayer<M> {
         }
         let keys = self.key.apply(b, &edges)?;
         let (gathered, attention) = b.graph_attention(&queries, &keys, &edges, adjacency, self.shape.heads)?;
-        let hosts = if self.shape.parts.edges { b.add(hosts, &self.gathered.apply(b, &gathered)?)? } else { hosts };
-        let hosts = self.norm.apply(b, &b.add(b.relu(self.host_hidden.apply(b, &hosts)?)?, &hosts)?)?;
+        let hosts =
+            if self.shape.parts.edges { self.gathered.apply_then(b, &gathered, Finish::onto(hosts))? } else { hosts };
+        let hidden = self.host_hidden.apply_then(b, &hosts, Finish::RELU)?;
+        let hosts = b.add_and_norm(hidden, &hosts, &self.norm.scale, &self.norm.shift)?;
 
         // The head reuses the keys as its view of each edge, which saves a product on the longest matrix.
-        let in_context = b.relu(b.add_to_edges(keys, &self.context.apply(b, &hosts)?, adjacency)?)?;
-        let behaviours = self.behaviour.apply(b, &b.add(in_context, &edges)?)?;
+        let in_context = b.activate_edges(keys, &self.context.apply(b, &hosts)?, adjacency, Some(&edges))?;
+        let behaviours = self.behaviour.apply(b, &in_context)?;
         Ok(Pass { hosts, edges, behaviours, attention })
     }
 }

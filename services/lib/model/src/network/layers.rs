@@ -1,6 +1,6 @@
 //! The smallest layers, and how they ask for their parameters.
 
-use spoor_kernels::Backend;
+use spoor_kernels::{Backend, Finish};
 
 /// A parameter that the network needs.
 pub struct Request {
@@ -56,6 +56,10 @@ pub struct Linear<M> {
 impl<M> Linear<M> {
     pub fn apply<B: Backend<Matrix = M>>(&self, b: &B, input: &M) -> Result<M, B::Error> {
         b.linear(input, &self.weight, &self.bias)
+    }
+
+    pub fn apply_then<B: Backend<Matrix = M>>(&self, b: &B, input: &M, finish: Finish<M>) -> Result<M, B::Error> {
+        b.fused_linear(input, &self.weight, &self.bias, finish)
     }
 }
 

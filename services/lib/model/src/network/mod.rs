@@ -6,8 +6,8 @@ mod temporal;
 
 use graph_layer::{GraphLayer, Pass};
 pub use layers::{Builder, Initial, Linear, Norm, Request};
-use spoor_kernels::Backend;
-use spoor_types::inference::{Candidates, Neighbourhoods};
+use spoor_kernels::{Backend, Finish};
+use spoor_types::inference::{Answer, Input, Stage};
 use temporal::TemporalEncoder;
 
 use crate::{
@@ -76,52 +76,63 @@ impl<M> Network<M> {
         })
     }
 
-    pub fn embed<B: Backend<Matrix = M>>(&self, b: &B, graph: &Neighbourhoods) -> Result<Output<M>, B::Error> {
-        let pass = self.first_pass(b, graph, &b.adjacency(&graph.offsets)?)?;
-        let logits = self.screen.apply(b, &pass.hosts)?;
-        Ok(Output { embeddings: pass.hosts, logits, behaviours: pass.behaviours, attention: pass.attention })
-    }
+    pub fn apply<B: Backend<Matrix = M>>(&self, b: &B, stage: Stage, input: Input) -> Result<Output<M>, B::Error> {
+        let adjacency = b.adjacency(&input.offsets_from_zero())?;
+        let first = self.first_pass(b, input, &adjacency)?;
+        let screen = self.screen.apply(b, &first.hosts)?;
+        if stage == Stage::Embed {
+            let Pass { hosts, behaviours, attention, .. } = first;
+            return Ok(Output { embeddings: hosts, logits: screen, behaviours, attention });
+        }
 
-    pub fn score<B: Backend<Matrix = M>>(&self, b: &B, candidates: &Candidates) -> Result<Output<M>, B::Error> {
-        let adjacency = b.adjacency(&candidates.graph.offsets)?;
-        let first = self.first_pass(b, &candidates.graph, &adjacency)?;
         let mut hosts = self.later_host_input.apply(b, &first.hosts)?;
         let mut edges = self.later_edge_input.apply(b, &first.edges)?;
+        drop(first.edges);
         if self.shape.parts.incremental {
             let state = self.shape.state_width();
-            hosts = b.add(hosts, &self.own_input.apply(b, &b.matrix(&candidates.own, state)?)?)?;
-            edges = b.add(edges, &self.neighbour_input.apply(b, &b.matrix(&candidates.neighbours, state)?)?)?;
+            hosts = self.own_input.apply_then(b, &b.matrix(input.own, state)?, Finish::onto(hosts))?;
+            edges = self.neighbour_input.apply_then(b, &b.matrix(input.neighbours, state)?, Finish::onto(edges))?;
         }
         if self.shape.parts.temporal {
-            hosts = b.add(hosts, &self.temporal.apply(b, &candidates.history, &candidates.pooled)?)?;
+            hosts = b.add(hosts, &self.temporal.apply(b, input.history, input.pooled)?)?;
         }
         let second = self.second.apply(b, b.relu(hosts)?, edges, &adjacency)?;
         Ok(Output {
-            logits: b.add(self.verdict.apply(b, &second.hosts)?, &self.screen.apply(b, &first.hosts)?)?,
+            logits: self.verdict.apply_then(b, &second.hosts, Finish::onto(screen))?,
             behaviours: b.add(second.behaviours, &first.behaviours)?,
             attention: b.scale(b.add(second.attention, &first.attention)?, 0.5)?,
             embeddings: second.hosts,
         })
     }
 
+    /// Reads back from the back end what the stage's caller needs.
+    pub fn answer<B: Backend<Matrix = M>>(&self, b: &B, stage: Stage, input: Input) -> Result<Answer, B::Error> {
+        let output = self.apply(b, stage, input)?;
+        let (embeddings, attention) = match stage {
+            Stage::Embed => (b.values(output.embeddings)?, Vec::new()),
+            Stage::Score => (Vec::new(), b.values(output.attention)?),
+        };
+        Ok(Answer { embeddings, attention, logits: b.values(output.logits)?, behaviours: b.values(output.behaviours)? })
+    }
+
     fn first_pass<B: Backend<Matrix = M>>(
         &self,
         b: &B,
-        graph: &Neighbourhoods,
+        input: Input,
         adjacency: &B::Adjacency,
     ) -> Result<Pass<M>, B::Error> {
-        let features = b.jitter(b.matrix(&graph.hosts, HostFeature::COUNT)?, 3.0 * FEATURE_NOISE)?;
+        let features = b.jitter(b.matrix(input.hosts, HostFeature::COUNT)?, 3.0 * FEATURE_NOISE)?;
         // Both forms go in: normalising alone would hide what is blatant in a tenant of one host.
-        let mut hosts = self.host_input.apply(b, &features)?;
+        let mut onto = None;
         if self.shape.parts.adaptive_norm {
             let (mean, deviation) =
-                (b.matrix(&graph.mean, HostFeature::COUNT)?, b.matrix(&graph.deviation, HostFeature::COUNT)?);
+                (b.matrix(input.mean, HostFeature::COUNT)?, b.matrix(input.deviation, HostFeature::COUNT)?);
             let normalised =
                 b.adaptive_norm(&features, &mean, &deviation, &self.adaptive_norm.scale, &self.adaptive_norm.shift)?;
-            hosts = b.add(hosts, &self.normalised_input.apply(b, &b.dropout(normalised, 0.2)?)?)?;
+            onto = Some(self.normalised_input.apply(b, &b.dropout(normalised, 0.2)?)?);
         }
-        let edges = b.jitter(b.matrix(&graph.edges, EdgeFeature::COUNT)?, FEATURE_NOISE)?;
-        let edges = self.edge_input.apply(b, &edges)?;
-        self.first.apply(b, b.relu(hosts)?, edges, adjacency)
+        let hosts = self.host_input.apply_then(b, &features, Finish { onto, ..Finish::RELU })?;
+        let edges = b.jitter(b.matrix(input.edges, EdgeFeature::COUNT)?, FEATURE_NOISE)?;
+        self.first.apply(b, hosts, self.edge_input.apply(b, &edges)?, adjacency)
     }
 }

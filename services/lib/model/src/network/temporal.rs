@@ -1,6 +1,6 @@
 //! A Transformer over the last hour of a host's embeddings, each beside the pooled graph's for the same step.
 
-use spoor_kernels::Backend;
+use spoor_kernels::{Backend, Finish};
 
 use super::layers::{Builder, Linear, Norm};
 use crate::Shape;
@@ -64,6 +64,7 @@ impl<M> TemporalEncoder<M> {
         let tokens = b.scale(tokens, (temporal_width as f32).sqrt())?;
         let mut tokens = b.add(tokens, &b.matrix(&self.positions, temporal_width)?)?;
 
+        let residual = |tokens| Finish { dropout: DROPOUT, ..Finish::onto(tokens) };
         for (index, layer) in self.layers.iter().enumerate() {
             let mut normed = layer.attention_norm.apply(b, &tokens)?;
             let (keys, values) = (layer.key.apply(b, &normed)?, layer.value.apply(b, &normed)?);
@@ -73,9 +74,9 @@ impl<M> TemporalEncoder<M> {
             }
             let attended =
                 b.sequence_attention(&layer.query.apply(b, &normed)?, &keys, &values, Shape::STEPS, heads)?;
-            tokens = b.add(tokens, &b.dropout(layer.attended.apply(b, &attended)?, DROPOUT)?)?;
-            let hidden = b.relu(layer.expand.apply(b, &layer.feed_forward_norm.apply(b, &tokens)?)?)?;
-            tokens = b.add(tokens, &b.dropout(layer.contract.apply(b, &hidden)?, DROPOUT)?)?;
+            tokens = layer.attended.apply_then(b, &attended, residual(tokens))?;
+            let hidden = layer.expand.apply_then(b, &layer.feed_forward_norm.apply(b, &tokens)?, Finish::RELU)?;
+            tokens = layer.contract.apply_then(b, &hidden, residual(tokens))?;
         }
         self.output.apply(b, &self.norm.apply(b, &tokens)?)
     }

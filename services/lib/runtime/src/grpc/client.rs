@@ -1,10 +1,16 @@
 //! The model behind gRPC. A request is tried until it succeeds, since a detector cannot skip one.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
 
-use spoor_types::inference::{Candidates, Embedded, Inference, InferenceError, Neighbourhoods, Scored};
+use futures::{StreamExt, TryStreamExt};
+use spoor_types::inference::{
+    Answer, Candidates, Embedded, Inference, InferenceError, Input, Neighbourhoods, Scored, Stage,
+};
 use tokio_util::sync::CancellationToken;
-use tonic::{Code, Request, Response, Status, transport::Channel};
+use tonic::{Code, Request, metadata::AsciiMetadataValue};
 use tracing::{Instrument, Span};
 
 use super::{
@@ -16,6 +22,12 @@ use crate::{
     Stopwatch,
     telemetry::{TRACE_HEADER, trace_header},
 };
+
+/// A larger request is sent in pieces of about this size, a few at a time, which pods share.
+const PIECE_BYTES: usize = 4 << 20;
+const PIECES_AT_ONCE: usize = 8;
+/// Pings find a dead pod in seconds. This is for a live one that is stuck.
+const DEADLINE: Duration = Duration::from_secs(300);
 
 /// Where the graph service finds inference. Each name may stand for many pods.
 #[derive(Clone, Debug, clap::Args)]
@@ -76,49 +88,61 @@ impl RemoteInference {
         self.shared.problem.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    fn call<Q, A>(
-        &self,
-        method: &'static str,
-        message: impl Fn(String) -> Q,
-        send: impl AsyncFn(InferenceClient<Channel>, Request<Q>) -> Result<Response<A>, Status>,
-    ) -> Result<A, InferenceError> {
-        let Shared { pool, model_digest, runtime, give_up, waiting, .. } = &*self.shared;
+    fn call(&self, stage: Stage, input: Input) -> Result<Answer, InferenceError> {
+        let method = if stage == Stage::Embed { "embed" } else { "score" };
         let span = tracing::info_span!(parent: &self.parent, "request inference", method);
         let trace = trace_header(&span).and_then(|header| header.parse().ok());
-        let started = std::time::Instant::now();
-        let attempts = async {
-            loop {
-                let lap = waiting.start();
-                let Some(loan) = pool.borrow().await else {
-                    self.note(self.problem().or_else(|| Some("no inference pod is ready".to_owned())));
-                    continue;
-                };
-                drop(lap);
-                let mut request = Request::new(message(model_digest.clone()));
-                if let Some(trace) = trace.clone() {
-                    request.metadata_mut().insert(TRACE_HEADER, trace);
+        let started = Instant::now();
+        let pieces = input.cut(input.rows() * PIECE_BYTES / (input.value_count() * size_of::<f32>()).max(1));
+        let answers = futures::stream::iter(pieces).map(|piece| self.send(stage, piece, trace.as_ref()));
+        let answers = answers.buffered(PIECES_AT_ONCE).try_collect().instrument(span);
+        let outcome = self.shared.runtime.block_on(self.shared.give_up.run_until_cancelled(answers));
+        metrics::histogram!("spoor_graph_inference_seconds", "method" => method).record(started.elapsed());
+        outcome
+            .unwrap_or_else(|| Err(InferenceError::Unavailable("the service is shutting down".to_owned())))
+            .map(Answer::join)
+    }
+
+    async fn send(
+        &self,
+        stage: Stage,
+        piece: Input<'_>,
+        trace: Option<&AsciiMetadataValue>,
+    ) -> Result<Answer, InferenceError> {
+        let Shared { pool, model_digest, waiting, .. } = &*self.shared;
+        loop {
+            let lap = waiting.start();
+            let Some(loan) = pool.borrow().await else {
+                self.note(self.problem().or_else(|| Some("no inference pod is ready".to_owned())));
+                continue;
+            };
+            drop(lap);
+            let mut request = Request::new(proto::Request::new(model_digest.clone(), piece));
+            request.set_timeout(DEADLINE);
+            if let Some(trace) = trace {
+                request.metadata_mut().insert(TRACE_HEADER, trace.clone());
+            }
+            let mut client = InferenceClient::new(loan.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+            let reply = match stage {
+                Stage::Embed => client.embed(request).await,
+                Stage::Score => client.score(request).await,
+            };
+            match reply {
+                Ok(answer) => {
+                    loan.settle(true);
+                    self.note(None);
+                    return answer.into_inner().try_into();
                 }
-                let client = InferenceClient::new(loan.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-                match send(client, request).await {
-                    Ok(answer) => {
-                        loan.settle(true);
-                        self.note(None);
-                        return Ok(answer.into_inner());
-                    }
-                    Err(status) if matches!(status.code(), Code::InvalidArgument | Code::OutOfRange) => {
-                        return Err(InferenceError::Malformed(status.message().to_owned()));
-                    }
-                    Err(status) => {
-                        metrics::counter!("spoor_graph_inference_retries_total").increment(1);
-                        self.note(Some(format!("inference at {} failed: {}", loan.address, status.message())));
-                        loan.settle(false);
-                    }
+                Err(status) if matches!(status.code(), Code::InvalidArgument | Code::OutOfRange) => {
+                    return Err(InferenceError::Malformed(status.message().to_owned()));
+                }
+                Err(status) => {
+                    metrics::counter!("spoor_graph_inference_retries_total").increment(1);
+                    self.note(Some(format!("inference at {} failed: {}", loan.address, status.message())));
+                    loan.settle(false);
                 }
             }
-        };
-        let outcome = runtime.block_on(give_up.run_until_cancelled(attempts.instrument(span)));
-        metrics::histogram!("spoor_graph_inference_seconds", "method" => method).record(started.elapsed());
-        outcome.unwrap_or_else(|| Err(InferenceError::Unavailable("the service is shutting down".to_owned())))
+        }
     }
 
     fn note(&self, problem: Option<String>) {
@@ -132,12 +156,10 @@ impl RemoteInference {
 
 impl Inference for RemoteInference {
     fn embed(&self, graph: &Neighbourhoods) -> Result<Embedded, InferenceError> {
-        let message = |model_digest| proto::EmbedRequest { model_digest, graph: Some(graph.clone().into()) };
-        self.call("embed", message, async |mut client, request| client.embed(request).await).map(Into::into)
+        self.call(Stage::Embed, graph.into()).map(Into::into)
     }
 
     fn score(&self, candidates: &Candidates) -> Result<Scored, InferenceError> {
-        let message = |model_digest| proto::ScoreRequest::new(model_digest, candidates.clone());
-        self.call("score", message, async |mut client, request| client.score(request).await).map(Into::into)
+        self.call(Stage::Score, candidates.into()).map(Into::into)
     }
 }

@@ -14,8 +14,8 @@ use tonic::transport::{Channel, Endpoint, Uri};
 
 use super::{InferenceOptions, TlsOptions};
 
-/// One request runs while the next is on its way.
-const REQUESTS_PER_POD: usize = 2;
+/// Some run as a batch while the others gather for the next.
+const REQUESTS_PER_POD: usize = 8;
 const LOOKUP_INTERVAL: Duration = Duration::from_secs(2);
 /// For how long a pod that failed is left alone. A GPU pod has the CPU pod behind it, so it can wait longer.
 const REST: Duration = Duration::from_millis(500);
@@ -133,9 +133,7 @@ fn channel(address: SocketAddr, tls: TlsOptions) -> Channel {
     });
     Endpoint::from_static("http://inference")
         .connect_timeout(Duration::from_secs(3))
-        // Pings find a dead pod in seconds. The deadline is for a live one that is stuck.
         .http2_keep_alive_interval(Duration::from_secs(5))
         .keep_alive_timeout(Duration::from_secs(15))
-        .timeout(Duration::from_secs(300))
         .connect_with_connector_lazy(connector)
 }

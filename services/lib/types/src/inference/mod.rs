@@ -1,5 +1,11 @@
 //! What the graph service asks of the model. Matrices are row-major `f32`.
 
+mod answer;
+mod input;
+
+pub use answer::{Answer, Stage};
+pub use input::Input;
+
 /// Hosts, each with the edges that it attends over, in compressed sparse row form.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Neighbourhoods {

@@ -1,0 +1,1 @@
+"""Spoor's model in PyTorch Geometric, and the comparison with it."""

@@ -1,0 +1,165 @@
+"""Times Spoor and the peer on the same work, one after the other, and checks that their answers agree."""
+
+import argparse
+import json
+import math
+import os
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from . import runners
+from .case import Case, Shape, ask
+
+# The largest error as a share of the largest value. In the reduced precisions, both sides round.
+TOLERANCE = {"f32": 1e-4, "cuda": 2e-2, "bf16": 1e-1}
+# The peer is also given the graph in slices, which keep its work in the cache.
+SLICES = {"cpu": (2048, 16_384, sys.maxsize), "cuda": (262_144, sys.maxsize)}
+# Above this many seconds a pass, only the way that won on the previous, smaller graph is run.
+PATIENCE = 4.0
+
+
+@dataclass(frozen=True, order=True)
+class Timing:
+    ms: float
+    mode: str
+    edges: int
+
+    def __str__(self) -> str:
+        return self.mode + ("" if self.edges == sys.maxsize else f", slices of {self.edges} edges")
+
+
+class Peer:
+    """One part of one model, made ready once in each way, for graphs of rising size."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.arguments = arguments
+        self.runners: dict[str, runners.Runner] = {}
+        self.best: tuple[Timing, int] | None = None
+
+    def fastest(self, case: Case) -> tuple[Timing, float]:
+        """Also returns the worst difference from Spoor's answer."""
+        backend = self.arguments.backend
+        modes = self.arguments.mode or runners.available(backend)
+        sizes = [
+            edges for edges in SLICES["cuda" if backend == "cuda" else "cpu"] if not case.edges <= edges < sys.maxsize
+        ]
+        if self.best and self.best[0].ms / 1e3 * case.edges / self.best[1] > PATIENCE:
+            # Slices keep the cost of an edge what it was, and the memory bounded.
+            results = [self.time(case, self.best[0].mode, min(self.best[0].edges, self.best[1]))]
+        else:
+            middle = sizes[(len(sizes) - 1) // 2]
+            results = [self.time(case, mode, middle) for mode in modes]
+            # A way that is twice as slow will not be saved by another size of slice.
+            close = [timing.mode for timing, _ in results if timing.ms < 2 * min(results)[0].ms]
+            results += [self.time(case, mode, edges) for mode in close for edges in sizes if edges != middle]
+        self.best = (min(results)[0], case.edges)
+        return self.best[0], max(difference for _, difference in results)
+
+    def time(self, case: Case, mode: str, edges: int) -> tuple[Timing, float]:
+        if mode not in self.runners:
+            self.runners[mode] = runners.prepare(mode, case, self.arguments.backend)
+        run, slices = self.runners[mode], case.slices(edges)
+        run(slices[0] if len(slices) > 1 or case.spoor_ms < 500 else case.slices(2048)[0])
+        start, best = time.perf_counter(), math.inf
+        while best == math.inf or time.perf_counter() - start < self.arguments.seconds:
+            lap = time.perf_counter()
+            answers = [run(inputs) for inputs in slices]
+            best = min(best, time.perf_counter() - lap)
+        timing, difference = Timing(best * 1e3, mode, edges), case.difference(answers)
+        print(f"  {case.shape.part}, {case.shape}: {timing}: {timing.ms:.1f} ms", file=sys.stderr)
+        if not difference <= TOLERANCE[self.arguments.backend]:
+            sys.exit(f"{case.shape.part}, {case.shape}: the peer ({timing}) and Spoor differ by {difference:.1e}")
+        return timing, difference
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="kernels/compare", description=__doc__)
+    parser.add_argument("--binary", type=Path, required=True, help="spoor-kernel-check; the script builds it")
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each shape")
+    parser.add_argument("--backend", choices=TOLERANCE, default="f32", help="a precision of the CPU, or the GPU")
+    parser.add_argument("--part", action="append", choices=("attention", "forward", "layers", "embed"))
+    parser.add_argument("--model", action="append", choices=("default", "large"))
+    parser.add_argument("--nodes", action="append", type=int)
+    parser.add_argument("--mode", action="append", choices=("eager", "compile", "onnx"), help="try only these")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=0.5, help="repeat each timing this long, and take the best")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse()
+    on_gpu = arguments.backend == "cuda"
+    os.environ["RAYON_NUM_THREADS"] = str(arguments.threads)
+    torch.set_num_threads(arguments.threads)
+    torch.set_float32_matmul_precision("high" if on_gpu else "highest")
+    limits = None if on_gpu else ask(arguments.binary, "limits", "--backend", arguments.backend)
+    if limits:
+        print(f"{limits['flops'] / 1e9:.0f} GFLOP/s, {limits['bytes_per_second'] / 1e9:.0f} GB/s", file=sys.stderr)
+
+    for part in arguments.part or (["forward"] if on_gpu else ["attention", "forward"]):
+        for model in arguments.model or ["default", "large"]:
+            shapes = [Shape(part, model, nodes) for nodes in sorted(arguments.nodes or [2400, 50_000])]
+            if on_gpu and model == "default":
+                shapes.append(Shape(part, model, 128, snapshots=256))
+            peer = Peer(arguments)
+            torch.compiler.reset()
+            for shape in shapes:
+                report(
+                    Case(arguments.binary, shape, arguments.backend, arguments.seed, arguments.seconds), peer, limits
+                )
+
+
+def report(case: Case, peer: Peer, limits: dict[str, float] | None) -> None:
+    timing, difference = peer.fastest(case)
+    if limits:
+        bounds = {
+            "arithmetic": case.operations() / limits["flops"],
+            "memory": case.bytes_moved() / limits["bytes_per_second"],
+        }
+    else:
+        bounds = gpu_bounds(case)
+    limit = max(bounds, key=bounds.__getitem__)
+    line = {
+        "part": case.shape.part,
+        "shape": str(case.shape),
+        "spoor_ms": round(case.spoor_ms, 3),
+        "peer_ms": round(timing.ms, 3),
+        "limit_ms": round(bounds[limit] * 1e3, 3),
+        "limit": limit,
+        "peer": str(timing),
+        "backend": peer.arguments.backend,
+        "threads": peer.arguments.threads,
+        "difference": difference,
+    }
+    text = (
+        f"{case.shape.part}, {case.shape}: {case.spoor_ms:.1f} ms, {timing.ms / case.spoor_ms:.1f} times the peer"
+        f" ({timing}), {bounds[limit] * 1e3 / case.spoor_ms:.0%} of the {limit} limit, within {difference:.0e}"
+    )
+    print(json.dumps(line) if peer.arguments.json else text, flush=True)
+
+
+def gpu_bounds(case: Case) -> dict[str, float]:
+    """From the speed of one large TF32 product, and of one large copy from page-locked memory."""
+    square, pinned = torch.randn(8192, 8192, device="cuda"), torch.empty(1 << 28, dtype=torch.uint8, pin_memory=True)
+    seconds = []
+    for work in (lambda: square @ square, lambda: pinned.to("cuda")):
+        laps = []
+        for _ in range(5):
+            start = time.perf_counter()
+            work()
+            torch.cuda.synchronize()
+            laps.append(time.perf_counter() - start)
+        seconds.append(min(laps))
+    return {
+        "arithmetic": case.operations() / (2 * len(square) ** 3) * seconds[0],
+        "bus": case.bytes_moved() / len(pinned) * seconds[1],
+    }
+
+
+if __name__ == "__main__":
+    main()
