@@ -105,7 +105,6 @@ impl Detector {
         for (index, flow) in flows.iter().enumerate() {
             if index % LOOK_AHEAD == 0 && self.state.graph.is_large() {
                 let next = &flows[index..flows.len().min(index + LOOK_AHEAD)];
-                self.state.joiner.look_ahead(next);
                 self.state
                     .graph
                     .look_ahead(next, |address| self.settings.internal.iter().any(|range| range.contains(address)));

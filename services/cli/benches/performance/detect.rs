@@ -1,6 +1,6 @@
 //! `spoor detect` on files.
 
-use std::path::Path;
+use std::{net::IpAddr, path::Path};
 
 use spoor_simulator::Export;
 use spoor_types::{Flow, truth::Truth};
@@ -50,12 +50,21 @@ pub fn tiny() {
     row(&["`spoor detect` on a ten-line file", "50 ms", &format!("{milliseconds} ms")]);
 }
 
-/// The usual tenant and one ten times its size, with plain desktops so that the larger fits on a small machine.
+/// The morning of an average tenant, and of one that is ten of it at other addresses.
 pub fn growth() {
-    let [usual, large] = [1, 10].map(|times| {
-        let input = csv(resampled(&office(times * AVERAGE_HOSTS, 0.02, 24.0, Export::Log), times * 1_000_000));
-        detect(input)
+    let simulation = office(AVERAGE_HOSTS, 1.0, 6.0, Export::Log);
+    let moved = |address, copy: u32| match address {
+        IpAddr::V4(v4) if v4.octets()[0] == 10 => IpAddr::V4((v4.to_bits() + (copy << 17)).into()),
+        other => other,
+    };
+    let [usual, large] = [1, 10].map(|copies| {
+        let copy =
+            |flow: Flow, copy| Flow { src_ip: moved(flow.src_ip, copy), dst_ip: moved(flow.dst_ip, copy), ..flow };
+        detect(
+            csv(resampled(&simulation, 3_000_000).flat_map(|flow| (0..copies).map(move |number| copy(flow, number)))),
+        )
     });
+    assert!(!large.messages.contains("limit"), "{}", large.messages);
     let measured = format!(
         "{:.1} s and {} MiB become {:.1} s and {} MiB: {:.1} and {:.1} times",
         usual.seconds,
@@ -65,5 +74,5 @@ pub fn growth() {
         large.seconds / usual.seconds,
         large.mebibytes as f64 / usual.mebibytes as f64
     );
-    row(&["`spoor detect` on a day, from 2,400 hosts and 1 M flows to ten times both", &measured]);
+    row(&["`spoor detect` on six hours, from 2,400 hosts and 3 M flows to ten times both", &measured]);
 }

@@ -84,10 +84,6 @@ impl Joiner {
         Some(converse(connection, side, flow, Some(&partner), known, &mut self.rules))
     }
 
-    pub fn look_ahead(&self, flows: &[Flow]) {
-        self.recent.look_ahead(flows);
-    }
-
     /// When the next half stops waiting, if that is no later than `now`.
     pub fn due(&mut self, now: Millis) -> Option<Millis> {
         while self.waiting.pop_front_if(|half| half.is_none()).is_some() {

@@ -1,6 +1,6 @@
 //! Connections seen lately, to recognise their other half, their later slices and their duplicates.
 
-use std::{hint::black_box, mem, net::IpAddr};
+use std::{mem, net::IpAddr};
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -20,8 +20,8 @@ const TCP_IDLE: Millis = 330 * SECOND;
 /// A record this long may have been cut by an active timeout. The next slice then ends up to an hour later.
 const LONG: Millis = 50 * SECOND;
 const LONG_MEMORY: Millis = 3900 * SECOND;
-/// As many as a table of 2^18 places holds: about a minute of the largest tenant's connections.
-const MAX_GENERATION: usize = 7 << 15;
+/// About a minute of the largest tenant's connections. It leaves each table half empty, and so quick to search.
+const MAX_GENERATION: usize = 240_000;
 
 /// The same for both directions: the addresses, then the site, the protocol and both ports. With IPv6, their digest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
@@ -196,13 +196,6 @@ impl Recent {
             let long = || if may_be_a_slice { self.long.0.swap_remove(&key) } else { None };
             self.previous.0.get_mut(&key).map(mem::take).or_else(long).unwrap_or_default()
         })
-    }
-
-    /// As [`crate::graph::Graph::look_ahead`].
-    pub fn look_ahead(&self, flows: &[Flow]) {
-        for (key, _) in flows.iter().map(Key::of) {
-            black_box((self.current.0.get_index_of(&key), self.previous.0.get_index_of(&key)));
-        }
     }
 
     fn rotate(&mut self, now: Millis) {

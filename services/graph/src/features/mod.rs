@@ -32,6 +32,9 @@ impl Snapshot {
         if self.graph.offsets.is_empty() {
             self.graph.offsets.push(0);
         }
+        if graph.is_large() {
+            graph.look_over(hosts);
+        }
         let profiles = hosts.iter().filter_map(|&id| graph.profile(id));
         let shown =
             profiles.map(|profile| MAX_EDGES.min(profile.active_edges(graph.clock.step).len() + profile.pinned.len()));

@@ -8,7 +8,7 @@ use std::hint::black_box;
 use spoor_types::{Flow, Host, Orientation};
 
 use super::{
-    Graph,
+    EdgeId, Graph, NodeId,
     edge::{EdgeKey, ServiceKey},
     node::Profile,
 };
@@ -47,13 +47,30 @@ impl Graph {
         for (key, edge) in keys.iter().flatten().zip(&mut edges) {
             *edge = self.edges.likely_id(key);
         }
-        for edge in edges.into_iter().flatten().filter_map(|id| self.edges.get(id)) {
+        self.glance_at_edges(edges.into_iter().flatten());
+        for (client, server) in keys.iter().flatten().map(EdgeKey::ends) {
+            black_box([client, server].map(|end| self.profile(end).map(Profile::glance)));
+        }
+    }
+
+    /// The same for the features of these hosts.
+    pub fn look_over(&self, hosts: &[NodeId]) {
+        let profiles = || hosts.iter().filter_map(|&host| self.profile(host));
+        let edges =
+            || profiles().flat_map(|profile| profile.active_edges(self.clock.step).iter().take(LOOK_AHEAD)).copied();
+        for profile in profiles() {
+            black_box((profile.glance(), profile.active_edges(self.clock.step).first().copied()));
+        }
+        self.glance_at_edges(edges());
+        for edge in edges() {
+            black_box(self.nodes[self.edges[edge].key.service.server].clients);
+        }
+    }
+
+    fn glance_at_edges(&self, edges: impl Iterator<Item = EdgeId>) {
+        for edge in edges.filter_map(|id| self.edges.get(id)) {
             // One field of each cache line.
             black_box((edge.last_seen, edge.opened.day, edge.birth.at, edge.solitude.mean));
-        }
-        for (client, server) in keys.iter().flatten().map(EdgeKey::ends) {
-            black_box(self.nodes.get(server).map(|node| (node.last_seen, node.born)));
-            black_box(self.profile(client).map(Profile::glance));
         }
     }
 }

@@ -200,17 +200,10 @@ impl Profile {
         self.active_step == Some(step) && self.swept_step.replace(step) != Some(step)
     }
 
-    /// Reads the parts that every conversation changes, for [`super::Graph::look_ahead`].
+    /// Reads from each of its cache lines, for [`super::Graph::look_ahead`].
     pub fn glance(&self) -> impl Sized + use<> {
-        let day = |habit| self.meters.0[habit as usize].day;
-        (
-            self.conversations,
-            self.last_client_hour,
-            self.active_step,
-            day(Habit::Opened),
-            day(Habit::Upload),
-            day(Habit::Push),
-        )
+        let meters: f32 = self.meters.0.iter().step_by(2).map(|meter| meter.day).sum();
+        (meters, self.conversations, self.last_client_hour, self.active_step, self.active.len(), self.calendar.step)
     }
 
     pub fn is_suspect(&self, now: Millis) -> bool {

@@ -70,6 +70,16 @@ impl Cached {
         self.step = step;
     }
 
+    /// Reads what [`Self::update`] will, for the reason of [`crate::graph::Graph::look_ahead`].
+    pub fn glance(&self) -> impl Sized + use<> {
+        (
+            self.history.steps.iter().min().copied(),
+            self.blended.iter().step_by(16).sum::<f32>(),
+            self.standing[0],
+            self.step,
+        )
+    }
+
     /// It fades over about three days: the pause between one stage of an intrusion and the next.
     pub fn standing(&self, step: i64) -> [f32; CLASSES] {
         let left = ((self.step - step) as f32 / (3 * STEPS_PER_DAY) as f32).exp();

@@ -160,6 +160,9 @@ impl Scorer {
         roused: &mut Vec<NodeId>,
     ) {
         let clock = graph.clock;
+        for cached in snapshot.hosts.iter().filter_map(|&host| self.cached.get(host as usize)?.as_deref()) {
+            std::hint::black_box(cached.glance());
+        }
         for (row, (&host, embedding)) in
             snapshot.hosts.iter().zip(embedded.embeddings.chunks_exact(card.shape.graph_width)).enumerate()
         {
