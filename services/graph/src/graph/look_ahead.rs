@@ -49,7 +49,8 @@ impl Graph {
         }
         self.glance_at_edges(edges.into_iter().flatten());
         for (client, server) in keys.iter().flatten().map(EdgeKey::ends) {
-            black_box([client, server].map(|end| self.profile(end).map(Profile::glance)));
+            black_box(self.profile(client).map(Profile::glance));
+            black_box(self.profile(server).map(Profile::glance));
         }
     }
 

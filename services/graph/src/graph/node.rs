@@ -202,7 +202,7 @@ impl Profile {
 
     /// Reads from each of its cache lines, for [`super::Graph::look_ahead`].
     pub fn glance(&self) -> impl Sized + use<> {
-        let meters: f32 = self.meters.0.iter().step_by(2).map(|meter| meter.day).sum();
+        let meters: [f32; 7] = std::array::from_fn(|pair| self.meters.0[2 * pair].day);
         (meters, self.conversations, self.last_client_hour, self.active_step, self.active.len(), self.calendar.step)
     }
 
