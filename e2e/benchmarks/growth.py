@@ -15,12 +15,26 @@ from faults.test_limits import HEADER, ROW, bundle
 detect = partial(measure, most_seconds=3600)
 
 
-def simulated(hosts: int, days: float) -> tuple[int, Outcome]:
-    command = [str(SPOOR), "simulate", f"--hosts={hosts}", f"--days={days}", "--attack=none"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as simulator:
-        assert simulator.stdout
-        run = detect(iter(partial(simulator.stdout.read, 1 << 20), b""), "detect", "-")
+def simulate(hosts: int, days: int) -> bytes:
+    return subprocess.check_output([SPOOR, "simulate", f"--hosts={hosts}", f"--days={days}", "--attack=none"])
+
+
+def flows_of(*logs: bytes) -> tuple[int, Outcome]:
+    run = detect(logs, "detect", "-")
     return int(re.findall(r"flows: (\d+)", run.errors)[0]), run
+
+
+def companies(count: int) -> tuple[int, Outcome]:
+    """Copies of one company's day, each at addresses of its own."""
+    log = simulate(2400, 1)
+    network = int(re.findall(rb",10\.(\d+)\.", log)[0])
+    return flows_of(*(log.replace(b",10.%d." % network, b",10.%d." % number) for number in range(count)))
+
+
+def weeks(count: int) -> tuple[int, Outcome]:
+    """The start of one company's long log."""
+    rows = simulate(240, 70).splitlines(keepends=True)
+    return flows_of(b"".join(rows[: len(rows) * count // 10]))
 
 
 def beside_one_flow(option: str, content: Callable[[int], Iterator[bytes]], count: int) -> tuple[int, Outcome]:
@@ -37,8 +51,8 @@ def events(count: int) -> Iterator[bytes]:
 
 
 CASES: dict[str, Callable[[int], tuple[int, Outcome]]] = {
-    "Flows, from 2,400 and 24,000 desktops in a day": lambda times: simulated(2400 * times, 1),
-    "Flows, from 240 desktops in 7 and 70 days": lambda times: simulated(240, 7 * times),
+    "Flows, from 2,400 and 24,000 desktops in a day": companies,
+    "Flows, from 240 desktops in 7 and 70 days": weeks,
     "STIX indicators": lambda times: beside_one_flow("--intel", bundle, 100_000 * times),
     "Endpoint events": lambda times: beside_one_flow("--events", events, 10_000 * times),
 }
