@@ -385,6 +385,115 @@ spec:
                       type: object
                     maxItems: 32
                     type: array
+                  malware:
+                    description: Attributes the files in endpoint events to threat groups.
+                    nullable: true
+                    properties:
+                      ca:
+                        description: >-
+                          The authorities that their certificates must come from, as PEM. Defaults to the
+                          system's.
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key that holds the value.
+                            maxLength: 253
+                            pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                      model:
+                        description: The URL of the `model.spoor` that `spoor malware train` wrote.
+                        maxLength: 2048
+                        type: string
+                      refreshMinutes:
+                        description: Minutes between two fetches of the model and the reports. Defaults to 60.
+                        maximum: 10080
+                        minimum: 1
+                        type: integer
+                      reports:
+                        description: >-
+                          The URL of one file of VirusTotal reports. It is fetched whole, so no hash is
+                          sent to its server.
+                        maxLength: 2048
+                        type: string
+                      riskThreshold:
+                        description: The risk, in percent, from which a file counts against its host. Defaults to 50.
+                        maximum: 100
+                        minimum: 0
+                        type: integer
+                      token:
+                        description: A bearer token for both URLs.
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key that holds the value.
+                            maxLength: 253
+                            pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                      virusTotal:
+                        description: >-
+                          Opts in to sending VirusTotal the hashes in endpoint detections. Without it, no
+                          hash leaves the cluster.
+                        nullable: true
+                        properties:
+                          behaviour:
+                            description: Also get each file's sandbox behaviour, which takes a second request.
+                            type: boolean
+                          key:
+                            description: The API key. The terms of a free one exclude commercial use.
+                            nullable: true
+                            properties:
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                pattern: ^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                          perDay:
+                            description: The requests that it may make in a day. Defaults to 500.
+                            maximum: 4294967295
+                            minimum: 1
+                            type: integer
+                          perMinute:
+                            description: The requests that the key may make in a minute. Defaults to 4.
+                            maximum: 4294967295
+                            minimum: 1
+                            type: integer
+                          url:
+                            description: The root of the API. Defaults to `https://www.virustotal.com/api/v3`.
+                            maxLength: 2048
+                            type: string
+                        required:
+                        - key
+                        type: object
+                    required:
+                    - model
+                    type: object
                   outputs:
                     description: SIEMs and other receivers of alerts. Each has its own queue.
                     items:

@@ -15,8 +15,10 @@ macro_rules! eprintln {
 mod cases;
 mod commands;
 mod console;
+mod demo_malware;
 mod detection;
 mod input;
+mod malware;
 mod progress;
 mod signals;
 mod single_candle_thread;

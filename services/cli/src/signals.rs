@@ -8,9 +8,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use spoor_correlation::{Event, Hunter, parse_assets, parse_events, printable, source_name};
+use spoor_attribution::DEFAULT_RISK_THRESHOLD;
+use spoor_correlation::{Attributor, Event, Hunter, parse_assets, parse_events, printable, source_name};
 use spoor_intel::{DEFAULT_CONFIDENCE, Loader};
 use spoor_pipeline::Pipeline;
+
+use crate::malware;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Outside signals")]
@@ -21,6 +24,15 @@ pub struct SignalArgs {
     /// Endpoint and identity events, as OCSF or plain JSON. May be repeated.
     #[arg(long, value_name = "FILE")]
     events: Vec<PathBuf>,
+    /// Attribute the files in those events with this model from `spoor malware train`.
+    #[arg(long, value_name = "DIR", requires = "events")]
+    malware_model: Option<PathBuf>,
+    /// VirusTotal reports to look their hashes up in, beside the model's own samples. May be repeated.
+    #[arg(long, value_name = "FILE|DIR", requires = "malware_model")]
+    malware_reports: Vec<PathBuf>,
+    /// The risk from which a file counts against its host.
+    #[arg(long, value_name = "RISK", default_value_t = DEFAULT_RISK_THRESHOLD, value_parser = malware::from_0_to_1)]
+    malware_threshold: f32,
     /// A table of addresses with names, owners and criticality.
     #[arg(long, value_name = "FILE")]
     assets: Option<PathBuf>,
@@ -65,6 +77,13 @@ impl SignalArgs {
                 eprintln!("spoor: warning: {}: left out {} events: {problems}", path.display(), receipt.refused);
             }
             events.extend(found);
+        }
+        if let Some(path) = &self.malware_model {
+            let model = malware::load_model(path)?;
+            let shelf = malware::shelf(&model, &self.malware_reports)?;
+            let judged = Attributor::new(model, shelf, self.malware_threshold).follow_up(&events);
+            eprintln!("spoor: attributed {} files in the events", judged.len());
+            events.extend(judged);
         }
         Ok(events)
     }

@@ -32,6 +32,7 @@ fn the_demo_finds_a_campaign_of_several_stages() {
     let (out, errors) = spoor(Path::new("."), "demo");
     assert!(out.contains("command-and-control > lateral-movement > collection > exfiltration"), "{out}");
     assert!(out.starts_with("CRITICAL campaign") || out.contains("\nCRITICAL campaign"), "{out}");
+    assert!(out.contains("Its malware is attributed to Simulated Heron."), "{out}");
     assert!(errors.contains("The simulated intruder took 9 hosts"), "{errors}");
 }
 

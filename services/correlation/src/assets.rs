@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use ipnet::IpNet;
 use serde_json::json;
+use spoor_files::{Row, Table, heading_key, line_of};
 use spoor_types::{AffectedAsset, Asset, Host, by_name, parse_range};
 
 use crate::{Correlator, StoreError};
@@ -87,7 +88,7 @@ pub fn parse_assets(bytes: &[u8]) -> Result<Vec<Asset>, String> {
 }
 
 fn field_of(heading: &str) -> Option<&'static str> {
-    Some(match heading.to_lowercase().replace(|character: char| !character.is_alphanumeric(), "").as_str() {
+    Some(match heading_key(heading).as_str() {
         "range" | "address" | "ip" | "ipaddress" | "cidr" => "range",
         "name" | "hostname" => "name",
         "owner" => "owner",
@@ -99,27 +100,15 @@ fn field_of(heading: &str) -> Option<&'static str> {
 }
 
 fn table(text: &str) -> Result<Vec<Asset>, String> {
-    // The header is the first row that names an address column, under whichever delimiter makes one do so.
-    for delimiter in *b",;\t|" {
-        let mut reader = csv::ReaderBuilder::new();
-        reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
-        let mut rows = reader.from_reader(text.as_bytes()).into_records().flatten();
-        let Some(header) = rows.by_ref().take(20).find(|row| row.iter().any(|cell| field_of(cell) == Some("range")))
-        else {
-            continue;
-        };
-        let is_data = |row: &csv::StringRecord| {
-            row.iter().any(|cell| !cell.is_empty()) && !row[0].starts_with('#') && *row != header
-        };
-        let line = |row: &csv::StringRecord| row.position().map_or(0, csv::Position::line);
-        let read =
-            |row| asset(&header, &row).map_err(|problem| format!("line {} of the asset list: {problem}", line(&row)));
-        return rows.filter(is_data).take(MAX_ASSETS + 1).map(read).collect();
-    }
-    Err("the asset list needs a header with a column named address, ip or range".into())
+    let Table { header, rows } =
+        Table::find(text, MAX_ASSETS + 1, |row| row.iter().any(|cell| field_of(cell) == Some("range")))
+            .ok_or("the asset list needs a header with a column named address, ip or range")?;
+    let read =
+        |row| asset(&header, row).map_err(|problem| format!("line {} of the asset list: {problem}", line_of(row)));
+    rows.iter().map(read).collect()
 }
 
-fn asset(header: &csv::StringRecord, row: &csv::StringRecord) -> Result<Asset, String> {
+fn asset(header: &Row, row: &Row) -> Result<Asset, String> {
     let mut asset = json!({});
     let cells = header.iter().zip(row).filter_map(|(heading, cell)| Some((field_of(heading)?, cell)));
     for (field, cell) in cells.filter(|(_, cell)| !cell.is_empty()) {

@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use spoor_types::{Evidence, Finding, FindingKind, Host, Judgement, Signal, SignalKind, Stage, Time, UserOnHost};
+use spoor_types::{
+    Evidence, Finding, FindingKind, Host, Judgement, Signal, SignalKind, Stage, Time, UserOnHost, malware::Attribution,
+};
 
 /// An alert carries this much evidence at most. The findings keep all of it.
 const MAX_EVIDENCE: usize = 200;
 const MAX_SIGNALS: usize = 100;
+const MAX_FILES: usize = 10;
 const MAX_USERS: usize = 50;
 
 /// Which of the queue's views a campaign is in.
@@ -78,9 +81,10 @@ impl Campaign {
         }
     }
 
-    /// Hosts, stages and actors. A change in any of them is news.
+    /// Hosts, stages, and actors and dangerous files. A change in any of them is news.
     pub fn extent(&self) -> [usize; 3] {
-        [self.hosts.len(), self.stages.len(), self.actors().len()]
+        let dangerous = self.files().iter().filter(|file| file.is_dangerous()).count();
+        [self.hosts.len(), self.stages.len(), self.actors().len() + dangerous]
     }
 
     /// An indicator that was given only as context names an actor only if the model accused the same peer.
@@ -88,6 +92,16 @@ impl Campaign {
         let accused = |signal: &Signal| self.evidence.iter().any(|edge| Some(edge.server.address) == signal.peer);
         let telling = self.signals.iter().filter(|signal| signal.confidence > 0.0 || accused(signal));
         telling.flat_map(|signal| &signal.actors).collect()
+    }
+
+    /// Each file that the malware model has judged, once, the most urgent first.
+    pub fn files(&self) -> Vec<&Attribution> {
+        let mut files: Vec<&Attribution> = self.signals.iter().filter_map(|signal| signal.file.as_deref()).collect();
+        files.sort_by(|a, b| b.priority.cmp(&a.priority).then(b.risk.total_cmp(&a.risk)));
+        let mut seen = BTreeSet::new();
+        files.retain(|file| seen.insert(&file.sha256));
+        files.truncate(MAX_FILES);
+        files
     }
 
     /// Each kind of outside source removes up to half of the doubt that is left, however often it repeats itself.

@@ -5,6 +5,7 @@
 
 mod api;
 mod assets;
+mod attributor;
 mod audit;
 mod campaign;
 pub mod console;
@@ -12,6 +13,7 @@ mod containment;
 mod correlator;
 pub mod desk;
 mod events;
+mod file_story;
 mod hunt;
 mod join;
 mod links;
@@ -27,10 +29,12 @@ mod triage;
 
 pub use api::{Scope, Tokens};
 pub use assets::parse_assets;
+pub use attributor::Attributor;
 pub use campaign::State;
 pub use containment::RequestState;
 pub use correlator::Correlator;
 pub use events::{Event, parse_events};
+pub use file_story::file_as_text;
 pub use hunt::{Hunter, source_name};
 pub use outbox::{GRAPH, Notice, SOAR};
 pub use queue::{Page, QueueItem, QueueQuery};

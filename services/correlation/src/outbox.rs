@@ -12,6 +12,8 @@ use crate::{Correlator, StoreError, store::content_id};
 pub const GRAPH: &str = "/graph";
 pub const SOAR: &str = "/soar";
 pub(crate) const STDOUT: &str = "/stdout";
+pub(crate) const ATTRIBUTION: &str = "/attribution";
+pub(crate) const VIRUSTOTAL: &str = "/virustotal";
 
 /// What the graph must hear.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,7 +25,7 @@ pub enum Notice {
 pub struct Parcel {
     pub number: i64,
     pub id: String,
-    /// JSON: an alert, a containment request or a notice, depending on the destination.
+    /// JSON: an alert, a containment request, a notice or an event with files, depending on the destination.
     pub body: String,
 }
 
@@ -78,6 +80,7 @@ impl Correlator {
             users: Vec::new(),
             actors: Vec::new(),
             signals: Vec::new(),
+            malware: Vec::new(),
         };
         self.transact(|| {
             self.audit(actor, "outputs", format!("sent a test alert to {}", names.join(", ")))?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
-use spoor_types::{AffectedAsset, Alert, Criticality, Host, Severity, Signal, Stage, Time, name_of};
+use spoor_types::{AffectedAsset, Alert, Criticality, Host, Severity, Signal, Stage, Time, malware::Priority, name_of};
 
 use crate::{Correlator, State, StoreError, audit::AuditEntry, campaign::Campaign, containment::Request};
 
@@ -75,7 +75,12 @@ pub(crate) fn priority(alert: &Alert) -> u8 {
         Criticality::High => 20,
         Criticality::Critical => 30,
     };
-    severity + worth + (alert.score.clamp(0.0, 1.0) * 10.0).round() as u8
+    let malware = match alert.malware.first().map(|file| file.priority) {
+        None | Some(Priority::Low) => 0,
+        Some(Priority::High) => 5,
+        Some(Priority::Urgent) => 10,
+    };
+    (severity + worth + malware + (alert.score.clamp(0.0, 1.0) * 10.0).round() as u8).min(100)
 }
 
 impl QueueQuery {

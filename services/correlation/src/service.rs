@@ -89,8 +89,11 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
     let runtime = Handle::current();
     let upstream = Arc::new(Remote { bus: bus.clone(), runtime: runtime.clone() });
     let alerts = Box::new(alerts);
-    let desk =
-        Desk::start(correlator, upstream, DeskOptions { settings, reach, state, intelligence: Vec::new(), alerts })?;
+    let desk = Desk::start(
+        correlator,
+        upstream,
+        DeskOptions { settings, reach, state, intelligence: Vec::new(), may_read_files: false, alerts },
+    )?;
     if let Some(address) = options.api {
         desk.serve(address, tokens).await?;
     }

@@ -2,9 +2,9 @@
 
 use std::{fmt::Write, net::IpAddr};
 
-use spoor_types::{Alert, Behaviour, Evidence, RaisedBy, Severity, Signal, Stage, name_of};
+use spoor_types::{Alert, Behaviour, Evidence, RaisedBy, Severity, Signal, Stage, malware::Platforms, name_of};
 
-use crate::{assets::Assets, campaign::Campaign};
+use crate::{assets::Assets, campaign::Campaign, file_as_text};
 
 /// Names in one sentence before "and N more".
 const MAX_LISTED: usize = 5;
@@ -35,7 +35,8 @@ pub(crate) fn alert(campaign: &Campaign, tenant: &str, assets: &Assets) -> Alert
         assets: campaign.hosts.iter().map(|host| assets.describe(*host)).collect(),
         users: campaign.users.clone(),
         actors: campaign.actors().into_iter().cloned().collect(),
-        signals: campaign.signals.clone(),
+        signals: campaign.signals.iter().map(|signal| Signal { file: None, ..signal.clone() }).collect(),
+        malware: campaign.files().into_iter().cloned().collect(),
     }
 }
 
@@ -49,12 +50,16 @@ pub(crate) fn summary(campaign: &Campaign) -> String {
     let first =
         first.or(campaign.signals.iter().max_by(|a, b| a.confidence.total_cmp(&b.confidence)).map(|s| &s.description));
     let first = first.map_or(String::new(), |description| format!(" First sign: {description}."));
-    let actors = match list(campaign.actors().into_iter().cloned()) {
-        none if none.is_empty() => none,
-        actors => format!(" Threat intelligence links it to {actors}."),
-    };
+    let [listed, attributed] =
+        [(false, "Threat intelligence links it"), (true, "Its malware is attributed")].map(|(of_file, words)| {
+            let names = |actor: &&String| {
+                campaign.signals.iter().any(|s| s.file.is_some() == of_file && s.actors.contains(actor))
+            };
+            let actors = list(campaign.actors().into_iter().filter(names).cloned());
+            if actors.is_empty() { actors } else { format!(" {words} to {actors}.") }
+        });
     let what = if stages.is_empty() { "something unusual" } else { &stages };
-    format!("Signs of {what} on {hosts}.{first}{actors}")
+    format!("Signs of {what} on {hosts}.{first}{listed}{attributed}")
 }
 
 /// The control servers and drop points that no clean host needs.
@@ -74,6 +79,8 @@ fn actions(campaign: &Campaign) -> Vec<String> {
         |stage: Stage| campaign.evidence.iter().filter(move |evidence| evidence.behaviour.stages().contains(&stage));
     let servers =
         |evidence: &mut dyn Iterator<Item = &Evidence>| list(evidence.map(|evidence| evidence.server.to_string()));
+    let dangerous = || campaign.files().into_iter().filter(|file| file.is_dangerous());
+    let elsewhere: Platforms = dangerous().flat_map(|file| &file.reach() - &file.platforms).collect();
     let advice = [
         ("Isolate", list(campaign.hosts.iter().map(ToString::to_string)), "and capture memory before any restart"),
         (
@@ -92,6 +99,16 @@ fn actions(campaign: &Campaign) -> Vec<String> {
             "and review their logons",
         ),
         ("Reset the passwords of", list(campaign.users.iter().map(|each| each.user.clone())), "and end their sessions"),
+        (
+            "Quarantine",
+            list(dangerous().map(|file| format!("the file {:.12}", file.sha256))),
+            "and search other hosts for the same hash",
+        ),
+        (
+            "Also search your",
+            list(elsewhere.iter().map(ToString::to_string)),
+            "hosts, which the same malware family or group attacks",
+        ),
         ("Find what was copied to", servers(&mut seen(Stage::Collection)), "and preserve it"),
         (
             "Patch the exposed service on",
@@ -174,6 +191,10 @@ pub fn as_text(alert: &Alert) -> String {
     }
     for Signal { time, description, source, .. } in &alert.signals {
         line(format_args!("    {}  {description} ({source})", time.whole_seconds()));
+    }
+    for file in &alert.malware {
+        line(format_args!(""));
+        file_as_text(file).iter().for_each(|text| line(format_args!("  {text}")));
     }
     line(format_args!(""));
     line(format_args!("  Actions"));

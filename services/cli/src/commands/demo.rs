@@ -7,7 +7,7 @@ use spoor_simulator::{Export, Scenario};
 use spoor_types::DetectionSettings;
 
 use crate::{
-    console,
+    console, demo_malware,
     detection::{PrintArgs, Printer},
     progress::progress_bar,
 };
@@ -31,6 +31,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    crate::single_candle_thread::ensure()?;
     let is_used = args.state.as_ref().and_then(|path| path.read_dir().ok()?.next()).is_some();
     anyhow::ensure!(
         !is_used,
@@ -40,11 +41,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let state = args.state.or(scratch.as_ref().map(|scratch| scratch.path().to_owned()));
     let mut printer = Printer::new(&args.print)?;
     eprintln!(
-        "Simulating {DAYS} days of a company with {WORKSTATIONS} desktops, and one intruder. The detector sees only the flows.\n"
+        "Simulating {DAYS} days of a company with {WORKSTATIONS} desktops, and one intruder. The detector sees only the flows.\n\
+         At the end, an endpoint reports a file, which a model trained on generated reports attributes.\n"
     );
     let simulation =
         Scenario::LongIntrusion { workstations: WORKSTATIONS, days: DAYS, export: Export::Log }.run(args.seed);
     let mut pipeline = Pipeline::new(DetectionSettings::default(), Model::shipped()?, "demo", state.as_deref())?;
+    pipeline.schedule(Vec::new(), demo_malware::events(&simulation.truth, args.seed)?);
     let bar = progress_bar("detecting", "{human_pos} flows", Some(simulation.flows().len() as u64));
     simulation.in_slices(|flows| {
         bar.inc(flows.len() as u64);
@@ -65,7 +68,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
     let Some((address, state)) = args.console.zip(state) else { return Ok(()) };
     let (settings, reach, intelligence) = Default::default();
-    let options = DeskOptions { settings, reach, state, intelligence, alerts: Box::new(io::sink()) };
+    let options =
+        DeskOptions { settings, reach, state, intelligence, may_read_files: false, alerts: Box::new(io::sink()) };
     tokio::runtime::Runtime::new()?.block_on(async {
         let _live = console::open(pipeline, None, options, address).await?;
         Ok(tokio::signal::ctrl_c().await?)

@@ -9,6 +9,7 @@ mod detect;
 mod evaluate;
 mod flows;
 mod forward;
+mod malware;
 mod replay;
 mod run;
 mod serve;
@@ -39,6 +40,9 @@ pub enum Command {
     Evaluate(evaluate::Args),
     /// Train the model without each of its parts, and two plain learners, and print their figures as JSON lines.
     Ablate(ablate::Args),
+    /// Attribute malware to threat groups, from VirusTotal reports.
+    #[command(subcommand)]
+    Malware(Box<malware::Command>),
     /// Print decoded records as JSON lines, before joining or scaling.
     Flows(flows::Args),
     /// Send files to a collector as bidirectional IPFIX, in order of time.
@@ -68,6 +72,7 @@ impl Command {
             Self::Train(args) => train::run(args),
             Self::Evaluate(args) => evaluate::run(args),
             Self::Ablate(args) => ablate::run(args),
+            Self::Malware(command) => command.run(),
             Self::Flows(args) => flows::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Forward(args) => forward::run(*args),

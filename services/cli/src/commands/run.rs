@@ -42,6 +42,12 @@ pub struct Args {
     /// STIX bundles, MISP events or plain lists, read again when they change. May be repeated.
     #[arg(long, value_name = "FILE|DIR")]
     intel: Vec<PathBuf>,
+    /// Attribute the files in endpoint events with this model from `spoor malware train`, read again when it changes.
+    #[arg(long, value_name = "DIR")]
+    malware_model: Option<String>,
+    /// VirusTotal reports to look their hashes up in, beside the model's own samples.
+    #[arg(long, value_name = "FILE|DIR", requires = "malware_model")]
+    malware_reports: Option<String>,
     /// Let outputs and feeds reach this loopback or link-local host or range. May be repeated.
     #[arg(long, value_name = "HOST|CIDR")]
     allow_outbound: Vec<String>,
@@ -81,11 +87,15 @@ fn read_config(path: &Path) -> anyhow::Result<Config> {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let config = args.config.as_deref().map(|path| read_config(path).with_context(|| path.display().to_string()));
-    let Config { mut detection, mut ingest, correlation } = config.transpose()?.unwrap_or_default();
+    let Config { mut detection, mut ingest, mut correlation } = config.transpose()?.unwrap_or_default();
     if !args.internal.is_empty() {
         detection.internal = args.internal;
     }
     ingest.trust_timestamps |= args.trust_timestamps;
+    if let Some(model) = args.malware_model {
+        let malware = correlation.malware.get_or_insert_default();
+        (malware.model, malware.reports) = (model, args.malware_reports.or(malware.reports.take()));
+    }
     for path in &args.intel {
         fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
@@ -98,6 +108,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         reach: Reach { policy: Policy { allow: args.allow_outbound, ..Policy::default() }, secrets },
         state: args.state,
         intelligence: args.intel,
+        may_read_files: true,
         alerts: Box::new(io::stdout()),
     };
 

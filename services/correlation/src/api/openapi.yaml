@@ -300,7 +300,7 @@ components:
         summary: {type: string}
     Campaign:
       type: object
-      required: [id, revision, tenant, state, priority, severity, score, raised, time, suppressed_until, hosts, assets, users, stages, techniques, actors, summary, actions, merged, evidence, signals, requests, audit]
+      required: [id, revision, tenant, state, priority, severity, score, raised, time, suppressed_until, hosts, assets, users, stages, techniques, actors, summary, actions, merged, evidence, signals, malware, requests, audit]
       properties:
         id: {type: string}
         revision: {type: integer}
@@ -323,6 +323,7 @@ components:
         merged: {type: array, items: {type: string}}
         evidence: {type: array, items: {$ref: "#/components/schemas/Evidence"}}
         signals: {type: array, items: {$ref: "#/components/schemas/Signal"}}
+        malware: {type: array, items: {$ref: "#/components/schemas/Attribution"}}
         requests: {type: array, items: {$ref: "#/components/schemas/Request"}}
         audit: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
     User:
@@ -376,6 +377,48 @@ components:
         hashes: {type: array, items: {type: string}}
         actors: {type: array, items: {type: string}}
         threats: {type: array, items: {type: string}}
+        file: {$ref: "#/components/schemas/Attribution", description: "In a host's signals. A campaign has it under `malware`."}
+    Platforms: {type: array, items: {enum: [windows, linux, android, macos]}}
+    Attribution:
+      type: object
+      required: [sha256, candidates, group, risk, priority, anomaly, platforms, family, trace, cves]
+      properties:
+        sha256: {type: string}
+        candidates:
+          type: array
+          items: {type: object, required: [group, probability], properties: {group: {type: string}, probability: {type: number}}}
+        group: {type: [string, "null"], description: Null when the model abstains.}
+        risk: {type: number}
+        priority: {enum: [low, high, urgent]}
+        anomaly: {type: number}
+        platforms: {$ref: "#/components/schemas/Platforms"}
+        family: {type: [string, "null"]}
+        trace:
+          type: object
+          required: [family, group]
+          properties: {family: {$ref: "#/components/schemas/Platforms"}, group: {$ref: "#/components/schemas/Platforms"}}
+        cves: {type: array, items: {type: string}}
+        explanation:
+          type: object
+          description: SHAP values of the probability of `group`. They add up to `prediction` less `base`.
+          required: [group, base, prediction, exact, contributions, nearest]
+          properties:
+            group: {type: string}
+            base: {type: number}
+            prediction: {type: number}
+            exact: {type: boolean}
+            contributions:
+              type: array
+              items:
+                type: object
+                required: [relation, evidence, value]
+                properties: {relation: {type: string}, evidence: {type: string}, value: {type: number}}
+            nearest:
+              type: array
+              items:
+                type: object
+                required: [sha256, group, similarity]
+                properties: {sha256: {type: string}, group: {type: [string, "null"]}, similarity: {type: number}}
     Verdict:
       type: object
       required: [judgement]

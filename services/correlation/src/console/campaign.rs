@@ -1,7 +1,7 @@
 use maud::{Markup, html};
 use spoor_types::{Alert, Criticality, Evidence, RaisedBy, Time};
 
-use super::{Medium, attack_graph, rules, widgets as w};
+use super::{Medium, attack_graph, malware, rules, widgets as w};
 use crate::{State, queue::CampaignDetail};
 
 pub(super) fn view(campaign: &CampaignDetail, medium: Medium) -> Markup {
@@ -30,6 +30,7 @@ pub(super) fn view(campaign: &CampaignDetail, medium: Medium) -> Markup {
         div.columns {
             div {
                 (w::card("Attack graph", attack_graph::view(alert, medium)))
+                @if !alert.malware.is_empty() { (w::card("Malware", malware::view(&alert.malware))) }
                 (w::card("Timeline", timeline(alert)))
             }
             aside {

@@ -8,6 +8,7 @@ use super::{Medium, widgets as w};
 use crate::{
     GRAPH, SOAR,
     desk::{Health, Status},
+    outbox::{ATTRIBUTION, VIRUSTOTAL},
 };
 
 pub(super) fn view(status: &Status, medium: Medium) -> Markup {
@@ -92,7 +93,7 @@ fn connections(all: &BTreeMap<String, Health>, counted: &str, testable: bool) ->
             @for (name, health) in all {
                 tr {
                     td {
-                        @match name.as_str() { GRAPH => "Feedback to the model", SOAR => "SOAR", name => (name) }
+                        @match name.as_str() { GRAPH => "Feedback to the model", SOAR => "SOAR", ATTRIBUTION => "Malware attribution", VIRUSTOTAL => "VirusTotal", name => (name) }
                         @if let Some(problem) = &health.problem { p.problem { (problem) } }
                     }
                     td { (health.count) }

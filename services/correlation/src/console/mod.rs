@@ -5,6 +5,7 @@ mod campaign;
 mod health;
 mod host;
 mod layout;
+mod malware;
 mod queue;
 mod report;
 mod routes;

@@ -64,7 +64,7 @@ pub(super) fn serve_output(desk: &Desk, output: &Output, reach: &Reach) {
     })
 }
 
-fn deliver(desk: &Desk, name: &str, mut send: impl FnMut(&Parcel) -> Result<(), Failure>) -> ! {
+pub(super) fn deliver(desk: &Desk, name: &str, mut send: impl FnMut(&Parcel) -> Result<(), Failure>) -> ! {
     let mut pause = FIRST_PAUSE;
     loop {
         let outcome = next_parcel(desk, name).and_then(|parcel| match send(&parcel) {

@@ -67,7 +67,7 @@ pub(super) fn watch(desk: &Desk, path: &Path) {
     }
 }
 
-fn last_change(path: &Path) -> Option<SystemTime> {
+pub(super) fn last_change(path: &Path) -> Option<SystemTime> {
     let entries = walkdir::WalkDir::new(path).follow_links(true).into_iter().flatten();
     entries.filter_map(|entry| entry.metadata().ok()?.modified().ok()).max()
 }

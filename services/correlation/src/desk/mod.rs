@@ -2,6 +2,8 @@
 
 mod courier;
 mod feeds;
+mod malware;
+mod malware_model;
 
 use std::{
     collections::BTreeMap,
@@ -27,7 +29,10 @@ use spoor_types::{
     question::{Answer, HostView, Question},
 };
 
-use crate::{Correlator, Event, GRAPH, Hunter, Notice, SOAR, State, StoreError, Tokens, outbox::STDOUT};
+use crate::{
+    Correlator, Event, GRAPH, Hunter, Notice, SOAR, State, StoreError, Tokens,
+    outbox::{ATTRIBUTION, STDOUT, VIRUSTOTAL},
+};
 
 const HUNT_INTERVAL: Duration = Duration::from_secs(5);
 const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
@@ -48,6 +53,8 @@ pub struct DeskOptions {
     pub state: PathBuf,
     /// Files and directories of intelligence, read again when they change.
     pub intelligence: Vec<PathBuf>,
+    /// The settings may name the malware model and reports by path. A tenant in a cluster may name only URLs.
+    pub may_read_files: bool,
     /// Gets each alert as a line of JSON.
     pub alerts: Box<dyn Write + Send>,
 }
@@ -61,6 +68,7 @@ pub struct Desk {
     hunter: Mutex<Hunter>,
     /// The indicators have changed, so the next hunt must look at every peer.
     hunt_afresh: AtomicBool,
+    workbench: Option<Arc<malware::Workbench>>,
     outputs: Mutex<BTreeMap<String, Health>>,
     feeds: Mutex<BTreeMap<String, Health>>,
 }
@@ -104,7 +112,18 @@ impl DeskOptions {
         for feed in &self.settings.feeds {
             Fetcher::new(feed, &self.reach).with_context(|| format!("the feed {}", feed.name))?;
         }
+        if let Some(sources) = self.malware_sources() {
+            sources.check().context("malware")?;
+            let client =
+                sources.settings.virus_total.map(|settings| malware::client(&settings, &self.reach, &self.state));
+            client.transpose().context("malware.virusTotal")?;
+        }
         Ok(())
+    }
+
+    fn malware_sources(&self) -> Option<malware_model::Sources> {
+        let (settings, reach, state) = (self.settings.malware.clone()?, self.reach.clone(), self.state.clone());
+        Some(malware_model::Sources { settings, reach, state, may_read_files: self.may_read_files })
     }
 }
 
@@ -115,11 +134,13 @@ impl Desk {
         upstream: Arc<dyn Upstream>,
         options: DeskOptions,
     ) -> anyhow::Result<Arc<Self>> {
-        let DeskOptions { settings, reach, state, intelligence, alerts } = options;
+        let malware = options.malware_sources();
+        let DeskOptions { settings, reach, state, intelligence, alerts, .. } = options;
         let mistakes = settings.mistakes();
         ensure!(mistakes.is_empty(), "{}", mistakes.join("; "));
         (correlator.now, correlator.prints) = (now(), true);
         correlator.configure(settings.clone())?;
+        correlator.drop_unwanted_lookups()?;
         let desk = Arc::new(Self {
             tenant: correlator.tenant.clone(),
             correlator: Mutex::new(correlator),
@@ -127,6 +148,7 @@ impl Desk {
             upstream,
             hunter: Mutex::default(),
             hunt_afresh: AtomicBool::new(false),
+            workbench: malware.is_some().then(Arc::default),
             outputs: Mutex::default(),
             feeds: Mutex::default(),
         });
@@ -143,6 +165,9 @@ impl Desk {
         }
         for path in intelligence {
             desk.spawn(move |desk| feeds::watch(desk, &path))?;
+        }
+        if let Some((workbench, sources)) = desk.workbench.as_ref().zip(malware) {
+            workbench.start(&desk, sources)?;
         }
         desk.spawn(Self::keep_house)?;
         Ok(desk)
@@ -182,7 +207,8 @@ impl Desk {
     pub(crate) fn take_events(&self, mut events: Vec<Event>) -> Result<(), StoreError> {
         let hunter = lock(&self.hunter).clone();
         events.iter_mut().for_each(|event| hunter.enrich(event));
-        self.with(|correlator| correlator.take_events(&events))
+        self.with(|correlator| correlator.take_events(&events))?;
+        self.workbench.as_ref().map_or(Ok(()), |workbench| workbench.queue(self, &events))
     }
 
     pub(crate) fn host_view(&self, host: Host) -> anyhow::Result<Option<HostView>> {
@@ -207,7 +233,7 @@ impl Desk {
     fn outputs(&self) -> Result<BTreeMap<String, Health>, StoreError> {
         let mut outputs = lock(&self.outputs).clone();
         for (name, count) in self.with(|correlator| correlator.waiting())? {
-            let orphan = !matches!(name.as_str(), GRAPH | SOAR | STDOUT);
+            let orphan = !matches!(name.as_str(), GRAPH | SOAR | STDOUT | ATTRIBUTION | VIRUSTOTAL);
             let problem = orphan.then(|| "no output has this name now; its alerts wait for one that has".to_owned());
             outputs.entry(name).or_insert(Health { problem, ..Health::default() }).count = count;
         }

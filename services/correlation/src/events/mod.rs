@@ -20,13 +20,19 @@ const MAX_EVENT_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     Signal(Signal),
-    /// Routine use of a file, which matters only if intelligence lists its hash.
+    /// Routine use of a file, which matters only if intelligence lists its hash, or its risk is high.
     Activity(Signal),
     Logon(Time, UserOnHost),
     Lease(Time, Lease),
 }
 
 impl Event {
+    /// If it names files that are still to be judged: its signal, and whether that is a detection.
+    pub(crate) fn sighting(&self) -> Option<(&Signal, bool)> {
+        let (Self::Signal(signal) | Self::Activity(signal)) = self else { return None };
+        (!signal.hashes.is_empty() && signal.file.is_none()).then_some((signal, matches!(self, Self::Signal(_))))
+    }
+
     pub fn time(&self) -> Time {
         match self {
             Self::Signal(signal) | Self::Activity(signal) => signal.time,

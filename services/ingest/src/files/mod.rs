@@ -17,7 +17,7 @@ use spoor_types::Flow;
 
 use self::source::Source;
 pub use self::{
-    format::{Expansion, decompressed, read_stream},
+    format::read_stream,
     order::{InOrder, MAX_NAMES},
 };
 use crate::{

@@ -14,7 +14,6 @@ use parquet::{
     record::Field as Value,
 };
 
-use super::Expansion;
 use crate::{
     Fault, Output,
     logs::{
@@ -22,6 +21,7 @@ use crate::{
         row::{Cells, Row, RowReader},
     },
 };
+use spoor_files::Expansion;
 
 /// The index is at the end, so the file is held whole. AWS starts a new one at 75 MB.
 const MAX_BYTES: u64 = 256 << 20;

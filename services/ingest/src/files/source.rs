@@ -5,18 +5,15 @@ use std::{
     hash::BuildHasher,
     io::{self, Read},
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Arc, atomic::AtomicU64},
     time::SystemTime,
 };
 
 use foldhash::{HashMap, fast::FixedState};
+use spoor_files::{Counted, Expansion, decompressed};
 use spoor_types::Time;
 use walkdir::WalkDir;
 
-use super::{Expansion, decompressed};
 use crate::Fault;
 
 pub struct Source {
@@ -100,19 +97,5 @@ impl Source {
             (Box::new(file), modified)
         };
         Ok((Counted { reader, count: progress.clone() }, modified.into()))
-    }
-}
-
-/// Adds what is read to a count that others can watch.
-pub struct Counted<R> {
-    pub reader: R,
-    pub count: Arc<AtomicU64>,
-}
-
-impl<R: Read> Read for Counted<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.reader.read(buffer)?;
-        self.count.fetch_add(length as u64, Ordering::Relaxed);
-        Ok(length)
     }
 }

@@ -69,6 +69,12 @@ impl Http {
         Ok(Reply::open(request.call()?))
     }
 
+    /// Follows no redirect, for a key that travels in a header other than `Authorization`.
+    pub fn get_directly(&self, url: &str, headers: &[(&str, &str)]) -> Result<Reply, OutboundError> {
+        let request = headers.iter().fold(self.0.get(url), |request, (name, value)| request.header(*name, *value));
+        Reply::open(request.config().max_redirects(0).build().call()?).whole()
+    }
+
     /// Follows no redirect, which would turn a POST into a GET that succeeds and delivers nothing.
     pub fn stream_send(
         &self,

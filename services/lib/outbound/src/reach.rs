@@ -12,9 +12,7 @@ use crate::Policy;
 /// No message holds a whole URL, since its path or query may be a credential.
 #[derive(Debug, thiserror::Error)]
 pub enum OutboundError {
-    #[error(
-        "{host} is {what}; the platform can allow it with the chart's outbound.allow, or `spoor run --allow-outbound`"
-    )]
+    #[error("{host} is {what}; allow it with the chart's outbound.allow, or the command's --allow-outbound")]
     Refused { host: String, what: &'static str },
     #[error("cannot resolve {host}: {cause}")]
     Resolve { host: String, cause: io::Error },

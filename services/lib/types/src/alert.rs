@@ -3,7 +3,7 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Criticality, Evidence, Host, Signal, Stage, Time};
+use crate::{Criticality, Evidence, Host, Signal, Stage, Time, malware::Attribution};
 
 /// A campaign as it stood when it was raised, or when it gained a host or a stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,9 +28,12 @@ pub struct Alert {
     pub assets: Vec<AffectedAsset>,
     /// Accounts that were in use on the hosts.
     pub users: Vec<UserOnHost>,
-    /// Threat actors that intelligence connects with it.
+    /// Threat actors that intelligence or malware attribution connects with it.
     pub actors: Vec<String>,
     pub signals: Vec<Signal>,
+    /// Files on the hosts that the malware model has judged, the most urgent first.
+    #[serde(default)]
+    pub malware: Vec<Attribution>,
 }
 
 impl Alert {

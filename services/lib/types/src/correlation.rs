@@ -2,7 +2,7 @@ use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{KafkaSasl, SecretRef, Severity, TlsIdentity};
+use crate::{KafkaSasl, SecretRef, Severity, TlsIdentity, malware::MalwareSettings};
 
 /// Where alerts go, what is known beside the flows, and who may see and answer campaigns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,6 +14,8 @@ pub struct CorrelationSettings {
     /// Sources of threat intelligence.
     #[schemars(length(max = 32))]
     pub feeds: Vec<Feed>,
+    /// Attributes the files in endpoint events to threat groups.
+    pub malware: Option<MalwareSettings>,
     /// Names, owners and criticality of hosts. Send a long list through the API instead.
     #[schemars(length(max = 256))]
     pub assets: Vec<Asset>,
@@ -31,6 +33,7 @@ impl Default for CorrelationSettings {
         Self {
             outputs: Vec::new(),
             feeds: Vec::new(),
+            malware: None,
             assets: Vec::new(),
             containment: Containment::default(),
             api: ApiSettings::default(),

@@ -8,6 +8,7 @@ mod finding;
 mod flow;
 pub mod inference;
 mod ingest;
+pub mod malware;
 mod name;
 mod peer_name;
 pub mod question;

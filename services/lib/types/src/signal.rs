@@ -2,7 +2,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Host, Stage, Time};
+use crate::{Host, Stage, Time, malware::Attribution};
 
 /// Something that a source other than flows says about a host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,9 @@ pub struct Signal {
     pub actors: Vec<String>,
     /// The names that intelligence gives to the operation or its malware.
     pub threats: Vec<String>,
+    /// What the malware model says of a file that the host had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<Box<Attribution>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +68,7 @@ impl Signal {
             hashes: Vec::new(),
             actors: Vec::new(),
             threats: Vec::new(),
+            file: None,
         }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Endpoint, Refusal, bad, content_id, off_thread, place, read, stored, too_large};
 use crate::{
-    Fault, Output, Records, Tally, files,
+    Fault, Output, Records, Tally,
     logs::{self, LogOptions},
 };
 
@@ -21,7 +21,7 @@ fn parse_logs(body: &[u8]) -> Result<(Records, Tally), Refusal> {
         if all.flows.len() + all.names.len() > MAX_RECORDS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     let mut output = Output::new(&mut collect);
-    let read = files::decompressed(body, files::Expansion::REQUEST)
+    let read = spoor_files::decompressed(body, spoor_files::Expansion::REQUEST)
         .map_err(Fault::from)
         .and_then(|text| logs::read(text, &LogOptions::default(), &mut output));
     match read.and_then(|()| output.finish()).and_then(Tally::unless_all_bad) {

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use spoor_types::Alert;
 
-use super::{VERSION, joined, out_of_ten, pairs, peer, title};
+use super::{VERSION, joined, malware, out_of_ten, pairs, peer, title};
 
 pub(super) fn render(alert: &Alert) -> String {
     // `src` and `dst` take IPv4 only. Two of the custom IPv6 fields are the customary stand-ins.
@@ -13,7 +13,7 @@ pub(super) fn render(alert: &Alert) -> String {
         None => (v4, String::new()),
     };
     let label = |key, name: &str| (key, name.to_owned());
-    let fields = [
+    let mut fields = vec![
         ("rt", (alert.time.0 / 1000).to_string()),
         ("externalId", alert.message_id()),
         address(alert.hosts.first().copied(), "src", "c6a2"),
@@ -39,7 +39,11 @@ pub(super) fn render(alert: &Alert) -> String {
         label("cfp1Label", "score"),
         ("cfp1", format!("{:.3}", alert.score)),
     ];
+    if !alert.malware.is_empty() {
+        fields.extend([label("flexString2Label", "malwareGroup"), label("cfp2Label", "malwareRisk")]);
+        fields.extend(malware(alert, ["fileHash", "flexString2", "cfp2", "fileType", "reason"]));
+    }
     // The header holds no outside text, so it needs no escapes.
-    let extension = pairs(fields, &['='], " ");
+    let extension = pairs(&fields, &['='], " ");
     format!("CEF:0|Spoor|Spoor|{VERSION}|campaign|{}|{}|{extension}", title(alert), out_of_ten(alert.severity))
 }

@@ -2,10 +2,10 @@
 
 use spoor_types::Alert;
 
-use super::{VERSION, joined, out_of_ten, pairs, peer};
+use super::{VERSION, joined, malware, out_of_ten, pairs, peer};
 
 pub(super) fn render(alert: &Alert) -> String {
-    let fields = [
+    let mut fields = vec![
         // Milliseconds since the epoch need no `devTimeFormat`.
         ("devTime", (alert.time.0 / 1000).to_string()),
         ("sev", out_of_ten(alert.severity).to_string()),
@@ -25,5 +25,6 @@ pub(super) fn render(alert: &Alert) -> String {
         ("actions", alert.actions.join("\n")),
         ("score", format!("{:.3}", alert.score)),
     ];
-    format!("LEEF:1.0|Spoor|Spoor|{VERSION}|campaign|{}", pairs(fields, &['\t'], "\t"))
+    fields.extend(malware(alert, ["fileHash", "malwareGroup", "malwareRisk", "malwarePlatforms", "malwareReasons"]));
+    format!("LEEF:1.0|Spoor|Spoor|{VERSION}|campaign|{}", pairs(&fields, &['\t'], "\t"))
 }

@@ -5,7 +5,7 @@ mod technique;
 
 use std::net::IpAddr;
 
-use spoor_types::{Alert, Format, Severity};
+use spoor_types::{Alert, Format, Severity, malware::Attribution};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -38,6 +38,14 @@ fn peer(alert: &Alert) -> Option<IpAddr> {
     servers.chain(alert.signals.iter().filter_map(|signal| signal.peer)).find(|peer| !alert.hosts.contains(peer))
 }
 
+/// The most urgent file's hash, group, risk, platforms and reasons, under a format's keys for those.
+fn malware<'a>(alert: &Alert, keys: [&'a str; 5]) -> Vec<(&'a str, String)> {
+    let values = |file: &Attribution| {
+        [file.sha256.clone(), file.verdict(), format!("{:.3}", file.risk), joined(file.reach()), file.reasons()]
+    };
+    keys.into_iter().zip(alert.malware.first().into_iter().flat_map(values)).collect()
+}
+
 fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
 }
@@ -63,7 +71,7 @@ fn escape(text: &str, special: &[char], max_bytes: usize) -> String {
 }
 
 /// Values that are not empty, each short enough for all of them to fit a syslog server's usual 8 KiB.
-fn pairs<const N: usize>(fields: [(&str, String); N], special: &[char], separator: &str) -> String {
+fn pairs(fields: &[(&str, String)], special: &[char], separator: &str) -> String {
     let pair = |(key, value): &(&str, String)| {
         let long = matches!(*key, "msg" | "cs2" | "hosts" | "cs5" | "actions");
         format!("{key}={}", escape(value, special, if long { 1023 } else { 400 }))

@@ -44,6 +44,11 @@ pub(super) fn render(alert: &Alert) -> Value {
         resource
     });
     let addresses = alert.hosts.iter().map(|host| json!({ "name": "resources.uid", "type_id": 2, "value": host }));
+    let hashes =
+        alert.malware.iter().map(|file| json!({ "name": "enrichments.value", "type_id": 8, "value": file.sha256 }));
+    let enrichments = alert.malware.iter().map(|file| {
+        json!({ "name": "sha256", "value": file.sha256, "type": "malware-attribution", "provider": "Spoor", "data": file })
+    });
     json!({
         "category_uid": 2,
         "category_name": "Findings",
@@ -75,7 +80,8 @@ pub(super) fn render(alert: &Alert) -> Value {
         },
         "evidences": evidences.collect::<Value>(),
         "resources": resources.collect::<Value>(),
-        "observables": addresses.collect::<Value>(),
+        "observables": addresses.chain(hashes).collect::<Value>(),
+        "enrichments": enrichments.collect::<Value>(),
         "remediation": { "desc": alert.actions.join("\n") },
         "unmapped": { "actors": alert.actors, "users": alert.users, "signals": alert.signals },
     })

@@ -1,0 +1,107 @@
+//! Tables that users bring: hashes to fetch, and the group of each training sample.
+
+use std::{collections::BTreeMap, path::Path};
+
+use foldhash::{HashMap, HashSet};
+use spoor_files::{Row, Table, heading_key, line_of};
+
+use crate::{Report, input, parse_hash};
+
+const HASH: [&str; 7] = ["sha256", "sha256hash", "hash", "filehash", "sha1", "md5", "md5hash"];
+const GROUP: [&str; 7] = ["group", "aptgroup", "threatgroup", "actor", "threatactor", "apt", "label"];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Label {
+    pub group: String,
+    /// These two only divide samples for an evaluation.
+    pub fold: Option<String>,
+    pub report_cluster: Option<String>,
+}
+
+/// By hash of any kind.
+pub struct Labels {
+    by_hash: HashMap<String, Label>,
+    /// Rows that were left out, and why.
+    pub problems: Vec<String>,
+}
+
+fn read_text(path: &Path) -> Result<String, String> {
+    let bytes = input::open(path).and_then(input::text).and_then(input::whole).map_err(|error| error.to_string())?;
+    String::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it as \"CSV UTF-8\"".into())
+}
+
+/// The columns with one of `names`, in the order of the names.
+fn columns(header: &Row, names: &[&str]) -> Vec<usize> {
+    names.iter().filter_map(|name| header.iter().position(|heading| heading_key(heading) == *name)).collect()
+}
+
+fn hash_in(row: &Row, columns: &[usize]) -> Result<String, String> {
+    let cells = || columns.iter().filter_map(|&column| row.get(column));
+    cells().find_map(parse_hash).ok_or_else(|| not_a_hash(line_of(row), cells().next().unwrap_or_default()))
+}
+
+fn not_a_hash(line: u64, text: &str) -> String {
+    format!("line {line}: \"{text:.80}\" is no MD5, SHA-1 or SHA-256")
+}
+
+/// Reads a table with a hash column, or a hash at the start of each line. Gives each hash once, and each bad line.
+pub fn read_hashes(path: &Path) -> Result<Vec<Result<String, String>>, String> {
+    let text = read_text(path)?;
+    let mut hashes: Vec<_> = match Table::find(&text, usize::MAX, |row| !columns(row, &HASH).is_empty()) {
+        Some(Table { header, rows }) => rows.iter().map(|row| hash_in(row, &columns(&header, &HASH))).collect(),
+        None => (text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#')))
+            .map(|(line, number)| {
+                let first = line.split([' ', '\t', ',', ';']).next().unwrap_or_default().trim_matches('"');
+                parse_hash(first).ok_or_else(|| not_a_hash(number, first))
+            })
+            .collect(),
+    };
+    let mut seen = HashSet::default();
+    hashes.retain(|hash| seen.insert(hash.clone()));
+    if hashes.iter().any(Result::is_ok) {
+        Ok(hashes)
+    } else {
+        Err("it has no hashes: give one on each line, or a table with a column named sha256, hash, sha1 or md5".into())
+    }
+}
+
+impl Labels {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let is_header = |row: &Row| !columns(row, &HASH).is_empty() && !columns(row, &GROUP).is_empty();
+        let Table { header, rows } = Table::find(&read_text(path)?, usize::MAX, is_header)
+            .ok_or("it needs a header with the columns sha256 (or hash, sha1, md5) and group")?;
+        let [hashes, group, fold, cluster] =
+            [&HASH[..], &GROUP, &["fold"], &["reportcluster"]].map(|names| columns(&header, names));
+        let (mut by_hash, mut problems) = (HashMap::<String, Label>::default(), Vec::new());
+        // "APT 28" and "apt28" are one group, under the spelling that comes first.
+        let (mut spellings, mut disputed) = (BTreeMap::new(), Vec::new());
+        for row in &rows {
+            let cell =
+                |columns: &[usize]| row.get(*columns.first()?).filter(|cell| !cell.is_empty()).map(str::to_owned);
+            let line = line_of(row);
+            match (hash_in(row, &hashes), cell(&group).filter(|name| !heading_key(name).is_empty())) {
+                (Err(problem), _) => problems.push(problem),
+                (_, None) => problems.push(format!("line {line} has no group")),
+                (Ok(hash), Some(name)) => {
+                    let group = spellings.entry(heading_key(&name)).or_insert(format!("{name:.100}")).clone();
+                    let label = Label { group: group.clone(), fold: cell(&fold), report_cluster: cell(&cluster) };
+                    let first = &by_hash.entry(hash.clone()).or_insert(label).group;
+                    if *first != group {
+                        problems.push(format!("line {line}: {hash} is under both {first} and {group}"));
+                        disputed.push(hash);
+                    }
+                }
+            }
+        }
+        disputed.iter().for_each(|hash| drop(by_hash.remove(hash)));
+        Ok(Self { by_hash, problems })
+    }
+
+    pub fn of(&self, report: &Report) -> Option<&Label> {
+        report.hashes().find_map(|hash| self.by_hash.get(hash))
+    }
+
+    pub fn count(&self) -> usize {
+        self.by_hash.len()
+    }
+}
