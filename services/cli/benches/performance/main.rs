@@ -14,6 +14,7 @@ mod intelligence;
 mod kafka;
 mod latency;
 mod live;
+mod malware;
 mod routes;
 mod sender;
 mod socket;
@@ -39,6 +40,7 @@ const TABLES: [(&[&str], &[Benchmark]); 6] = [
             ("corpus", detect::corpus),
             ("average", live::average_tenant),
             ("tiny", detect::tiny),
+            ("malware", malware::measure),
         ],
     ),
     (&["Load", "Measured"], &[("flood", flood::spoofed_sources), ("growth", detect::growth)]),

@@ -9,6 +9,9 @@ use crate::{Report, input, parse_hash};
 
 const HASH: [&str; 7] = ["sha256", "sha256hash", "hash", "filehash", "sha1", "md5", "md5hash"];
 const GROUP: [&str; 7] = ["group", "aptgroup", "threatgroup", "actor", "threatactor", "apt", "label"];
+/// What people write in the group column that is no group.
+const NO_GROUP: [&str; 7] = ["", "unknown", "unattributed", "none", "null", "na", "nan"];
+const BENIGN: [&str; 4] = ["benign", "clean", "goodware", "harmless"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Label {
@@ -65,6 +68,12 @@ pub fn read_hashes(path: &Path) -> Result<Vec<Result<String, String>>, String> {
     }
 }
 
+impl Label {
+    pub fn is_benign(&self) -> bool {
+        BENIGN.contains(&heading_key(&self.group).as_str())
+    }
+}
+
 impl Labels {
     pub fn read(path: &Path) -> Result<Self, String> {
         let is_header = |row: &Row| !columns(row, &HASH).is_empty() && !columns(row, &GROUP).is_empty();
@@ -79,7 +88,7 @@ impl Labels {
             let cell =
                 |columns: &[usize]| row.get(*columns.first()?).filter(|cell| !cell.is_empty()).map(str::to_owned);
             let line = line_of(row);
-            match (hash_in(row, &hashes), cell(&group).filter(|name| !heading_key(name).is_empty())) {
+            match (hash_in(row, &hashes), cell(&group).filter(|name| !NO_GROUP.contains(&heading_key(name).as_str()))) {
                 (Err(problem), _) => problems.push(problem),
                 (_, None) => problems.push(format!("line {line} has no group")),
                 (Ok(hash), Some(name)) => {

@@ -40,8 +40,6 @@ pub enum Learner {
     NeuralNetwork,
     RandomForest,
     LogisticRegression,
-    /// On plain TF-IDF of types, tags, imports, sections, languages, compilers and names. The others get every node.
-    BasicLogisticRegression,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -141,14 +139,13 @@ fn rank_with_networks(Trained { model, losses, runner_up }: &Trained, test: &[Re
 }
 
 fn rank_with_baselines(model: &Model, test: &[&Report], seed: u64) -> Vec<(Learner, Rankings)> {
-    let problem = Problem::new(&model.graph, test, false);
-    let learn = |problem: &Problem, shape: Shape| perceptron::probabilities(problem, shape, seed);
-    let learners: [(Learner, &(dyn Fn() -> Vec<f32> + Sync)); 5] = [
-        (Learner::Gcn, &|| learn(&problem, Shape::Convolved(&problem::adjacency(&model.graph, test)))),
+    let problem = Problem::new(&model.graph, test);
+    let learn = |shape: Shape| perceptron::probabilities(&problem, shape, seed);
+    let learners: [(Learner, &(dyn Fn() -> Vec<f32> + Sync)); 4] = [
+        (Learner::Gcn, &|| learn(Shape::Convolved(&problem::adjacency(&model.graph, test)))),
         (Learner::RandomForest, &|| forest::probabilities(&problem, seed)),
-        (Learner::NeuralNetwork, &|| learn(&problem, Shape::Hidden)),
-        (Learner::LogisticRegression, &|| learn(&problem, Shape::Logistic)),
-        (Learner::BasicLogisticRegression, &|| learn(&Problem::new(&model.graph, test, true), Shape::Logistic)),
+        (Learner::NeuralNetwork, &|| learn(Shape::Hidden)),
+        (Learner::LogisticRegression, &|| learn(Shape::Logistic)),
     ];
     let rank = |row: &[f32]| best_first(row.iter().copied().enumerate());
     learners

@@ -2,14 +2,8 @@
 
 use foldhash::HashMap;
 
-use crate::{
-    Report,
-    graph::{Graph, features::Kind},
-};
+use crate::{Report, graph::Graph};
 
-/// What a first try at this task would use.
-const BASIC: [Kind; 8] =
-    [Kind::FileType, Kind::Tag, Kind::Library, Kind::Import, Kind::Section, Kind::Language, Kind::Compiler, Kind::Name];
 const GCN_NEIGHBOURS: usize = 5;
 
 pub(super) type Sparse = Vec<Vec<(u32, f32)>>;
@@ -24,22 +18,15 @@ pub(super) struct Problem {
 }
 
 impl Problem {
-    /// With the graph's own nodes and weights, or with plain TF-IDF over the basic fields.
-    pub fn new(graph: &Graph, test: &[&Report], is_basic: bool) -> Self {
+    /// With the same nodes and weights as the graph, so that only the learner differs.
+    pub fn new(graph: &Graph, test: &[&Report]) -> Self {
         let mut columns: HashMap<u32, u32> = HashMap::default();
         let row = |report: &Report| {
-            let mut links = graph.links_of(report).nodes;
-            if is_basic {
-                links.retain(|(kind, ..)| BASIC.contains(kind));
-                links.iter_mut().for_each(|(_, run, weight)| *weight = graph.rarity(run.len()));
-                let length = links.iter().map(|link| link.2 * link.2).sum::<f32>().sqrt();
-                links.iter_mut().for_each(|link| link.2 /= length);
-            }
             let mut column = |node: u32| {
                 let next = columns.len() as u32;
                 *columns.entry(node).or_insert(next)
             };
-            let shared = links.into_iter().filter(|(_, run, _)| run.len() > 1);
+            let shared = graph.links_of(report).nodes.into_iter().filter(|(_, run, _)| run.len() > 1);
             shared.map(|(_, run, weight)| (column(run.start), weight)).collect()
         };
         let rows = graph.known.samples.iter().chain(test.iter().copied()).map(row).collect();

@@ -138,7 +138,7 @@ impl Graph {
     }
 
     /// The inverse document frequency of a node that this many samples have.
-    pub fn rarity(&self, samples: usize) -> f32 {
+    fn rarity(&self, samples: usize) -> f32 {
         ((1 + self.size()) as f32 / (1 + samples.max(1)) as f32).ln() + 1.0
     }
 

@@ -3,7 +3,7 @@
 //! It scores a pair of a sample and a candidate group, and no parameter belongs to one group. So what it learns from
 //! large groups serves small ones, and it can learn what a sample from no known group looks like.
 
-use spoor_kernels::Backend;
+use spoor_kernels::{Backend, Finish};
 use spoor_model::network::{Builder, Linear, Request};
 
 use crate::graph::{CANDIDATE_FEATURES, EDGE_FEATURES, Neighbourhood, features::Relation};
@@ -39,10 +39,10 @@ impl<M> Attention<M> {
         Ok(Self { query: layer("query")?, key: layer("key")?, merge: layer("merge")? })
     }
 
-    fn apply<B: Backend<Matrix = M>>(&self, b: &B, nodes: &M, rows: &M, runs: &B::Adjacency) -> Result<M, B::Error> {
-        let (queries, keys) = (self.query.apply(b, nodes)?, self.key.apply(b, rows)?);
+    fn apply<B: Backend<Matrix = M>>(&self, b: &B, nodes: M, rows: &M, runs: &B::Adjacency) -> Result<M, B::Error> {
+        let (queries, keys) = (self.query.apply(b, &nodes)?, self.key.apply(b, rows)?);
         let (gathered, _) = b.graph_attention(&queries, &keys, rows, runs, HEADS)?;
-        b.relu(b.add(self.merge.apply(b, &gathered)?, nodes)?)
+        self.merge.apply_then(b, &gathered, Finish { relu: true, ..Finish::onto(nodes) })
     }
 }
 
@@ -69,11 +69,11 @@ impl<M> Network<M> {
 
         let bundles = self.bundle.apply(b, &b.matrix(&input.bundles, BUNDLE_INPUTS)?)?;
         let edges = self.edge.apply(b, &b.matrix(&input.edges, EDGE_INPUTS)?)?;
-        let edges = b.relu(b.add_to_edges(edges, &bundles, &edge_runs)?)?;
-        let relations = self.within.apply(b, &bundles, &edges, &edge_runs)?;
-        let candidates = self.across.apply(b, &self.candidate.apply(b, &features)?, &relations, &bundle_runs)?;
-        let hidden = b.relu(self.hidden.apply(b, &candidates)?)?;
-        b.add(self.output.apply(b, &hidden)?, &self.direct.apply(b, &features)?)
+        let edges = b.activate_edges(edges, &bundles, &edge_runs, None)?;
+        let relations = self.within.apply(b, bundles, &edges, &edge_runs)?;
+        let candidates = self.across.apply(b, self.candidate.apply(b, &features)?, &relations, &bundle_runs)?;
+        let hidden = self.hidden.apply_then(b, &candidates, Finish::RELU)?;
+        self.output.apply_then(b, &hidden, Finish::onto(self.direct.apply(b, &features)?))
     }
 }
 

@@ -1,0 +1,50 @@
+use std::{fs, path::PathBuf};
+
+use spoor_attribution::{Labels, Report, read_hashes};
+use tempfile::TempDir;
+
+fn file(directory: &TempDir, content: impl AsRef<[u8]>) -> PathBuf {
+    let path = directory.path().join("table.csv");
+    fs::write(&path, content).unwrap();
+    path
+}
+
+#[test]
+fn labels_are_found_by_any_hash_in_a_table_as_a_spreadsheet_saves_it() {
+    let [a, b, c] = ["a", "b", "c"].map(|digit| digit.repeat(64));
+    let md5 = "D".repeat(32);
+    let table = format!(
+        "\u{feff}Our samples;;\r\n\r\nNote;APT Group;SHA-256;MD5\r\nx;APT 28;{a};\r\n;apt28;;{md5}\r\n;Turla;{c};\r\n\
+         ;Other;{c};\r\n;Unknown;{b};\r\n;Turla;1.2E+31;\r\n;;;\r\n"
+    );
+    let directory = TempDir::new().unwrap();
+    let labels = Labels::read(&file(&directory, table)).unwrap();
+    let group = |sha256: &String, other: &str| {
+        let report = Report { sha256: sha256.clone(), other_hashes: vec![other.to_lowercase()], ..Report::default() };
+        labels.of(&report).map(|label| label.group.as_str())
+    };
+    assert_eq!(
+        [group(&a, ""), group(&b, &md5), group(&b, ""), group(&c, "")],
+        [Some("APT 28"), Some("APT 28"), None, None]
+    );
+    let complaints = ["line 7: ccc", "line 8 has no group", "line 9: \"1.2E+31\" is no"];
+    assert!(
+        labels.problems.len() == 3
+            && labels.problems.iter().zip(complaints).all(|(found, start)| found.starts_with(start)),
+        "{:?}",
+        labels.problems
+    );
+    assert!(Labels::read(&file(&directory, format!("{a},APT28"))).err().unwrap().contains("needs a header"));
+}
+
+#[test]
+fn hashes_come_from_a_column_or_from_the_start_of_each_line() {
+    let (a, b, directory) = ("a".repeat(64), "b".repeat(40), TempDir::new().unwrap());
+    for text in [
+        format!("name,File Hash\nx,{a}\ny,{b}\nz,{a}\n"),
+        format!("# seen today\n{a}  x.exe\n\n\"{}\"", b.to_uppercase()),
+    ] {
+        assert_eq!(read_hashes(&file(&directory, text)).unwrap(), [Ok(a.clone()), Ok(b.clone())]);
+    }
+    assert!(read_hashes(&file(&directory, "name\nx\n")).unwrap_err().contains("no hashes"));
+}
