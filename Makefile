@@ -45,7 +45,7 @@ e2e:
 e2e-all:
 	SPOOR_E2E_SLOW=1 e2e/run
 
-# The tables of docs/performance.md, in about half an hour. ONLY="udp day" picks some.
+# The tables of docs/performance.md, in about 25 minutes. ONLY="udp day" picks some.
 benchmark:
 	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server \
 		cargo bench --locked --features "$(FEATURES)" --bench performance -- $(ONLY)

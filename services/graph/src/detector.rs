@@ -21,7 +21,7 @@ use crate::{
     conversations::{Conversation, JOIN_WINDOW, Joiner},
     drops::{Dropped, Drops},
     graph::{Graph, NodeId, look_ahead::LOOK_AHEAD},
-    scoring::{Call, SWEEP_SPAN, Scorer},
+    scoring::{Call, Scorer, sweep::SWEEP_SPAN},
 };
 
 /// Hours of traffic after which novelty has a baseline to be measured against.

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use spoor_graph::service_port;
 use spoor_simulator::Export;
 use spoor_types::{Count, Flow, Orientation, Time, proto};
 
@@ -79,20 +80,16 @@ pub fn average_tenant() {
 }
 
 pub fn largest_tenant() {
-    const EDGES: usize = 2_000_000;
-    let mut edges = HashSet::new();
-    let short_of_edges = |flow: &Flow| {
-        let is_inside = matches!(flow.src_ip, IpAddr::V4(address) if address.is_private());
-        edges.extend(is_inside.then_some((
-            flow.src_ip,
-            flow.dst_ip,
-            flow.proto,
-            flow.dst_port.map(|port| port.min(1 << 15)),
-        )));
-        edges.len() < EDGES
+    let (mut hosts, mut edges) = (HashSet::new(), HashSet::new());
+    let is_still_small = |flow: &Flow| {
+        if matches!(flow.src_ip, IpAddr::V4(address) if address.is_private()) {
+            hosts.insert(flow.src_ip);
+            edges.insert((flow.src_ip, flow.dst_ip, flow.proto, service_port(flow.proto, flow.dst_port)));
+        }
+        hosts.len() < 50_000 || edges.len() < 2_000_000
     };
-    let history: Vec<Flow> = office(58_000, 0.3, 6.0, Export::Log).flows().take_while(short_of_edges).collect();
-    drop(edges);
+    let history: Vec<Flow> = office(57_000, 0.25, 7.0, Export::Log).flows().take_while(is_still_small).collect();
+    drop((hosts, edges));
     let mut tenant = Tenant::start();
     tenant.teach(&history);
     measure(&mut tenant, &history[history.len() / 2..], "50,000");

@@ -164,6 +164,16 @@ impl Connection {
 #[derive(Default)]
 struct Generation(IndexMap<Key, Connection, RandomState>);
 
+impl Generation {
+    /// Near the limit it takes just the room that it can use, where doubling would take twice that.
+    #[inline]
+    fn make_room(&mut self) {
+        if self.0.len() >= MAX_GENERATION / 4 && self.0.capacity() < MAX_GENERATION {
+            self.0.reserve_exact(MAX_GENERATION - self.0.len());
+        }
+    }
+}
+
 impl Serialize for Generation {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(&self.0)
@@ -190,6 +200,7 @@ impl Recent {
         if now.abs_diff(self.rotated) >= TCP_IDLE.unsigned_abs() || self.current.0.len() >= MAX_GENERATION {
             self.rotate(now);
         }
+        self.current.make_room();
         let may_be_a_slice =
             millis(flow.end()) - millis(flow.start) >= LONG || whole_flags(flow).is_none_or(|f| f & tcp::SYN == 0);
         self.current.0.entry(key).or_insert_with(|| {
@@ -201,7 +212,10 @@ impl Recent {
     fn rotate(&mut self, now: Millis) {
         self.long.0.retain(|_, connection| now - connection.last_end < LONG_MEMORY);
         let long = self.previous.0.drain(..).filter(|(_, connection)| connection.is_long());
-        self.long.0.extend(long.take(MAX_GENERATION.saturating_sub(self.long.0.len())));
+        for (key, connection) in long.take(MAX_GENERATION.saturating_sub(self.long.0.len())) {
+            self.long.make_room();
+            self.long.0.insert(key, connection);
+        }
         mem::swap(&mut self.current, &mut self.previous);
         self.rotated = now;
     }

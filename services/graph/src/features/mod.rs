@@ -38,8 +38,7 @@ impl Snapshot {
         let profiles = hosts.iter().filter_map(|&id| graph.profile(id));
         let shown =
             profiles.map(|profile| MAX_EDGES.min(profile.active_edges(graph.clock.step).len() + profile.pinned.len()));
-        // In few sizes, since the allocator keeps memory for each size in each thread.
-        self.graph.edges.reserve((shown.sum::<usize>() * EdgeFeature::COUNT).next_power_of_two());
+        self.graph.edges.reserve(shown.sum::<usize>() * EdgeFeature::COUNT);
         self.graph.hosts.reserve(hosts.len() * HostFeature::COUNT);
         let mut ranked = Vec::new();
         for &id in hosts {

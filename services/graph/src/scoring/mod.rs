@@ -6,7 +6,7 @@ mod extremes;
 mod head;
 mod report;
 pub(crate) mod statistics;
-mod sweep;
+pub(crate) mod sweep;
 
 use cache::{Cached, History};
 use drift::Drift;
@@ -25,7 +25,6 @@ use spoor_types::{
     inference::{Candidates, Embedded, Inference, InferenceError},
 };
 use statistics::Statistics;
-pub(crate) use sweep::SWEEP_SPAN;
 use sweep::Sweep;
 
 use crate::{

@@ -15,7 +15,9 @@ use crate::{
     graph::{Graph, Moment, NodeId},
 };
 
-const WAVE: usize = 16 * SLICE;
+/// The slices of a wave, which are out at once. More would lengthen the wait behind it, and take more memory.
+pub(crate) const CONCURRENT_SLICES: usize = 8;
+const WAVE: usize = CONCURRENT_SLICES * SLICE;
 const LONGEST_PAUSE: Millis = SECOND;
 /// Every sweep is over this long after its step.
 pub(crate) const SWEEP_SPAN: Millis = 29 * SECOND;

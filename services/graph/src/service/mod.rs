@@ -25,11 +25,10 @@ use tokio_util::sync::CancellationToken;
 use self::repeats::Repeats;
 use crate::{
     Detector,
+    scoring::sweep::CONCURRENT_SLICES,
     store::{Bookmark, Checkpoints},
 };
 
-/// The slices of a sweep that are out at once. Their threads mostly wait, so this does not follow the cores.
-const CONCURRENT_SLICES: usize = 16;
 /// After SIGTERM, for how long the message in hand may take. Past that it is left for the next process to replay.
 const GRACE: Duration = Duration::from_secs(20);
 
@@ -106,7 +105,8 @@ pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow:
         context.monitor.set_ready(false);
         give_up.cancel();
     });
-    // The worker lives in the pool, so that only a sweep wakes another thread.
+    // These threads mostly wait, so their number does not follow the cores. The worker is one of them, so that only a
+    // sweep wakes another.
     let threads = rayon::ThreadPoolBuilder::new().num_threads(CONCURRENT_SLICES).build()?;
     let runtime = Handle::current();
     let work = move || {

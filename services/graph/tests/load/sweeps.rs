@@ -40,7 +40,7 @@ fn a_notable_change_does_not_wait_for_the_sweep() {
     let upload = Flow { src_bytes: Count::new(900_000_000), ..connection(300.5, host(HOSTS), peer(0), 443) };
     let sights = sights_until(330.0, first.into_iter().chain([upload]));
     let place = sights.iter().position(|sight| sight.host == host(HOSTS)).unwrap();
-    assert_eq!((sights[place].time, place, sights.len()), (upload.start, 2048, HOSTS as usize + 1));
+    assert_eq!((sights[place].time, place, sights.len()), (upload.start, 1024, HOSTS as usize + 1));
 }
 
 #[test]
