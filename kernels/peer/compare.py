@@ -16,8 +16,9 @@ from .case import Case, Shape, ask
 
 # The largest error as a share of the largest value. In the reduced precisions, both sides round.
 TOLERANCE = {"f32": 1e-4, "cuda": 2e-2, "bf16": 1e-1}
-# The peer is also given the graph in slices, which keep its work in the cache.
-SLICES = {"cpu": (2048, 16_384, sys.maxsize), "cuda": (262_144, sys.maxsize)}
+# The peer is also given the graph in slices, which keep its work in the cache. These are edges times the width. Every
+# way is tried on the first size.
+SLICES = {"cpu": (1 << 20, 1 << 17, 1 << 23, sys.maxsize), "cuda": (sys.maxsize, 1 << 24, 1 << 27)}
 # Above this many seconds a pass, only the way that won on the previous, smaller graph is run.
 PATIENCE = 4.0
 
@@ -44,18 +45,17 @@ class Peer:
         """Also returns the worst difference from Spoor's answer."""
         backend = self.arguments.backend
         modes = self.arguments.mode or runners.available(backend)
-        sizes = [
-            edges for edges in SLICES["cuda" if backend == "cuda" else "cpu"] if not case.edges <= edges < sys.maxsize
-        ]
+        sizes = [values // case.width for values in SLICES["cuda" if backend == "cuda" else "cpu"]]
+        sizes = list(dict.fromkeys(edges if edges < case.edges else sys.maxsize for edges in sizes))
         if self.best and self.best[0].ms / 1e3 * case.edges / self.best[1] > PATIENCE:
             # Slices keep the cost of an edge what it was, and the memory bounded.
             results = [self.time(case, self.best[0].mode, min(self.best[0].edges, self.best[1]))]
         else:
-            middle = sizes[(len(sizes) - 1) // 2]
-            results = [self.time(case, mode, middle) for mode in modes]
-            # A way that is twice as slow will not be saved by another size of slice.
-            close = [timing.mode for timing, _ in results if timing.ms < 2 * min(results)[0].ms]
-            results += [self.time(case, mode, edges) for mode in close for edges in sizes if edges != middle]
+            results = [self.time(case, mode, sizes[0]) for mode in modes]
+            # Slow passes are spent only on the ways that are near the lead.
+            lead = min(results)[0].ms
+            close = [timing.mode for timing, _ in results if timing.ms < max(1.5 * lead, 500)]
+            results += [self.time(case, mode, edges) for mode in close for edges in sizes[1:]]
         self.best = (min(results)[0], case.edges)
         return self.best[0], max(difference for _, difference in results)
 

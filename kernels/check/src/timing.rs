@@ -127,12 +127,15 @@ fn time_attention(case: &Case, shape: Shape, degrees: &[u32]) -> anyhow::Result<
         first += piece.host_count();
     }
     let mut answers = Vec::new();
-    let seconds = best_seconds(case.seconds, || {
+    let mut pass = || {
+        answers.clear();
         let answer = |(queries, keys, values, adjacency): &_| {
             let Ok((output, weights)) = cpu.graph_attention(queries, keys, values, adjacency, shape.heads);
             Answer { embeddings: output.into_values(), attention: weights.into_values(), ..Answer::default() }
         };
-        answers = tiles.par_iter().map(answer).collect();
-    });
+        answers.par_extend(tiles.par_iter().map(answer));
+    };
+    pass();
+    let seconds = best_seconds(case.seconds, pass);
     Ok((seconds, Answer::join(answers)))
 }

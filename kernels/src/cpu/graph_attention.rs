@@ -4,11 +4,15 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::{Matrix, exponential::exp, greater};
+use super::{
+    Matrix,
+    eights::{Eight, Eights},
+    exponential::exp,
+    greater,
+};
 
 /// Heads are taken eight at a time, so that an edge's scores are one vector.
 const HEADS: usize = 8;
-type Eight = [f32; HEADS];
 
 pub(super) struct GraphAttention<'a> {
     pub queries: &'a Matrix,
@@ -22,19 +26,20 @@ impl WithSimd for GraphAttention<'_> {
     type Output = (Matrix, Matrix);
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) -> (Matrix, Matrix) {
+    fn with_simd<S: Simd>(self, simd: S) -> (Matrix, Matrix) {
+        let eights = Eights::new(simd);
         // Constant shapes let the compiler keep a whole row in vector registers.
         match (self.heads, self.queries.columns() / self.heads) {
-            (8, 8) => self.attend(8, 8),
-            (8, size) => self.attend(8, size),
-            (heads, size) => self.attend(heads, size),
+            (8, 8) => self.attend(eights, 8, 8),
+            (8, size) => self.attend(eights, 8, size),
+            (heads, size) => self.attend(eights, heads, size),
         }
     }
 }
 
 impl GraphAttention<'_> {
     #[inline(always)]
-    fn attend(&self, heads: usize, size: usize) -> (Matrix, Matrix) {
+    fn attend(&self, eights: Eights, heads: usize, size: usize) -> (Matrix, Matrix) {
         let width = heads * size;
         let (mut output, mut weights) = (vec![0.0; self.queries.values().len()], vec![0.0; self.keys.rows().len()]);
         let longest = self.offsets.windows(2).map(|span| span[1] - span[0]).max().unwrap_or(0);
@@ -43,10 +48,11 @@ impl GraphAttention<'_> {
         for ((query, output), span) in nodes.zip(self.offsets.windows(2)) {
             let (rows, scores) = (span[0] * width..span[1] * width, &mut scores[..span[1] - span[0]]);
             for first in (0..heads).step_by(HEADS) {
-                let group = Group { columns: first * size..heads.min(first + HEADS) * size, width, size };
-                let most = group.score(query, &self.keys.values()[rows.clone()], scores);
+                let group = Group { columns: first * size..heads.min(first + HEADS) * size, width, size, eights };
+                let (keys, values) = (&self.keys.values()[rows.clone()], &self.values.values()[rows.clone()]);
+                let most = group.score(query, keys, values, scores);
                 softmax(scores, most);
-                group.gather(scores, &self.values.values()[rows.clone()], output);
+                group.gather(scores, values, output);
                 for (weight, scores) in weights[span[0]..span[1]].iter_mut().zip(scores.iter()) {
                     *weight += scores[..HEADS.min(heads - first)].iter().sum::<f32>() / heads as f32;
                 }
@@ -61,21 +67,23 @@ struct Group {
     columns: Range<usize>,
     width: usize,
     size: usize,
+    eights: Eights,
 }
 
 impl Group {
     /// Returns each head's highest score.
     #[inline(always)]
-    fn score(&self, query: &[f32], keys: &[f32], scores: &mut [Eight]) -> Eight {
+    fn score(&self, query: &[f32], keys: &[f32], values: &[f32], scores: &mut [Eight]) -> Eight {
         let (query, scale) = (&query[self.columns.clone()], (self.size as f32).sqrt().recip());
         let mut most = [f32::MIN; HEADS];
-        for (key, scores) in keys.chunks_exact(self.width).zip(scores) {
+        for ((key, value), scores) in keys.chunks_exact(self.width).zip(values.chunks_exact(self.width)).zip(scores) {
+            self.eights.prefetch(value);
             let mut products = [[0.0; 8]; HEADS];
             let parts = query.chunks_exact(self.size).zip(key[self.columns.clone()].chunks_exact(self.size));
             for (products, (query, key)) in products.iter_mut().zip(parts) {
                 *products = fold_products(query, key);
             }
-            let sums: Eight = halve(&halve::<16>(&halve::<32>(products.as_flattened())));
+            let sums = self.eights.sums(products);
             for head in 0..HEADS {
                 scores[head] = sums[head] * scale;
                 most[head] = greater(most[head], scores[head]);
@@ -128,10 +136,4 @@ fn fold_products(left: &[f32], right: &[f32]) -> [f32; 8] {
     }
     let rest: f32 = left_rest.iter().zip(right_rest).map(|(left, right)| left * right).sum();
     std::array::from_fn(|i| if i == 0 { sums[0] + rest } else { sums[i] })
-}
-
-/// Adds neighbours.
-#[inline(always)]
-fn halve<const HALF: usize>(values: &[f32]) -> [f32; HALF] {
-    std::array::from_fn(|i| values[2 * i] + values[2 * i + 1])
 }

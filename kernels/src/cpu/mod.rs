@@ -3,6 +3,7 @@
 //! Each call runs on the calling thread. A row's result does not depend on the rows around it, to the last bit, so
 //! callers use threads, and stay in the cache, by cutting a request into tiles.
 
+mod eights;
 mod exponential;
 mod graph_attention;
 mod limit;
