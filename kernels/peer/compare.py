@@ -19,8 +19,10 @@ TOLERANCE = {"f32": 1e-4, "cuda": 2e-2, "bf16": 1e-1}
 # The peer is also given the graph in slices, which keep its work in the cache. These are edges times the width. Every
 # way is tried on the first size.
 SLICES = {"cpu": (1 << 20, 1 << 17, 1 << 23, sys.maxsize), "cuda": (sys.maxsize, 1 << 24, 1 << 27)}
-# Above this many seconds a pass, only the way that won on the previous, smaller graph is run.
-PATIENCE = 4.0
+# Only the ways that take at most this many times the fastest one's time are tried further.
+NEAR = 1.25
+# Where a pass will take more seconds than this, only the way that won on the first graph is run.
+PATIENCE = 10.0
 
 
 @dataclass(frozen=True, order=True)
@@ -34,30 +36,38 @@ class Timing:
 
 
 class Peer:
-    """One part of one model, made ready once in each way, for graphs of rising size."""
+    """One part of one model, made ready once in each way, for a small graph and then larger ones."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments = arguments
         self.runners: dict[str, runners.Runner] = {}
-        self.best: tuple[Timing, int] | None = None
+        self.leaders: list[Timing] = []
+        self.first_edges = 0
 
     def fastest(self, case: Case) -> tuple[Timing, float]:
         """Also returns the worst difference from Spoor's answer."""
+        results = self.try_leaders(case) if self.leaders else self.try_all(case)
+        return min(results)[0], max(difference for _, difference in results)
+
+    def try_all(self, case: Case) -> list[tuple[Timing, float]]:
         backend = self.arguments.backend
-        modes = self.arguments.mode or runners.available(backend)
         sizes = [values // case.width for values in SLICES["cuda" if backend == "cuda" else "cpu"]]
-        sizes = list(dict.fromkeys(edges if edges < case.edges else sys.maxsize for edges in sizes))
-        if self.best and self.best[0].ms / 1e3 * case.edges / self.best[1] > PATIENCE:
-            # Slices keep the cost of an edge what it was, and the memory bounded.
-            results = [self.time(case, self.best[0].mode, min(self.best[0].edges, self.best[1]))]
-        else:
-            results = [self.time(case, mode, sizes[0]) for mode in modes]
-            # Slow passes are spent only on the ways that are near the lead.
-            lead = min(results)[0].ms
-            close = [timing.mode for timing, _ in results if timing.ms < max(1.5 * lead, 500)]
-            results += [self.time(case, mode, edges) for mode in close for edges in sizes[1:]]
-        self.best = (min(results)[0], case.edges)
-        return self.best[0], max(difference for _, difference in results)
+        first, *others = dict.fromkeys(edges if edges < case.edges else sys.maxsize for edges in sizes)
+        results = [self.time(case, mode, first) for mode in self.arguments.mode or runners.available(backend)]
+        # Short passes cost nothing to try.
+        near = [timing.mode for timing, _ in results if timing.ms < max(NEAR * min(results)[0].ms, 500)]
+        results += [self.time(case, mode, edges) for mode in near for edges in others]
+        self.leaders = sorted(timing for timing, _ in results if timing.ms <= NEAR * min(results)[0].ms)
+        self.first_edges = case.edges
+        return results
+
+    def try_leaders(self, case: Case) -> list[tuple[Timing, float]]:
+        slow = self.leaders[0].ms / 1e3 * case.edges / self.first_edges > PATIENCE
+        # A way that took the first graph whole may do better on this one in slices of that size.
+        ways = [
+            (each.mode, edges) for each in self.leaders for edges in (min(each.edges, self.first_edges), each.edges)
+        ]
+        return [self.time(case, *way) for way in list(dict.fromkeys(ways))[: 1 if slow else None]]
 
     def time(self, case: Case, mode: str, edges: int) -> tuple[Timing, float]:
         if mode not in self.runners:
@@ -97,9 +107,7 @@ def main() -> None:
     os.environ["RAYON_NUM_THREADS"] = str(arguments.threads)
     torch.set_num_threads(arguments.threads)
     torch.set_float32_matmul_precision("high" if on_gpu else "highest")
-    limits = None if on_gpu else ask(arguments.binary, "limits", "--backend", arguments.backend)
-    if limits:
-        print(f"{limits['flops'] / 1e9:.0f} GFLOP/s, {limits['bytes_per_second'] / 1e9:.0f} GB/s", file=sys.stderr)
+    limits: dict[str, float] = {}
 
     for part in arguments.part or (["forward"] if on_gpu else ["attention", "forward"]):
         for model in arguments.model or ["default", "large"]:
@@ -114,15 +122,9 @@ def main() -> None:
                 )
 
 
-def report(case: Case, peer: Peer, limits: dict[str, float] | None) -> None:
+def report(case: Case, peer: Peer, limits: dict[str, float]) -> None:
     timing, difference = peer.fastest(case)
-    if limits:
-        bounds = {
-            "arithmetic": case.operations() / limits["flops"],
-            "memory": case.bytes_moved() / limits["bytes_per_second"],
-        }
-    else:
-        bounds = gpu_bounds(case)
+    bounds = gpu_bounds(case) if peer.arguments.backend == "cuda" else cpu_bounds(case, peer.arguments, limits)
     limit = max(bounds, key=bounds.__getitem__)
     line = {
         "part": case.shape.part,
@@ -141,6 +143,19 @@ def report(case: Case, peer: Peer, limits: dict[str, float] | None) -> None:
         f" ({timing}), {bounds[limit] * 1e3 / case.spoor_ms:.0%} of the {limit} limit, within {difference:.0e}"
     )
     print(json.dumps(line) if peer.arguments.json else text, flush=True)
+
+
+def cpu_bounds(case: Case, arguments: argparse.Namespace, limits: dict[str, float]) -> dict[str, float]:
+    """The machine is measured again for each shape, and its best kept, since any disturbance can only slow it."""
+    for name, speed in ask(arguments.binary, "limits", "--backend", arguments.backend).items():
+        limits[name] = max(speed, limits.get(name, 0.0))
+    print(
+        f"  limits: {limits['flops'] / 1e9:.0f} GFLOP/s, {limits['bytes_per_second'] / 1e9:.0f} GB/s", file=sys.stderr
+    )
+    return {
+        "arithmetic": case.operations() / limits["flops"],
+        "memory": case.bytes_moved() / limits["bytes_per_second"],
+    }
 
 
 def gpu_bounds(case: Case) -> dict[str, float]:

@@ -1,10 +1,10 @@
 """The ways to run the peer. Each takes inputs in the host's memory, and leaves its outputs there."""
 
 import copy
+import importlib.util
 import logging
 from collections.abc import Callable
 
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
@@ -35,6 +35,8 @@ def compiled(module: nn.Module, case: Case, backend: str) -> Runner:
 
 
 def onnx(module: nn.Module, case: Case, backend: str) -> Runner:
+    import onnxruntime
+
     hosts, edges = torch.export.Dim("hosts"), torch.export.Dim("edges")
     sizes = [None if per == "graph" else {0: hosts if per == "host" else edges} for per, _ in case.inputs]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -56,9 +58,9 @@ def onnx(module: nn.Module, case: Case, backend: str) -> Runner:
 
 def available(backend: str) -> list[str]:
     """ONNX Runtime has no bf16 product on the CPU, and its usual package has no CUDA."""
-    has_onnx = backend == "f32" or (
-        backend == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers()
-    )
+    has_onnx = backend == "f32"
+    if backend == "cuda" and importlib.util.find_spec("onnxruntime"):
+        has_onnx = "CUDAExecutionProvider" in importlib.import_module("onnxruntime").get_available_providers()
     return ["eager", "compile"] + (["onnx"] if has_onnx else [])
 
 
