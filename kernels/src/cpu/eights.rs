@@ -34,14 +34,14 @@ impl Eights {
         rows.map(|[a, b, c, d, e, f, g, h]| ((a + b) + (c + d)) + ((e + f) + (g + h)))
     }
 
-    /// Starts fetching a row that will be read soon.
+    /// Starts fetching what lies two pages on. The processor's own prefetcher stops at the end of each page.
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-    pub fn prefetch(self, row: &[f32]) {
+    pub fn prefetch_beyond(self, row: &[f32]) {
         #[cfg(target_arch = "x86_64")]
         if let Some(pulp::x86::V3 { sse, .. }) = self.avx2 {
             for line in row.chunks(16) {
-                sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(line.as_ptr().cast());
+                sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line.as_ptr().wrapping_byte_add(8192).cast());
             }
         }
     }

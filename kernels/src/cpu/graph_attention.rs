@@ -50,7 +50,7 @@ impl GraphAttention<'_> {
             for first in (0..heads).step_by(HEADS) {
                 let group = Group { columns: first * size..heads.min(first + HEADS) * size, width, size, eights };
                 let (keys, values) = (&self.keys.values()[rows.clone()], &self.values.values()[rows.clone()]);
-                let most = group.score(query, keys, values, scores);
+                let most = group.score(query, keys, scores);
                 softmax(scores, most);
                 group.gather(scores, values, output);
                 for (weight, scores) in weights[span[0]..span[1]].iter_mut().zip(scores.iter()) {
@@ -73,14 +73,14 @@ struct Group {
 impl Group {
     /// Returns each head's highest score.
     #[inline(always)]
-    fn score(&self, query: &[f32], keys: &[f32], values: &[f32], scores: &mut [Eight]) -> Eight {
+    fn score(&self, query: &[f32], keys: &[f32], scores: &mut [Eight]) -> Eight {
         let (query, scale) = (&query[self.columns.clone()], (self.size as f32).sqrt().recip());
         let mut most = [f32::MIN; HEADS];
-        for ((key, value), scores) in keys.chunks_exact(self.width).zip(values.chunks_exact(self.width)).zip(scores) {
-            self.eights.prefetch(value);
+        for (key, scores) in keys.chunks_exact(self.width).zip(scores) {
             let mut products = [[0.0; 8]; HEADS];
             let parts = query.chunks_exact(self.size).zip(key[self.columns.clone()].chunks_exact(self.size));
             for (products, (query, key)) in products.iter_mut().zip(parts) {
+                self.eights.prefetch_beyond(key);
                 *products = fold_products(query, key);
             }
             let sums = self.eights.sums(products);
@@ -98,6 +98,7 @@ impl Group {
         for (value, weights) in values.chunks_exact(self.width).zip(weights) {
             let parts = output.chunks_exact_mut(self.size).zip(value[self.columns.clone()].chunks_exact(self.size));
             for ((output, value), &weight) in parts.zip(weights) {
+                self.eights.prefetch_beyond(value);
                 let ((output, output_rest), (value, value_rest)) =
                     (output.as_chunks_mut::<8>(), value.as_chunks::<8>());
                 for (output, value) in output.iter_mut().zip(value) {
