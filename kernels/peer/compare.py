@@ -6,8 +6,10 @@ import math
 import os
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 
@@ -35,6 +37,19 @@ class Timing:
         return self.mode + ("" if self.edges == sys.maxsize else f", slices of {self.edges} edges")
 
 
+Result = TypeVar("Result")
+
+
+def best_seconds(budget: float, work: Callable[[], Result]) -> tuple[float, Result]:
+    start, best = time.perf_counter(), math.inf
+    while True:
+        lap = time.perf_counter()
+        result = work()
+        best = min(best, time.perf_counter() - lap)
+        if time.perf_counter() - start >= budget:
+            return best, result
+
+
 class Peer:
     """One part of one model, made ready once in each way, for a small graph and then larger ones."""
 
@@ -51,7 +66,7 @@ class Peer:
 
     def try_all(self, case: Case) -> list[tuple[Timing, float]]:
         backend = self.arguments.backend
-        sizes = [values // case.width for values in SLICES["cuda" if backend == "cuda" else "cpu"]]
+        sizes = [values // case.width for values in SLICES[runners.device(backend)]]
         first, *others = dict.fromkeys(edges if edges < case.edges else sys.maxsize for edges in sizes)
         results = [self.time(case, mode, first) for mode in self.arguments.mode or runners.available(backend)]
         # Short passes cost nothing to try.
@@ -74,11 +89,7 @@ class Peer:
             self.runners[mode] = runners.prepare(mode, case, self.arguments.backend)
         run, slices = self.runners[mode], case.slices(edges)
         run(slices[0] if len(slices) > 1 or case.spoor_ms < 500 else case.slices(2048)[0])
-        start, best = time.perf_counter(), math.inf
-        while best == math.inf or time.perf_counter() - start < self.arguments.seconds:
-            lap = time.perf_counter()
-            answers = [run(inputs) for inputs in slices]
-            best = min(best, time.perf_counter() - lap)
+        best, answers = best_seconds(self.arguments.seconds, lambda: [run(inputs) for inputs in slices])
         timing, difference = Timing(best * 1e3, mode, edges), case.difference(answers)
         print(f"  {case.shape.part}, {case.shape}: {timing}: {timing.ms:.1f} ms", file=sys.stderr)
         if not difference <= TOLERANCE[self.arguments.backend]:
@@ -161,18 +172,17 @@ def cpu_bounds(case: Case, arguments: argparse.Namespace, limits: dict[str, floa
 def gpu_bounds(case: Case) -> dict[str, float]:
     """From the speed of one large TF32 product, and of one large copy from page-locked memory."""
     square, pinned = torch.randn(8192, 8192, device="cuda"), torch.empty(1 << 28, dtype=torch.uint8, pin_memory=True)
-    seconds = []
-    for work in (lambda: square @ square, lambda: pinned.to("cuda")):
-        laps = []
-        for _ in range(5):
-            start = time.perf_counter()
+
+    def on_gpu(work: Callable[[], object]) -> float:
+        def finish() -> None:
             work()
             torch.cuda.synchronize()
-            laps.append(time.perf_counter() - start)
-        seconds.append(min(laps))
+
+        return best_seconds(0.2, finish)[0]
+
     return {
-        "arithmetic": case.operations() / (2 * len(square) ** 3) * seconds[0],
-        "bus": case.bytes_moved() / len(pinned) * seconds[1],
+        "arithmetic": case.operations() / (2 * len(square) ** 3) * on_gpu(lambda: square @ square),
+        "bus": case.bytes_moved() / len(pinned) * on_gpu(lambda: pinned.to("cuda")),
     }
 
 

@@ -13,12 +13,14 @@ from .case import Case
 Runner = Callable[[list[Tensor]], list[Tensor]]
 
 
-def eager(module: Callable[..., list[Tensor]], backend: str) -> Runner:
-    device = "cuda" if backend == "cuda" else "cpu"
+def device(backend: str) -> str:
+    return "cuda" if backend == "cuda" else "cpu"
 
+
+def eager(module: Callable[..., list[Tensor]], backend: str) -> Runner:
     def run(inputs: list[Tensor]) -> list[Tensor]:
         with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=backend == "bf16"):
-            return [output.cpu() for output in module(*(values.to(device) for values in inputs))]
+            return [output.cpu() for output in module(*(values.to(device(backend)) for values in inputs))]
 
     return run
 
@@ -26,7 +28,7 @@ def eager(module: Callable[..., list[Tensor]], backend: str) -> Runner:
 def compiled(module: nn.Module, case: Case, backend: str) -> Runner:
     """Compiled once for any number of hosts and edges, with the weights frozen and packed."""
     run = eager(torch.compile(copy.deepcopy(module), fullgraph=True, options={"freezing": True}), backend)
-    example = case.slices(4096)[0]
+    example = [values.to(device(backend)) for values in case.slices(4096)[0]]
     for (per, _), values in zip(case.inputs, example, strict=True):
         if per != "graph":
             torch._dynamo.maybe_mark_dynamic(values, 0)
@@ -35,7 +37,7 @@ def compiled(module: nn.Module, case: Case, backend: str) -> Runner:
 
 
 def onnx(module: nn.Module, case: Case, backend: str) -> Runner:
-    import onnxruntime
+    import onnxruntime  # type: ignore[import-untyped]
 
     hosts, edges = torch.export.Dim("hosts"), torch.export.Dim("edges")
     sizes = [None if per == "graph" else {0: hosts if per == "host" else edges} for per, _ in case.inputs]
@@ -65,7 +67,7 @@ def available(backend: str) -> list[str]:
 
 
 def prepare(mode: str, case: Case, backend: str) -> Runner:
-    module = case.module().eval().requires_grad_(False).to("cuda" if backend == "cuda" else "cpu")
+    module = case.module().eval().requires_grad_(False).to(device(backend))
     return (
         eager(module, backend) if mode == "eager" else {"compile": compiled, "onnx": onnx}[mode](module, case, backend)
     )
