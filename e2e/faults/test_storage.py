@@ -155,11 +155,13 @@ class Checkpoints(Rig):
         self.assertEqual(self.expect_an_undisturbed_outcome(), 0)
 
     def test_a_segment_in_doubt_counts_once_though_nats_has_forgotten_it(self) -> None:
-        self.site.send(0.5)
-        self.catch_up()
+        # At the start, so that the request whose answer is lost is a segment and not the next report of health.
+        self.site.send(0.01)
+        eventually("the spool is empty", lambda: self.site.spool()["bytes"] == 0)
+        answered = self.site.sent
         self.links["forwarder"].cut(Cut.ONE_WAY)
-        self.site.send(0.6)
-        eventually("a segment is stored, and its answer lost", lambda: self.flows() > 0.501 * len(self.site.rows))
+        self.site.send(0.1)
+        eventually("a segment is stored, and its answer lost", lambda: self.flows() > answered)
         for process in (self.site.forwarder, self.services["ingest"], self.nats[0]):
             process.kill()
         self.graph.stop()
