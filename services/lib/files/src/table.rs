@@ -17,13 +17,23 @@ impl Table {
         b",;\t|".iter().find_map(|&delimiter| {
             let mut reader = csv::ReaderBuilder::new();
             reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
-            let mut rows = reader.from_reader(text.as_bytes()).into_records().flatten();
+            let mut rows = reader.from_reader(text.as_bytes()).into_records().flatten().map(|row| placed(row, text));
             let header = rows.by_ref().take(ROWS_BEFORE_HEADER).find(&is_header)?;
             let is_data =
                 |row: &Row| row.iter().any(|cell| !cell.is_empty()) && !row[0].starts_with('#') && *row != header;
             Some(Self { rows: rows.filter(is_data).take(most_rows).collect(), header })
         })
     }
+}
+
+/// The reader places a row where the last one ended, which is before any empty lines and the second half of a CRLF.
+fn placed(mut row: Row, text: &str) -> Row {
+    if let Some(mut position) = row.position().cloned() {
+        let breaks = text.as_bytes()[position.byte() as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
+        position.set_line(position.line() + breaks.filter(|byte| **byte == b'\n').count() as u64);
+        row.set_position(Some(position));
+    }
+    row
 }
 
 /// "IP Address" and "ip_address" are both `ipaddress`.

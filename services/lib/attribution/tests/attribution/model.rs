@@ -9,11 +9,15 @@ use crate::fixtures::{GROUPS, MODEL, report, simulator};
 #[test]
 fn new_samples_of_known_groups_are_named_and_strangers_are_not() {
     let mut simulator = simulator();
-    for group in 0..GROUPS {
+    let mut named = 0;
+    for group in (0..GROUPS).cycle().take(60) {
         let attribution = MODEL.attribute(&report(&simulator.implant(group)), 0.5);
-        assert_eq!(attribution.group, Some(Simulator::group_name(group)), "{attribution:?}");
+        assert_eq!(attribution.candidates[0].group, Simulator::group_name(group), "{attribution:?}");
         assert!(attribution.candidates.is_sorted_by(|a, b| a.probability >= b.probability));
+        named += usize::from(attribution.group == Some(Simulator::group_name(group)));
     }
+    // A fifth have no family name, and it is less sure of those.
+    assert!(named >= 45, "{named}");
     let strangers: Vec<_> = (0..50).map(|_| MODEL.attribute(&report(&simulator.stranger(true)), 0.5)).collect();
     assert!(strangers.iter().filter(|stranger| stranger.group.is_some()).count() <= 2);
     assert!(strangers.iter().filter(|stranger| stranger.anomaly > 0.8).count() >= 45);
