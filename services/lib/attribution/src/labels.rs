@@ -92,7 +92,10 @@ impl Labels {
                 (Err(problem), _) => problems.push(problem),
                 (_, None) => problems.push(format!("line {line} has no group")),
                 (Ok(hash), Some(name)) => {
-                    let group = spellings.entry(heading_key(&name)).or_insert(format!("{name:.100}")).clone();
+                    let group = spellings
+                        .entry(heading_key(&name))
+                        .or_insert(format!("{:.100}", name.replace(char::is_whitespace, " ")))
+                        .clone();
                     let label = Label { group: group.clone(), fold: cell(&fold), report_cluster: cell(&cluster) };
                     let first = &by_hash.entry(hash.clone()).or_insert(label).group;
                     if *first != group {

@@ -2,13 +2,13 @@
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use spoor_kernels::cpu::{Operand, accumulate_product};
 use spoor_model::{
     Parameter, Parameters,
     fit::{AdamW, Gradients},
 };
 
 use super::problem::{Problem, Sparse};
+use crate::fit::matrix::{plain, product, transposed};
 
 const STEPS: usize = 60;
 const HIDDEN: usize = 96;
@@ -46,13 +46,6 @@ fn scatter(sparse: &[Vec<(u32, f32)>], dense: &[f32], width: usize, rows: usize)
     output
 }
 
-fn product(left: (&[f32], usize, bool), right: (&[f32], usize, bool)) -> Vec<f32> {
-    let [left, right] = [left, right].map(|(values, columns, transposed)| Operand { values, columns, transposed });
-    let mut output = vec![0.0; left.shape().0 * right.shape().1];
-    accumulate_product(&mut output, left, right);
-    output
-}
-
 impl Shape<'_> {
     fn convolve(self, values: Vec<f32>, width: usize) -> Vec<f32> {
         let Self::Convolved(edges) = self else { return values };
@@ -77,7 +70,7 @@ impl Shape<'_> {
             None => (std::mem::take(&mut hidden), first.columns),
             Some(Parameter { values, columns }) => {
                 hidden.iter_mut().for_each(|value| *value = value.max(0.0) * keep());
-                (self.convolve(product((&hidden, HIDDEN, false), (values, *columns, false)), *columns), *columns)
+                (self.convolve(product(plain(&hidden, HIDDEN), plain(values, *columns)), *columns), *columns)
             }
         };
         for row in output.chunks_exact_mut(groups) {
@@ -118,8 +111,8 @@ pub(super) fn probabilities(problem: &Problem, shape: Shape, seed: u64) -> Vec<f
         }
         let (mut error, mut gradients) = (shape.convolve_back(error, groups), Gradients::new());
         if let Some(second) = parameters.get(SECOND) {
-            gradients.insert(SECOND.into(), product((&hidden, HIDDEN, true), (&error, groups, false)));
-            error = product((&error, groups, false), (&second.values, groups, true));
+            gradients.insert(SECOND.into(), product(transposed(&hidden, HIDDEN), plain(&error, groups)));
+            error = product(plain(&error, groups), transposed(&second.values, groups));
             error
                 .iter_mut()
                 .zip(&hidden)

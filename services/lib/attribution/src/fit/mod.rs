@@ -3,6 +3,7 @@
 mod descent;
 pub(crate) mod duplicates;
 mod episodes;
+pub(crate) mod matrix;
 mod ridge;
 
 use std::collections::BTreeMap;

@@ -4,8 +4,9 @@
 //! is not in. The solution is closed, so the weights without any set of samples follow exactly, with no refit.
 
 use rayon::prelude::*;
-use spoor_kernels::cpu::{Operand, accumulate_product};
+use spoor_kernels::cpu::accumulate_product;
 
+use super::matrix::{plain, product, transposed};
 use crate::graph::Graph;
 
 const PENALTY: f32 = 0.1;
@@ -17,20 +18,6 @@ pub(super) struct Ridge {
     groups: usize,
     /// A row for each sample, and a column for each group.
     pub weights: Vec<f32>,
-}
-
-fn plain(values: &[f32], columns: usize) -> Operand<'_> {
-    Operand { values, columns, transposed: false }
-}
-
-fn transposed(values: &[f32], columns: usize) -> Operand<'_> {
-    Operand { values, columns, transposed: true }
-}
-
-fn product(left: Operand, right: Operand) -> Vec<f32> {
-    let mut output = vec![0.0; left.shape().0 * right.shape().1];
-    accumulate_product(&mut output, left, right);
-    output
 }
 
 fn negated(mut values: Vec<f32>) -> Vec<f32> {

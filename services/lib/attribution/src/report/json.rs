@@ -35,13 +35,13 @@ pub(super) fn whole(value: &Value) -> Option<u64> {
     number(value).map(|number| number as u64)
 }
 
-/// Seconds since 1970, or a date in UTC. Zero is what linkers write for "none".
+/// Seconds or milliseconds since 1970, or a date in UTC. Zero is what linkers write for "none".
 pub(super) fn moment(value: &Value) -> Option<i64> {
     let written = || {
         let text = value.as_str()?;
         let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
         Some(text.parse::<jiff::Timestamp>().ok().or_else(civil)?.as_second())
     };
-    let seconds = number(value).map(|seconds| seconds as i64).or_else(written)?;
+    let seconds = number(value).map(|count| if count > 1e11 { count / 1e3 } else { count } as i64).or_else(written)?;
     (1..=i64::from(u32::MAX)).contains(&seconds).then_some(seconds)
 }

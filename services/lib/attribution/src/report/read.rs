@@ -102,7 +102,13 @@ fn is_one_document(lines: &[(usize, Vec<u8>)]) -> bool {
 
 fn parse(json: &[u8], place: &dyn Fn() -> String) -> Batch {
     let mut batch = Vec::new();
-    for value in serde_json::Deserializer::from_str(&String::from_utf8_lossy(json)).into_iter::<Value>() {
+    let mut text = String::from_utf8_lossy(json);
+    // Python writes these for a number that is missing, though JSON has no such words.
+    if text.contains("NaN") || text.contains("Infinity") {
+        let words = [": NaN", ":NaN", ": Infinity", ":Infinity", ": -Infinity", ":-Infinity"];
+        text = words.iter().fold(text.into_owned(), |text, word| text.replace(word, ":null")).into();
+    }
+    for value in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
         match &value {
             Err(error) => batch.push(Err(format!("{}: not JSON: {error}", place()))),
             Ok(value) => match value.as_array().or(value["data"].as_array()) {

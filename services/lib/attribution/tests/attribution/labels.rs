@@ -14,7 +14,7 @@ fn labels_are_found_by_any_hash_in_a_table_as_a_spreadsheet_saves_it() {
     let [a, b, c] = ["a", "b", "c"].map(|digit| digit.repeat(64));
     let md5 = "D".repeat(32);
     let table = format!(
-        "\u{feff}Our samples;;\r\n\r\nNote;APT Group;SHA-256;MD5\r\nx;APT 28;{a};\r\n;apt28;;{md5}\r\n;Turla;{c};\r\n\
+        "\u{feff}Our samples;;\r\n\r\nNote;APT Group;SHA-256;MD5\r\nx;APT\u{a0}28;{a};\r\n;apt28;;{md5}\r\n;Turla;{c};\r\n\
          ;Other;{c};\r\n;Unknown;{b};\r\n;Turla;1.2E+31;\r\n;;;\r\n"
     );
     let directory = TempDir::new().unwrap();

@@ -26,7 +26,7 @@ fn both_versions_of_one_report_read_the_same() {
         },
     }));
     let new = report(&v3(json!({
-        "last_analysis_results": engines, "type_description": "Win32 EXE", "first_submission_date": 1_577_836_810, "size": 9,
+        "last_analysis_results": engines, "type_description": "Win32 EXE", "first_submission_date": 1_577_836_810_000_u64, "size": 9,
         "last_analysis_stats": { "malicious": 5, "undetected": 1, "type-unsupported": 9 },
         "pe_info": {
             "import_list": [{ "library_name": "kernel32.DLL", "imported_functions": ["Sleep"] }], "entry_point": 4096,
@@ -66,6 +66,7 @@ fn every_way_of_saving_reports_gives_the_same_ones() {
         lines.clone().into_bytes(),
         format!("\u{feff}\r\n{}", lines.replace('\n', "\r\n\r\n")).into_bytes(),
         format!("\u{feff}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        lines.replace("\"size\"", "\"reputation\": NaN,\"size\"").into_bytes(),
         zstd::encode_all(lines.as_bytes(), 1).unwrap(),
         each(&|value| format!("{value:#}\n")).into_bytes(),
         each(&|value| format!("{}\n", value["data"])).into_bytes(),
