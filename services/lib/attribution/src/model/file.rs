@@ -97,7 +97,8 @@ impl Model {
         let (file, mut parameters) = (ParameterFile::read(&parameters).map_err(damaged)?, Parameters::new());
         Network::build(&mut |request| {
             let parameter = file.parameter(&request).ok_or_else(|| damaged(&request.name))?;
-            Ok::<_, ModelError>(drop(parameters.insert(request.name, parameter)))
+            parameters.insert(request.name, parameter);
+            Ok::<_, ModelError>(())
         })?;
         let judge = Judge::new(parameters, calibration).map_err(damaged)?;
         Ok(Self { graph: Graph::new(known), weights: weights.into_owned(), judge, card })

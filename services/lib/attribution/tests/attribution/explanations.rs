@@ -36,7 +36,8 @@ fn values_add_up_to_the_models_prediction_less_its_output_for_an_empty_report() 
 fn a_small_case_has_the_exact_shapley_values() {
     let whole =
         MODEL.samples().iter().find(|sample| !sample.families.is_empty() && sample.entry_point.is_some()).unwrap();
-    let pieces: [(&str, &dyn Fn(&mut Report)); 5] = [
+    type Add<'a> = &'a dyn Fn(&mut Report);
+    let pieces: [(&str, Add); 5] = [
         ("family name", &|report| report.families = whole.families.clone()),
         ("first seen", &|report| report.first_seen = whole.first_seen),
         ("size", &|report| report.size = whole.size),
