@@ -100,7 +100,7 @@ impl Tenant {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let (lines, printer) = (BufReader::new(child.stdout.take().unwrap()).lines(), self.printer.clone());
         let stamp = |line: String| (Instant::now(), serde_json::from_str(&line).unwrap());
-        thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| printer.send(stamp(line))).is_ok());
+        thread::spawn(move || lines.map_while(Result::ok).all(|line| printer.send(stamp(line)).is_ok()));
         self.processes.insert(service, (Running(child), monitor));
         wait_until_ready(monitor);
     }
