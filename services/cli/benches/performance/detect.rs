@@ -1,6 +1,6 @@
 //! `spoor detect` on files.
 
-use std::{net::IpAddr, path::Path};
+use std::path::Path;
 
 use spoor_simulator::Export;
 use spoor_types::{Flow, truth::Truth};
@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::{
     row,
-    traffic::{AVERAGE_HOSTS, office, resampled, write_csv},
+    traffic::{AVERAGE_HOSTS, multiplied, office, resampled, write_csv},
     usage::{Usage, median_milliseconds, run, spoor},
 };
 
@@ -53,17 +53,7 @@ pub fn tiny() {
 /// The morning of an average tenant, and of one that is ten of it at other addresses.
 pub fn growth() {
     let simulation = office(AVERAGE_HOSTS, 1.0, 6.0, Export::Log);
-    let moved = |address, copy: u32| match address {
-        IpAddr::V4(v4) if v4.octets()[0] == 10 => IpAddr::V4((v4.to_bits() + (copy << 17)).into()),
-        other => other,
-    };
-    let [usual, large] = [1, 10].map(|copies| {
-        let copy =
-            |flow: Flow, copy| Flow { src_ip: moved(flow.src_ip, copy), dst_ip: moved(flow.dst_ip, copy), ..flow };
-        detect(
-            csv(resampled(&simulation, 3_000_000).flat_map(|flow| (0..copies).map(move |number| copy(flow, number)))),
-        )
-    });
+    let [usual, large] = [1, 10].map(|copies| detect(csv(multiplied(resampled(&simulation, 3_000_000), copies))));
     assert!(!large.messages.contains("limit"), "{}", large.messages);
     let measured = format!(
         "{:.1} s and {} MiB become {:.1} s and {} MiB: {:.1} and {:.1} times",

@@ -15,7 +15,7 @@ use crate::{
     row,
     sender::Sender,
     tenant::Tenant,
-    traffic::{ending_at, endless, office},
+    traffic::{ending_at, endless, multiplied, office},
 };
 
 const RATE: u64 = 10_000;
@@ -86,10 +86,10 @@ pub fn largest_tenant() {
             hosts.insert(flow.src_ip);
             edges.insert((flow.src_ip, flow.dst_ip, flow.proto, service_port(flow.proto, flow.dst_port)));
         }
-        hosts.len() < 50_000 || edges.len() < 2_000_000
+        hosts.len() < 10_000 || edges.len() < 400_000
     };
-    let history: Vec<Flow> = office(57_000, 0.25, 7.0, Export::Log).flows().take_while(is_still_small).collect();
-    drop((hosts, edges));
+    let fifth = office(11_000, 0.3, 7.0, Export::Log);
+    let history: Vec<Flow> = multiplied(fifth.flows().take_while(is_still_small), 5).collect();
     let mut tenant = Tenant::start();
     tenant.teach(&history);
     measure(&mut tenant, &history[history.len() / 2..], "50,000");

@@ -1,6 +1,6 @@
 //! Simulated tenants.
 
-use std::{fs::File, io::BufWriter, path::Path};
+use std::{fs::File, io::BufWriter, net::IpAddr, path::Path};
 
 use spoor_ingest::logs::CsvWriter;
 use spoor_simulator::{Export, Scenario, Simulation};
@@ -22,6 +22,17 @@ pub fn resampled(simulation: &Simulation, count: usize) -> impl Iterator<Item = 
     let total = simulation.flows().len();
     simulation.flows().enumerate().flat_map(move |(index, flow)| {
         (0..(index + 1) * count / total - index * count / total).map(move |copy| reconnected(flow, copy))
+    })
+}
+
+/// Several offices that each do the same at their own addresses, and share the Internet.
+pub fn multiplied(flows: impl Iterator<Item = Flow>, copies: u32) -> impl Iterator<Item = Flow> {
+    let moved = |address, copy: u32| match address {
+        IpAddr::V4(v4) if v4.octets()[0] == 10 => IpAddr::V4((v4.to_bits() + (copy << 17)).into()),
+        other => other,
+    };
+    flows.flat_map(move |flow| {
+        (0..copies).map(move |copy| Flow { src_ip: moved(flow.src_ip, copy), dst_ip: moved(flow.dst_ip, copy), ..flow })
     })
 }
 

@@ -1,6 +1,6 @@
 //! `spoor serve`: one service in a process of its own.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, thread, time::Duration};
 
 use spoor_model::Model;
 use spoor_runtime::{ProcessOptions, run};
@@ -78,6 +78,7 @@ impl Arguments {
             }
             Service::Graph { process, weights, options } => {
                 let card = weights.load()?.card().clone();
+                thread::Builder::new().spawn(return_free_memory)?;
                 run("graph", &process, |context| spoor_graph::service::run(options, card, context))
             }
             Service::Inference { process, weights, options } => {
@@ -88,5 +89,13 @@ impl Arguments {
                 spoor_correlation::service::run(options, std::io::stdout(), context)
             }),
         }
+    }
+}
+
+/// The allocator keeps what a growing graph's tables leave behind, and a pod's limit counts that too.
+fn return_free_memory() {
+    loop {
+        thread::sleep(Duration::from_millis(500));
+        mimalloc::collect(true);
     }
 }
