@@ -45,10 +45,11 @@ e2e:
 e2e-all:
 	SPOOR_E2E_SLOW=1 e2e/run
 
-# The tables of docs/performance.md, in about 25 minutes. ONLY="udp day" picks some.
+# The tables of docs/performance.md and the growth in docs/limits.md, in about half an hour. ONLY="udp day" picks some.
 benchmark:
 	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server \
 		cargo bench --locked --features "$(FEATURES)" --bench performance -- $(ONLY)
+	$(if $(ONLY),,$(MAKE) benchmark-growth)
 
 benchmark-operator:
 	SPOOR_E2E_PROFILE=$${SPOOR_E2E_PROFILE:-release} e2e/run benchmarks.footprint benchmarks.many_tenants
