@@ -89,7 +89,8 @@ async fn a_graph_of_many_messages_gets_the_local_answer_and_is_counted() {
 async fn malformed_requests_are_refused_and_harm_none_of_those_beside_them() {
     let model = Model::shipped().unwrap();
     let (pod, engine) = (Pod::start(model.clone(), &[]).await, Engine::new(model));
-    let damages: [(fn(&mut proto::Request), Code); 6] = [
+    type Damage = fn(&mut proto::Request);
+    let damages: [(Damage, Code); 6] = [
         (|request| request.edges.truncate(7), Code::InvalidArgument),
         (|request| request.offsets = [0, u32::MAX].map(u32::to_le_bytes).concat().into(), Code::InvalidArgument),
         (|request| request.offsets.clear(), Code::InvalidArgument),
