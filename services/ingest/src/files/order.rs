@@ -42,9 +42,11 @@ pub struct Sorter {
     flows: Vec<Flow>,
     /// Each pair with the first time that it was seen.
     names: HashMap<(IpAddr, String), Time>,
-    /// Also gives back the last run's memory.
-    spilling: Option<JoinHandle<io::Result<(Spill, Vec<Flow>)>>>,
+    spilling: Option<JoinHandle<io::Result<Spilled>>>,
 }
+
+/// With the last run's memory, to use again.
+type Spilled = (Spill, Vec<Flow>);
 
 /// Sorted runs in a temporary file.
 struct Spill {
@@ -81,7 +83,7 @@ impl Sorter {
         Ok(())
     }
 
-    fn spilled(&mut self) -> io::Result<Option<(Spill, Vec<Flow>)>> {
+    fn spilled(&mut self) -> io::Result<Option<Spilled>> {
         self.spilling.take().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).transpose()
     }
 
