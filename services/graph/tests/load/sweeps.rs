@@ -52,7 +52,7 @@ fn ticks_and_restarts_in_the_middle_of_a_sweep_change_nothing() {
         tenant.observe(slice.iter().copied());
         tenant.restart();
     }
-    for tenths in 5990..6040 {
+    for tenths in 5990..6100 {
         tenant.tick(second(f64::from(tenths) / 10.0));
     }
     assert_eq!(tenant.sights.0.len(), 2 * HOSTS as usize);
