@@ -41,6 +41,16 @@ impl Names<'_> {
         clock::time(self.0.clock.now)
     }
 
+    /// The step that the scores belong to. A sweep's later waves run after it has ended.
+    pub fn step(&self) -> i64 {
+        self.0.clock.step
+    }
+
+    /// As opposed to scoring out of turn, within the step.
+    pub fn is_sweep(&self) -> bool {
+        self.0.clock.now >= (self.step() + 1) * clock::STEP
+    }
+
     pub fn host(&self, snapshot: &Snapshot, row: usize) -> Host {
         self.0.nodes[snapshot.hosts[row]].host
     }

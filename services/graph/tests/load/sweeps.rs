@@ -41,6 +41,7 @@ fn a_notable_change_does_not_wait_for_the_sweep() {
     let sights = sights_until(330.0, first.into_iter().chain([upload]));
     let place = sights.iter().position(|sight| sight.host == host(HOSTS)).unwrap();
     assert_eq!((sights[place].time, place, sights.len()), (upload.start, 1024, HOSTS as usize + 1));
+    assert!(sights.iter().enumerate().all(|(index, sight)| sight.in_sweep == (index != place)));
 }
 
 #[test]

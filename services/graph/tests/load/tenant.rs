@@ -30,6 +30,7 @@ impl Inference for Indifferent {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sight {
     pub time: Time,
+    pub in_sweep: bool,
     pub host: IpAddr,
     pub features: Vec<f32>,
     pub edges: Vec<f32>,
@@ -47,6 +48,7 @@ impl Watcher for Sights {
     fn embedded(&mut self, names: Names, snapshot: &Snapshot, _: &Embedded) {
         self.0.extend((0..snapshot.len()).map(|row| Sight {
             time: names.time(),
+            in_sweep: names.is_sweep(),
             host: names.host(snapshot, row).address,
             features: snapshot.host_row(row).to_vec(),
             edges: snapshot.span(row).flat_map(|edge| snapshot.edge_row(edge)).copied().collect(),

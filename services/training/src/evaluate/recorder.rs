@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, net::IpAddr};
 
 use foldhash::HashMap;
-use spoor_graph::{Names, STEP_SECONDS, Snapshot, Watcher};
+use spoor_graph::{Names, Snapshot, Watcher};
 use spoor_model::{Family, Operating, fit::EdgeLabel};
 use spoor_types::{
     Finding, Time,
@@ -95,7 +95,7 @@ impl Watcher for Recorder {
     }
 
     fn embedded(&mut self, names: Names, snapshot: &Snapshot, embedded: &Embedded) {
-        let is_sweep = names.time().0 % (STEP_SECONDS * Time::MICROS_PER_SECOND) == 0;
+        let is_sweep = names.is_sweep();
         for (row, &logit) in embedded.screen.iter().enumerate() {
             let passes = logit > self.operating.screen;
             let Some(day) = self.day(names, snapshot, row) else { continue };
@@ -110,7 +110,6 @@ impl Watcher for Recorder {
     }
 
     fn scored(&mut self, names: Names, snapshot: &Snapshot, _: &Candidates, scored: &Scored) {
-        let step = (names.time().0 - 1).div_euclid(STEP_SECONDS * Time::MICROS_PER_SECOND);
         let alert = self.operating.alert;
         for row in 0..snapshot.len() {
             let Some(day) = self.day(names, snapshot, row) else { continue };
@@ -120,7 +119,7 @@ impl Watcher for Recorder {
                 day.peaks[family] = day.peaks[family].max(log_odds);
                 alarming |= log_odds >= alert[family];
             }
-            let false_step = (alarming && !day.hostile).then_some((day.host, step));
+            let false_step = (alarming && !day.hostile).then_some((day.host, names.step()));
             self.false_steps.extend(false_step);
         }
     }
