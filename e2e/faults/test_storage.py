@@ -142,6 +142,42 @@ class Checkpoints(Rig):
         self.site.send(1)
         self.expect_an_undisturbed_outcome()
 
+    def test_a_graph_that_outlives_inference_and_its_streams_saves_all_that_it_took(self) -> None:
+        """As when its tenant is deleted, and another adopts the volume."""
+        self.checkpoint_at(0.1)
+        self.services["inference"].stop()
+        self.site.send(1)
+        eventually("the stream has every flow", lambda: self.site.spool()["bytes"] == 0)
+        self.graph.start()
+        eventually("it waits for inference", lambda: self.graph.report()["graph"]["inferenceProblem"])
+        before = self.flows()
+        self.links["graph"].cut(Cut.RESET)
+        self.graph.stop()
+        self.graph.start()
+        self.assertGreater(self.flows(), before)
+
+        self.services["inference"] = self.start_inference()
+        self.links["graph"].heal()
+        self.assertEqual(self.expect_an_undisturbed_outcome(), 0)
+
+    def test_findings_that_nats_did_not_take_before_a_stop_wait_in_the_checkpoint(self) -> None:
+        weights = self.directory / "eager.safetensors"
+        subprocess.run([SPOOR.with_name("spoor-probe"), "weights", weights], capture_output=True, check=True)
+        self.services["inference"].stop()
+        self.graph.stop()
+        self.graph.command.append(f"--model={weights}")
+        self.graph.start()
+        self.site.send(0.01)
+        eventually("it waits for inference", lambda: self.graph.report()["graph"]["inferenceProblem"])
+        self.links["graph"].cut(Cut.RESET)
+        self.graph.stop()
+        self.assertEqual((self.directory / "correlation.out").read_text(), "")
+
+        # With no inference, nothing can be found anew.
+        self.links["graph"].heal()
+        self.graph.start()
+        eventually("they raise an alert", (self.directory / "correlation.out").read_text)
+
     def test_a_second_writer_is_turned_away(self) -> None:
         with self.site.sending(1):
             for command in (["serve", "graph"], ["serve", "correlation"], ["run", "--udp=127.0.0.1:0"]):

@@ -67,7 +67,11 @@ class Tenant:
         return int(self.report("graph")["detector"]["flows"])
 
     def wait_flows(self, count: int, seconds: float = 240) -> None:
-        wait_until(f"{self.name} has seen {count} flows", lambda: self.flows() >= count, seconds)
+        try:
+            wait_until(f"{self.name} has seen {count} flows", lambda: self.flows() >= count, seconds)
+        except AssertionError as error:
+            error.add_note(f"graph: {self.report('graph')}\ningest has stored {self.report('ingest')['flows']}")
+            raise
         assert self.flows() == count, "a flow was counted twice"
 
     def alerts(self) -> list[Json]:

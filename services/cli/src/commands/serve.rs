@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, thread, time::Duration};
 
+use spoor_inference::Engine;
 use spoor_model::Model;
 use spoor_runtime::{ProcessOptions, run};
 
@@ -79,7 +80,8 @@ impl Arguments {
             Service::Graph { process, weights, options } => {
                 let card = weights.load()?.card().clone();
                 thread::Builder::new().spawn(return_free_memory)?;
-                run("graph", &process, |context| spoor_graph::service::run(options, card, context))
+                let load_model = move || weights.load().map(Engine::new);
+                run("graph", &process, |context| spoor_graph::service::run(options, card, load_model, context))
             }
             Service::Inference { process, weights, options } => {
                 let model = weights.load()?;

@@ -1,11 +1,16 @@
 //! The graph service on its own: reads the flow stream, asks inference over gRPC, and publishes findings.
 //!
-//! Findings are stored before the checkpoint that covers them. After a crash the stream is replayed from that
-//! checkpoint, which gives the same findings under the same ids.
+//! Findings are stored before the checkpoint that covers them, or else in it. After a crash the stream is replayed from
+//! that checkpoint, which gives the same findings under the same ids.
 
 mod repeats;
+mod stand_in;
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context as _;
 use spoor_model::ModelCard;
@@ -18,19 +23,22 @@ use spoor_runtime::{
     report::{GraphReport, Report},
     telemetry::continue_trace,
 };
-use spoor_types::{DamagedBatch, DetectionSettings, Finding};
+use spoor_types::{DamagedBatch, DetectionSettings, Finding, inference::Inference};
 use tokio::{runtime::Handle, sync::watch};
 use tokio_util::sync::CancellationToken;
 
-use self::repeats::Repeats;
+use self::{
+    repeats::Repeats,
+    stand_in::{StandIn, WithStandIn},
+};
 use crate::{
     Detector,
     scoring::sweep::CONCURRENT_SLICES,
     store::{Bookmark, Checkpoints},
 };
 
-/// After SIGTERM, for how long the message in hand may take. Past that it is left for the next process to replay.
-const GRACE: Duration = Duration::from_secs(20);
+/// After SIGTERM, for how long the message in hand may wait for inference and NATS. Then it is finished without them.
+const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -59,7 +67,13 @@ impl CheckpointOptions {
     }
 }
 
-pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow::Result<()> {
+/// `load_model` is called only if the service is still waiting for the others a while after it was told to stop.
+pub async fn run<I: Inference + 'static>(
+    options: Options,
+    card: ModelCard,
+    load_model: impl FnOnce() -> anyhow::Result<I> + Send + 'static,
+    context: Context,
+) -> anyhow::Result<()> {
     let model_digest = card.digest.clone();
     let mut checkpoints = Checkpoints::open(&options.state.state)?;
     let settings: DetectionSettings = options.settings.parse()?;
@@ -82,7 +96,10 @@ pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow:
     context.monitor.set_storage_problem(checkpoints.problem());
     context.monitor.set_ready(true);
 
+    let stand_in = Arc::new(StandIn::new());
     let worker = Worker {
+        unsent: bookmark.findings,
+        stand_in: stand_in.clone(),
         reader: bus.read(layout::FLOWS, bookmark.position),
         repeats: Repeats::new(bookmark.batches),
         interval: options.checkpoints.interval(),
@@ -103,7 +120,11 @@ pub async fn run(options: Options, card: ModelCard, context: Context) -> anyhow:
         context.shutdown.cancelled().await;
         tokio::time::sleep(GRACE).await;
         context.monitor.set_ready(false);
-        give_up.cancel();
+        let _give_up = give_up.drop_guard();
+        match tokio::task::spawn_blocking(load_model).await.unwrap_or_else(|panic| Err(panic.into())) {
+            Ok(model) => drop(stand_in.set(Box::new(model))),
+            Err(error) => tracing::error!(error = format!("{error:#}"), "cannot load the model to finish a message"),
+        }
     });
     // These threads mostly wait, so their number does not follow the cores. The worker is one of them, so that only a
     // sweep wakes another.
@@ -124,11 +145,14 @@ struct Worker {
     saving: Option<Position>,
     interval: Duration,
     repeats: Repeats,
+    /// Findings that NATS has yet to store. Any are left over only at shutdown.
+    unsent: VecDeque<Finding>,
     monitor: Monitor,
     bus: Bus,
     reader: Reader,
     questions: Questions,
     inference: RemoteInference,
+    stand_in: Arc<StandIn>,
     runtime: Handle,
     give_up: CancellationToken,
     progress: watch::Sender<GraphReport>,
@@ -144,15 +168,13 @@ struct Unsaved {
 impl Worker {
     fn run(mut self, shutdown: &CancellationToken) -> anyhow::Result<()> {
         let _stop_lookups = self.give_up.clone().drop_guard();
+        self.publish()?;
         while let Some(delivery) = self.next(shutdown) {
             let recently_evicted = self.reader.recently_evicted();
             self.progress.send_modify(|report| report.recently_evicted = recently_evicted);
             if let Some(delivery) = delivery {
-                match self.apply(&delivery) {
-                    Err(_) if self.give_up.is_cancelled() => return Ok(()),
-                    outcome => outcome
-                        .with_context(|| format!("at message {} of the flow stream", delivery.position.sequence))?,
-                }
+                self.apply(&delivery)
+                    .with_context(|| format!("at message {} of the flow stream", delivery.position.sequence))?;
                 self.advance(&delivery);
             }
             // A quarter, so that the stream still holds what follows the previous checkpoint, should this one be damaged.
@@ -184,7 +206,8 @@ impl Worker {
         let span = tracing::info_span!("apply", subject = %delivery.subject, sequence = delivery.position.sequence);
         continue_trace(&span, delivery.trace.as_deref());
         let _entered = span.enter();
-        let (inference, detector) = (self.inference.within(span.clone()), &mut self.detector);
+        let inference = WithStandIn { remote: self.inference.within(span.clone()), stand_in: &self.stand_in };
+        let detector = &mut self.detector;
         let mut findings: Vec<Finding> = Vec::new();
         match FlowMessage::decode(delivery) {
             Ok(FlowMessage::Flows(_) | FlowMessage::Backfill(_))
@@ -205,10 +228,19 @@ impl Worker {
             Err(DamagedMessage::Batch(newer @ DamagedBatch::Version(_))) => return Err(newer.into()),
             Err(error) => delivery.skip(&error),
         }
-        for finding in &findings {
+        self.unsent.extend(findings);
+        self.publish()
+    }
+
+    fn publish(&mut self) -> anyhow::Result<()> {
+        while let Some(finding) = self.unsent.front() {
             let message = Outgoing::finding(finding)?;
-            let stored = self.runtime.block_on(self.give_up.run_until_cancelled(self.bus.publish(&message)));
-            stored.context("the service is shutting down")??;
+            let Some(stored) = self.runtime.block_on(self.give_up.run_until_cancelled(self.bus.publish(&message)))
+            else {
+                break;
+            };
+            stored?;
+            self.unsent.pop_front();
             metrics::counter!("spoor_graph_findings_total").increment(1);
         }
         Ok(())
@@ -230,7 +262,8 @@ impl Worker {
     fn begin_save(&mut self) -> anyhow::Result<()> {
         let Some(Unsaved { position, .. }) = self.unsaved.take() else { return Ok(()) };
         self.saving = Some(position);
-        let bookmark = Bookmark { position: self.saving, batches: self.repeats.remembered(), ..Bookmark::default() };
+        let (batches, findings) = (self.repeats.remembered(), self.unsent.clone());
+        let bookmark = Bookmark { position: self.saving, batches, findings, ..Bookmark::default() };
         self.checkpoints.begin_save(&self.detector, &bookmark)
     }
 

@@ -13,7 +13,7 @@ use std::{
 use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
 use spoor_runtime::bus::Position;
-use spoor_types::{Flow, Lease, PeerName, Time};
+use spoor_types::{Finding, Flow, Lease, PeerName, Time};
 
 use crate::{CheckpointError, Detector};
 
@@ -28,10 +28,26 @@ pub struct Bookmark {
     pub position: Option<Position>,
     /// Digests of the ids of the last batches in that stream, oldest first.
     pub batches: VecDeque<u64>,
+    /// What the graph service found and could not publish before it had to stop.
+    #[serde(with = "as_json")]
+    pub findings: VecDeque<Finding>,
     /// The end of the last files, in event order, which the detector has yet to take: the next files may overlap it.
     pub flows: Vec<Flow>,
     pub names: Vec<PeerName>,
     pub leases: Vec<(Time, Lease)>,
+}
+
+/// A finding leaves out empty fields, which only a format with field names can read back.
+mod as_json {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+    pub fn serialize<S: Serializer>(value: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::to_string(value).map_err(ser::Error::custom)?.serialize(serializer)
+    }
+
+    pub fn deserialize<'de, T: de::DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+        serde_json::from_str(&String::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
 }
 
 /// A detector, or the bytes of its checkpoint.

@@ -16,6 +16,7 @@ use spoor_runtime::{
 };
 use spoor_types::{IngestSettings, KafkaInput};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use self::{http::Forwarders, status::Status};
 use crate::live::{Collector, KafkaHealth, Payload, UdpOptions, listen_address};
@@ -72,7 +73,7 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
     context.monitor.set_ready(true);
 
     // As a task, it shares a thread with the NATS connection instead of waking one for each message.
-    let mut publisher = JoinSet::from_iter([publish(status.clone())]);
+    let mut publisher = JoinSet::from_iter([publish(status.clone(), context.shutdown.clone())]);
     let publishing = async { publisher.join_next().await.unwrap_or(Ok(Ok(())))? };
     let work = async {
         tokio::try_join!(collector.clone().run(context.shutdown.clone()), publishing)?;
@@ -121,14 +122,21 @@ fn start_kafka(
 }
 
 /// One message at a time, so that the stream has the order of the queue.
-async fn publish(status: Arc<Status>) -> anyhow::Result<()> {
+async fn publish(status: Arc<Status>, shutdown: CancellationToken) -> anyhow::Result<()> {
     let (mut linger, mut since, mut counted) = (LINGER, Instant::now(), 0);
     while let Some(entry) = status.collector.queue.next(linger).await {
         let (flows, message) = match entry.payload {
             Payload::Flows(batch) => (batch.len(), Outgoing::flows(entry.id, batch)),
             Payload::Backfill(batch) => (batch.len(), Outgoing::backfill(entry.id, batch)),
             Payload::Names(names) => (0, Outgoing::names(entry.id, &names)?),
-            Payload::Tick(time) => (0, Outgoing::tick(time)),
+            Payload::Tick(time) => {
+                // The next flow or tick says as much, so a process that is stopping does not wait long to store this one.
+                let tick = Outgoing::tick(time);
+                if shutdown.run_until_cancelled(status.bus.publish(&tick)).await.transpose()?.is_none() {
+                    status.bus.try_publish(&tick).await.ok();
+                }
+                continue;
+            }
         };
         let stored = status.bus.publish(&message).await?;
         counted += flows;
