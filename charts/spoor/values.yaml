@@ -58,7 +58,7 @@ nats:
   replicas: 1
   image:
     repository: nats
-    tag: 2.10.27-alpine
+    tag: 2.15.1-alpine
     pullPolicy: IfNotPresent
   storage:
     # For each server. Every tenant reserves its bufferMiB and a little more.

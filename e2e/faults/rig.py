@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import tempfile
-import time
 import unittest
 from pathlib import Path
 from typing import TypeVar
@@ -41,7 +40,7 @@ class Rig(unittest.TestCase):
         (self.directory / "web").mkdir()
         (self.directory / "web/token").write_text(TOKEN)
         self.wait_for_nats()
-        eventually("the streams are created", lambda: self._create_streams(servers))
+        self.start_ingest(f"--create-streams={servers}").stop()
         state = ["--state=state"]
         graph = [
             *state,
@@ -120,17 +119,6 @@ class Rig(unittest.TestCase):
         self.assertEqual(self.flows(), len(self.site.rows))
         self.assertEqual(distinct(), self.site.alerts)
         return len(lines()) - len(distinct())
-
-    def _create_streams(self, replicas: int) -> bool:
-        """New servers can be healthy before their leader counts them as places for a stream."""
-        try:
-            self.start_ingest(f"--create-streams={replicas}").stop()
-        except AssertionError as error:
-            if "no suitable peers" not in str(error):
-                raise
-            time.sleep(1)
-            return False
-        return True
 
     def _nats(self, service: str) -> str:
         return f"--nats-url=nats://{self.links[service].address}"
