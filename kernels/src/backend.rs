@@ -48,12 +48,13 @@ pub trait Backend {
     /// `left + right`, with `right` repeated downwards if it has fewer rows.
     fn add(&self, left: Self::Matrix, right: &Self::Matrix) -> Result<Self::Matrix, Self::Error>;
 
-    /// Adds each node's row to the rows of its edges.
-    fn add_to_edges(
+    /// `relu(edges + their nodes' rows) + residual`.
+    fn activate_edges(
         &self,
         edges: Self::Matrix,
         nodes: &Self::Matrix,
         adjacency: &Self::Adjacency,
+        residual: Option<&Self::Matrix>,
     ) -> Result<Self::Matrix, Self::Error>;
 
     fn scale(&self, matrix: Self::Matrix, factor: f32) -> Result<Self::Matrix, Self::Error>;
@@ -128,21 +129,6 @@ pub trait Backend {
             output = self.add(onto, &output)?;
         }
         if finish.relu { self.relu(output) } else { Ok(output) }
-    }
-
-    /// `relu(edges + their nodes' rows) + residual`.
-    fn activate_edges(
-        &self,
-        edges: Self::Matrix,
-        nodes: &Self::Matrix,
-        adjacency: &Self::Adjacency,
-        residual: Option<&Self::Matrix>,
-    ) -> Result<Self::Matrix, Self::Error> {
-        let edges = self.relu(self.add_to_edges(edges, nodes, adjacency)?)?;
-        match residual {
-            Some(residual) => self.add(edges, residual),
-            None => Ok(edges),
-        }
     }
 
     /// The layer norm of `input + residual`, which have one shape.

@@ -90,9 +90,8 @@ impl<B: Backend> Run<'_, B> {
         let (b, shape) = (self.backend, format!("width {width}, degrees {degrees:?}"));
         let (graph, edges) = (b.adjacency(&synthetic::offsets(degrees))?, degrees.iter().sum::<u32>() as usize);
         let (nodes, residual) = (self.random(degrees.len(), width, 1.0)?, self.random(edges, width, 1.0)?);
-        let sum = b.add_to_edges(self.random(edges, width, 1.0)?, &nodes, &graph)?;
-        let active = b.activate_edges(b.activate_edges(sum, &nodes, &graph, Some(&residual))?, &nodes, &graph, None)?;
-        self.keep("add_to_edges", shape, active)?;
+        let active = b.activate_edges(self.random(edges, width, 1.0)?, &nodes, &graph, Some(&residual))?;
+        self.keep("activate_edges", shape, b.activate_edges(active, &nodes, &graph, None)?)?;
         self.attention(width, heads, degrees, bound)
     }
 

@@ -87,8 +87,11 @@ impl Backend for Reference {
         left.map(|x, row, column| x + right.row(row)[column])
     }
 
-    fn add_to_edges(&self, edges: Rows, nodes: &Rows, offsets: &Vec<usize>) -> Made {
-        edges.map(|x, edge, column| x + nodes.row(offsets.partition_point(|&offset| offset <= edge) - 1)[column])
+    fn activate_edges(&self, edges: Rows, nodes: &Rows, offsets: &Vec<usize>, residual: Option<&Rows>) -> Made {
+        edges.map(|x, edge, column| {
+            let node = offsets.partition_point(|&offset| offset <= edge) - 1;
+            (x + nodes.row(node)[column]).max(0.0) + residual.map_or(0.0, |residual| residual.row(edge)[column])
+        })
     }
 
     fn scale(&self, matrix: Rows, factor: f32) -> Made {

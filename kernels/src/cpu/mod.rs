@@ -70,31 +70,6 @@ impl Cpu {
         );
         Ok(Matrix::new(values, columns))
     }
-
-    /// Replaces each value of each edge with `update(it, its node's, the residual's or 0)`.
-    fn update_edges(
-        &self,
-        edges: Matrix,
-        (nodes, offsets): (&Matrix, &[usize]),
-        residual: Option<&Matrix>,
-        update: impl Fn(f32, f32, f32) -> f32,
-    ) -> Result<Matrix, Infallible> {
-        let zeros = vec![0.0; nodes.columns()];
-        self.change(
-            edges,
-            #[inline(always)]
-            |edges| {
-                with_width!(nodes.columns(), width => {
-                    for (node, span) in nodes.values().chunks_exact(width).zip(offsets.windows(2)) {
-                        for edge in span[0]..span[1] {
-                            let residual = residual.map_or(&zeros[..], |residual| &residual.values()[edge * width..]);
-                            update_row(&mut edges[edge * width..][..width], node, &residual[..width], &update);
-                        }
-                    }
-                });
-            },
-        )
-    }
 }
 
 /// Compiles `$body` again for the default model's widths, where a constant keeps a whole row in registers.
@@ -116,9 +91,9 @@ macro_rules! with_width {
 use with_width;
 
 #[inline(always)]
-fn update_row(edge: &mut [f32], node: &[f32], residual: &[f32], update: &impl Fn(f32, f32, f32) -> f32) {
+fn activate_row(edge: &mut [f32], node: &[f32], residual: &[f32]) {
     for i in 0..edge.len() {
-        edge[i] = update(edge[i], node[i], residual[i]);
+        edge[i] = greater(edge[i] + node[i], 0.0) + residual[i];
     }
 }
 
@@ -171,18 +146,28 @@ impl Backend for Cpu {
         )
     }
 
-    fn add_to_edges(&self, edges: Matrix, nodes: &Matrix, adjacency: &Vec<usize>) -> Result<Matrix, Infallible> {
-        self.update_edges(edges, (nodes, adjacency), None, |edge, node, _| edge + node)
-    }
-
     fn activate_edges(
         &self,
         edges: Matrix,
         nodes: &Matrix,
-        adjacency: &Vec<usize>,
+        offsets: &Vec<usize>,
         residual: Option<&Matrix>,
     ) -> Result<Matrix, Infallible> {
-        self.update_edges(edges, (nodes, adjacency), residual, |edge, node, rest| greater(edge + node, 0.0) + rest)
+        let zeros = vec![0.0; nodes.columns()];
+        self.change(
+            edges,
+            #[inline(always)]
+            |edges| {
+                with_width!(nodes.columns(), width => {
+                    for (node, span) in nodes.values().chunks_exact(width).zip(offsets.windows(2)) {
+                        for edge in span[0]..span[1] {
+                            let residual = residual.map_or(&zeros[..], |residual| &residual.values()[edge * width..]);
+                            activate_row(&mut edges[edge * width..][..width], node, &residual[..width]);
+                        }
+                    }
+                });
+            },
+        )
     }
 
     fn scale(&self, matrix: Matrix, factor: f32) -> Result<Matrix, Infallible> {

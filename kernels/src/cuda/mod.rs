@@ -117,10 +117,6 @@ impl Backend for Cuda {
         self.in_place(left, Terms { addend: Some(right), ..Terms::NONE })
     }
 
-    fn add_to_edges(&self, edges: Matrix, nodes: &Matrix, adjacency: &Adjacency) -> Result<Matrix, CudaError> {
-        self.in_place(edges, Terms { nodes: Some((nodes, adjacency)), ..Terms::NONE })
-    }
-
     fn activate_edges(
         &self,
         edges: Matrix,

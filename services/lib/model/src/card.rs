@@ -39,7 +39,7 @@ impl Shape {
     /// About 15 M graph and 28 M Transformer parameters, for GPUs.
     pub const LARGE: Self = Self { graph_width: 832, temporal_width: 960, ..Self::COMPACT };
     /// How many five-minute steps the temporal encoder sees.
-    pub const STEPS: usize = 12;
+    pub const STEPS: usize = spoor_types::inference::HISTORY_STEPS;
 
     /// A host's cached state: its blended embedding, then its standing, which is the decayed peak of the screen's
     /// probability and of each behaviour's.

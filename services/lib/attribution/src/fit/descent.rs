@@ -1,12 +1,12 @@
 //! Fits the network to episodes, and calibrates it on others.
 
-use candle_core::{Device, Error, Result, Tensor, Var};
-use rand::{SeedableRng, seq::SliceRandom};
+use candle_core::{Device, Error, Result, Tensor};
+use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use spoor_kernels::Backend;
 use spoor_model::{
     Calibration, Parameter, Parameters,
-    fit::{AdamW, Autodiff, Gradients},
+    fit::{AdamW, Autodiff, Batches, Variables},
 };
 
 use super::{
@@ -58,31 +58,19 @@ fn descend(examples: &[(&Episode, f32)], steps: usize, seed: u64) -> Result<Para
         Result::Ok(())
     })?;
     let (b, mut optimiser) = (Autodiff::new(None), AdamW::new(LEARNING_RATE, WEIGHT_DECAY, steps));
-    let mut queue = Vec::new();
+    let mut batches = Batches::new(examples, BATCH);
     for _ in 0..if examples.is_empty() { 0 } else { steps } {
-        if queue.len() < BATCH {
-            queue = examples.to_vec();
-            queue.shuffle(&mut rng);
-        }
-        let mut variables = Vec::new();
-        let network = Network::build(&mut |request| {
-            let Parameter { values, columns } = &parameters[&request.name];
-            let variable = Var::from_tensor(&b.matrix(values, *columns)?)?.into_inner();
-            variables.push((request.name, variable.clone()));
-            Result::Ok(variable)
-        })?;
-        let store = loss(&network, &b, &queue.split_off(queue.len().saturating_sub(BATCH)))?.backward()?;
-        let mut gradients = Gradients::new();
-        for (name, variable) in variables {
-            gradients.extend(store.get(&variable).map(|found| b.values(found.clone())).transpose()?.map(|g| (name, g)));
-        }
+        let mut variables = Variables::default();
+        let network =
+            Network::build(&mut |request| variables.track(&request.name, &parameters[&request.name], &Device::Cpu))?;
+        let gradients = variables.gradients([loss(&network, &b, &batches.draw(&mut rng))?.backward()?])?;
         optimiser.step(&mut parameters, &gradients);
     }
     Ok(parameters)
 }
 
 /// Cross-entropy over each episode's candidates and "none of these".
-fn loss(network: &Network<Tensor>, b: &Autodiff, batch: &[(&Episode, f32)]) -> Result<Tensor> {
+fn loss(network: &Network<Tensor>, b: &Autodiff, batch: &[&(&Episode, f32)]) -> Result<Tensor> {
     let neighbourhoods: Vec<_> = batch.iter().map(|(episode, _)| &episode.neighbourhood).collect();
     let logits = network.logits(b, &neighbourhoods)?.clamp(-30.0_f32, 30.0_f32)?;
     let total: f32 = batch.iter().map(|(_, weight)| weight).sum();

@@ -87,8 +87,18 @@ impl Backend for Autodiff {
         }
     }
 
-    fn add_to_edges(&self, edges: Tensor, nodes: &Tensor, adjacency: &Adjacency) -> Result<Tensor> {
-        edges + nodes.index_select(&adjacency.owners, 0)?
+    fn activate_edges(
+        &self,
+        edges: Tensor,
+        nodes: &Tensor,
+        adjacency: &Adjacency,
+        residual: Option<&Tensor>,
+    ) -> Result<Tensor> {
+        let edges = (edges + nodes.index_select(&adjacency.owners, 0)?)?.relu()?;
+        match residual {
+            Some(residual) => edges + residual,
+            None => Ok(edges),
+        }
     }
 
     fn scale(&self, matrix: Tensor, factor: f32) -> Result<Tensor> {

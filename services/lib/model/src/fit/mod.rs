@@ -3,6 +3,7 @@
 mod adamw;
 mod affine;
 mod autodiff;
+mod descent;
 mod example;
 
 use std::collections::BTreeMap;
@@ -11,15 +12,16 @@ pub use adamw::{AdamW, Gradients};
 pub use affine::{affine, product};
 pub use autodiff::Autodiff;
 pub use candle_core::Device;
-use candle_core::{Result, Tensor, Var};
+use candle_core::{Result, Tensor};
+pub use descent::{Batches, Variables};
 pub use example::{EdgeLabel, Example};
-use rand::{Rng, SeedableRng, seq::SliceRandom};
+use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use spoor_kernels::Backend;
 use spoor_types::inference::{Input, Stage};
 
-use crate::{Model, Parameter, Parameters, features::CLASSES, network::Network};
+use crate::{Model, Parameters, features::CLASSES, network::Network};
 
 /// On the CPU a batch is always cut into this many parts, so that the weights do not depend on the number of cores.
 const SHARDS: usize = 4;
@@ -60,13 +62,9 @@ pub fn fit(
         }
     }
     let step = Step { model, frozen, part: schedule.part, device };
-    let mut queue: Vec<&Example> = Vec::new();
+    let mut batches = Batches::new(examples, schedule.batch);
     for _ in 0..schedule.steps {
-        if queue.len() < schedule.batch {
-            queue = examples.iter().collect();
-            queue.shuffle(&mut rng);
-        }
-        let batch = queue.split_off(queue.len().saturating_sub(schedule.batch));
+        let batch = batches.draw(&mut rng);
         let (loss, gradients) = step.gradients(&parameters, &batch, rng.random())?;
         progress(loss);
         optimiser.step(&mut parameters, &gradients);
@@ -85,16 +83,10 @@ struct Step<'a> {
 impl Step<'_> {
     /// Also returns the batch's loss.
     fn gradients(&self, parameters: &Parameters, batch: &[&Example], seed: u64) -> Result<(f32, Gradients)> {
-        let plain = Autodiff::on(self.device, None);
-        let mut variables = Vec::new();
-        let network = self.model.network(|name, _| {
-            if let Some(tensor) = self.frozen.get(name) {
-                return Ok(tensor.clone());
-            }
-            let Parameter { values, columns } = &parameters[name];
-            let variable = Var::from_slice(values, (values.len() / columns, *columns), self.device)?.into_inner();
-            variables.push((name.to_owned(), variable.clone()));
-            Result::Ok(variable)
+        let mut variables = Variables::default();
+        let network = self.model.network(|name, _| match self.frozen.get(name) {
+            Some(tensor) => Ok(tensor.clone()),
+            None => variables.track(name, &parameters[name], self.device),
         })?;
 
         let size = batch.len().div_ceil(if self.device.is_cpu() { SHARDS } else { 1 }).max(1);
@@ -103,16 +95,8 @@ impl Step<'_> {
             let loss = (loss(&network, &backend, shard, self.part)? / batch.len() as f64)?;
             Ok((loss.to_scalar::<f32>()?, loss.backward()?))
         });
-        let (mut total, mut gradients) = (0.0, Gradients::new());
-        for (loss, store) in shards.collect::<Result<Vec<_>>>()? {
-            total += loss;
-            for (name, variable) in &variables {
-                let Some(gradient) = store.get(variable) else { continue };
-                let sum = gradients.entry(name.clone()).or_insert_with(|| vec![0.0; variable.elem_count()]);
-                sum.iter_mut().zip(plain.values(gradient.clone())?).for_each(|(sum, value)| *sum += value);
-            }
-        }
-        Ok((total, gradients))
+        let (losses, passes): (Vec<f32>, Vec<_>) = shards.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        Ok((losses.iter().sum(), variables.gradients(passes)?))
     }
 }
 

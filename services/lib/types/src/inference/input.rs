@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Candidates, Neighbourhoods};
+use super::{Candidates, HISTORY_STEPS, Neighbourhoods};
 
 /// The fields of [`Candidates`]. For [`Neighbourhoods`] alone, those from `own` on are empty.
 ///
@@ -20,9 +20,6 @@ pub struct Input<'a> {
     pub history: &'a [f32],
     pub pooled: &'a [f32],
 }
-
-/// What a host's temporal encoding costs, in edges.
-const HISTORY_ROWS: usize = 12;
 
 impl<'a> From<&'a Neighbourhoods> for Input<'a> {
     fn from(Neighbourhoods { hosts, offsets, edges, mean, deviation }: &'a Neighbourhoods) -> Self {
@@ -55,7 +52,7 @@ impl Input<'_> {
     }
 
     fn rows_per_host(&self) -> usize {
-        if self.history.is_empty() { 1 } else { HISTORY_ROWS }
+        if self.history.is_empty() { 1 } else { HISTORY_STEPS }
     }
 
     /// The measure of size.

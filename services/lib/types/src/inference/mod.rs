@@ -66,6 +66,9 @@ pub enum InferenceError {
     Unavailable(String),
 }
 
+/// The five-minute steps that the temporal encoder sees.
+pub const HISTORY_STEPS: usize = 12;
+
 /// The model as a pure function, in this process or behind gRPC.
 pub trait Inference: Send + Sync {
     fn embed(&self, graph: &Neighbourhoods) -> Result<Embedded, InferenceError>;
