@@ -1,6 +1,10 @@
 //! Each command that ends by itself, on a small input and on a large one.
 
-use std::net::UdpSocket;
+use std::{
+    fs,
+    net::{SocketAddr, UdpSocket},
+    path::Path,
+};
 
 use spoor_simulator::{Export, Scenario};
 use tempfile::TempDir;
@@ -11,8 +15,8 @@ use crate::{
     usage::{median_milliseconds, run, spoor},
 };
 
-/// `HOSTS`, `SEED`, `SINK` and `ID` are filled in. A command with `--state` leaves it for those that follow.
-const COMMANDS: [&str; 16] = [
+/// The words in capitals are filled in. What a command writes stays for those that follow.
+const COMMANDS: [&str; 30] = [
     "simulate --hosts HOSTS --days 7 --seed SEED",
     "flows flows.csv",
     "replay --rate 100000000 --to SINK flows.csv",
@@ -26,41 +30,84 @@ const COMMANDS: [&str; 16] = [
     "triage --state state list",
     "triage --state state false-positive ID",
     "triage --state state undo ID",
+    "backup --state state",
+    "restore --state state --replace",
     "evaluate --intrusion HOSTS --seed SEED",
+    "train --effort EFFORT --output weights",
+    "ablate --effort EFFORT --simulated 4",
+    "malware simulate --samples SAMPLES --groups 20 --seed SEED reports",
+    "malware train --reports reports/reports.jsonl --labels reports/labels.csv --model model",
+    "malware attribute --model model reports/reports.jsonl",
+    "malware attribute --model model --output json reports/reports.jsonl",
+    "malware explain --model model --sample HASH --chart chart.svg reports/reports.jsonl",
+    "malware explain --model model --summary reports/new.jsonl",
+    "malware evaluate --reports reports/reports.jsonl --labels reports/labels.csv --split date",
+    "malware graph --model model",
+    "malware quarantine --model model files",
     "demo",
+    "completions bash",
     "--help",
 ];
 
-pub fn run_each() {
-    let sink = UdpSocket::bind("127.0.0.1:0").unwrap();
-    let offices = [12, 300].map(|workstations| {
-        let (directory, scenario) =
-            (TempDir::new().unwrap(), Scenario::LongIntrusion { workstations, days: 7.0, export: Export::Log });
+struct Size {
+    workstations: usize,
+    effort: &'static str,
+    /// Of each malware group, and a twentieth of the files to hash.
+    samples: usize,
+}
+
+const SIZES: [Size; 2] =
+    [Size { workstations: 12, effort: "0.003", samples: 10 }, Size { workstations: 300, effort: "0.03", samples: 200 }];
+
+impl Size {
+    fn prepare(&self) -> TempDir {
+        let directory = TempDir::new().unwrap();
+        let scenario = Scenario::LongIntrusion { workstations: self.workstations, days: 7.0, export: Export::Log };
         write_csv(&directory.path().join("flows.csv"), scenario.run(seed()).flows());
-        (workstations, directory)
-    });
+        let files = directory.path().join("files");
+        fs::create_dir(&files).unwrap();
+        for number in 0..20 * self.samples {
+            fs::write(files.join(number.to_string()), number.to_le_bytes().repeat(8 << 10)).unwrap();
+        }
+        directory
+    }
+
+    fn time(&self, line: &str, directory: &Path, sink: SocketAddr) -> String {
+        let output =
+            |line: &str| spoor(&Vec::from_iter(line.split(' '))).current_dir(directory).output().unwrap().stdout;
+        let fill_in = |word: &str| match word {
+            "HOSTS" => self.workstations.to_string(),
+            "EFFORT" => self.effort.to_owned(),
+            "SAMPLES" => self.samples.to_string(),
+            "SEED" => seed().to_string(),
+            "SINK" => sink.to_string(),
+            "ID" => String::from_utf8(output("triage --state state list")).unwrap().split(' ').next().unwrap().into(),
+            "HASH" => {
+                fs::read_to_string(directory.join("reports/labels.csv")).unwrap().lines().nth(1).unwrap()[..64].into()
+            }
+            _ => word.to_owned(),
+        };
+        let (mut command, backup) = (spoor(&[]), directory.join("backup"));
+        command.args(line.split(' ').map(fill_in)).current_dir(directory);
+        median_milliseconds(|| {
+            if line.starts_with("detect") {
+                fs::remove_dir_all(directory.join("state")).ok();
+            } else if line.starts_with("malware simulate") {
+                fs::remove_dir_all(directory.join("reports")).ok();
+            } else if line.starts_with("restore") {
+                fs::write(&backup, output("backup --state state")).unwrap();
+                command.stdin(fs::File::open(&backup).unwrap());
+            }
+            run(&mut command).seconds
+        })
+    }
+}
+
+pub fn run_each() {
+    let (sink, sizes) = (UdpSocket::bind("127.0.0.1:0").unwrap(), SIZES.map(|size| (size.prepare(), size)));
     for line in COMMANDS {
-        let [small, large] = offices.each_ref().map(|(hosts, directory)| {
-            let first_campaign = || {
-                let list = spoor(&["triage", "--state", "state", "list"]).current_dir(directory).output().unwrap();
-                String::from_utf8(list.stdout).unwrap().split(' ').next().unwrap().to_owned()
-            };
-            let fill_in = |word: &str| match word {
-                "HOSTS" => hosts.to_string(),
-                "SEED" => seed().to_string(),
-                "SINK" => sink.local_addr().unwrap().to_string(),
-                "ID" => first_campaign(),
-                _ => word.to_owned(),
-            };
-            let mut command = spoor(&[]);
-            command.args(line.split(' ').map(fill_in)).current_dir(directory);
-            median_milliseconds(|| {
-                if line.starts_with("detect") {
-                    std::fs::remove_dir_all(directory.path().join("state")).ok();
-                }
-                run(&mut command).seconds
-            })
-        });
-        row(&[&format!("`spoor {}`", line.replace(" --seed SEED", "")), &small, &large]);
+        let [small, large] =
+            sizes.each_ref().map(|(directory, size)| size.time(line, directory.path(), sink.local_addr().unwrap()));
+        row(&[&format!("`spoor {}`", line.replace(" --seed SEED", "").replace("reports/", "")), &small, &large]);
     }
 }

@@ -7,11 +7,15 @@ use spoor_ingest::{
     live::now,
 };
 
-use crate::{exports::Export, row, usage::millions_per_second};
+use crate::{
+    exports::{Export, sflow},
+    row,
+    usage::millions_per_second,
+};
 
 pub fn datagrams() {
-    for export in Export::ALL {
-        let datagrams = export.datagrams(300_000);
+    let exports = Export::ALL.into_iter().map(|export| (export.name(), export.datagrams(300_000)));
+    for (name, datagrams) in exports.chain([("sFlow", sflow(300_000))]) {
         let mut decoder = Decoder::new(DecoderOptions { correct_clocks: true, ..Default::default() });
         let (arrival, mut flows) =
             (Arrival { from: ([192, 0, 2, 1], 2055).into(), time: now(), site: None }, Vec::new());
@@ -21,6 +25,6 @@ pub fn datagrams() {
             black_box(&flows).len()
         };
         let rate = millions_per_second(|| datagrams.iter().map(&mut decode).sum());
-        row(&[&format!("Decoding {}", export.name()), &format!("{rate:.0} M flows per CPU-second")]);
+        row(&[&format!("Decoding {name}"), &format!("{rate:.0} M flows per CPU-second")]);
     }
 }

@@ -30,6 +30,28 @@ pub fn flows(count: usize) -> impl Iterator<Item = Flow> {
     })
 }
 
+fn bits(address: IpAddr) -> u32 {
+    if let IpAddr::V4(v4) = address { v4.to_bits() } else { 0 }
+}
+
+/// Seven samples in a datagram, each with the first 128 bytes of a packet of a flow.
+pub fn sflow(count: usize) -> Vec<Vec<u8>> {
+    let sample = |flow: &Flow| {
+        let ports = u32::from(flow.src_port.unwrap()) << 16 | u32::from(flow.dst_port.unwrap());
+        let ip =
+            [0x4500_05dc, 0, 0x4000_0000 | u32::from(flow.proto) << 16, bits(flow.src_ip), bits(flow.dst_ip), ports];
+        let mut header = [&[2; 12][..], &[8, 0], ip.map(u32::to_be_bytes).as_flattened()].concat();
+        header.resize(128, 0x50);
+        let framing = [1, 184, 0, 3, 1000, 0, 0, 3, 7, 1, 1, 144, 1, 1518, 4, 128];
+        framing.into_iter().flat_map(u32::to_be_bytes).chain(header)
+    };
+    let datagram = |(flows, number): (&[Flow], u32)| {
+        let header = [5, 1, 0xc000_0201, 0, number, UPTIME as u32, flows.len() as u32];
+        header.into_iter().flat_map(u32::to_be_bytes).chain(flows.iter().flat_map(sample)).collect()
+    };
+    Vec::from_iter(flows(count)).chunks(7).zip(1..).map(datagram).collect()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Export {
     Netflow5,
@@ -65,15 +87,14 @@ impl Export {
         let put = |bytes: &mut Vec<u8>, length: usize, values: &[u64]| {
             values.iter().for_each(|value| bytes.extend(&value.to_be_bytes()[8 - length..]))
         };
-        let address = |address| if let IpAddr::V4(v4) = address { u64::from(v4.to_bits()) } else { 0 };
         let flows: Vec<Flow> = flows(count).collect();
         let datagram = |(chunk, number): (&[Flow], u64)| {
             let (mut sets, mut records, size) = (Vec::new(), Vec::new(), chunk.len() as u64);
             for (flow, (id, length)) in chunk.iter().flat_map(|flow| fields.iter().map(move |field| (flow, field))) {
                 let millis = flow.duration_micros.get().unwrap() / 1000;
                 let value = match id {
-                    8 => address(flow.src_ip),
-                    12 => address(flow.dst_ip),
+                    8 => bits(flow.src_ip).into(),
+                    12 => bits(flow.dst_ip).into(),
                     1 => flow.src_bytes.get().unwrap(),
                     2 => flow.src_packets.get().unwrap(),
                     7 => flow.src_port.unwrap().into(),

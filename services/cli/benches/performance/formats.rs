@@ -11,7 +11,8 @@ use spoor_ingest::files::{Files, ReadError};
 use spoor_types::{Count, Flow, Time};
 
 use crate::{
-    exports::{Export, flows},
+    captures::{pcap, pcapng},
+    exports::{Export, flows, sflow},
     row,
     usage::{median_milliseconds, millions_per_second, run, spoor},
 };
@@ -27,7 +28,7 @@ const CSV: Text = (
     "$iso$,$duration$,$proto$,$src$,$sport$,$dst$,$dport$,$sent$,$received$,$out$,$back$,",
 );
 
-const TEXTS: [Text; 14] = [
+const TEXTS: [Text; 12] = [
     CSV,
     (
         "Plain JSON lines",
@@ -88,19 +89,29 @@ const TEXTS: [Text; 14] = [
         "2 111122223333 eni-0a1b2c3d4e5f $src$ $dst$ $sport$ $dport$ $number$ $out$ $sent$ $second$ $second$ ACCEPT OK",
     ),
     (
-        "AWS CloudWatch",
-        "",
-        r#"{"messageType":"DATA_MESSAGE","logGroup":"flows","logEvents":[{"id":"$id$","timestamp":$second$000,"message":"2 111122223333 eni-0a1b2c3d4e5f $src$ $dst$ $sport$ $dport$ $number$ $out$ $sent$ $second$ $second$ ACCEPT OK"}]}"#,
-    ),
-    (
-        "Azure VNet",
-        "",
-        r#"{"time":"$iso$","flowLogVersion":4,"flowRecords":{"flows":[{"aclID":"a","flowGroups":[{"rule":"Allow","flowTuples":["$second$000,$src$,$dst$,$sport$,$dport$,$number$,O,E,NX,$out$,$sent$,$back$,$received$"]}]}]}}"#,
-    ),
-    (
         "GCP VPC",
         "",
         r#"{"insertId":"$id$","jsonPayload":{"bytes_sent":"$sent$","connection":{"dest_ip":"$dst$","dest_port":$dport$,"protocol":$number$,"src_ip":"$src$","src_port":$sport$},"end_time":"$end$","packets_sent":"$out$","reporter":"SRC","src_vpc":{"project_id":"p","subnetwork_name":"default","vpc_name":"default"},"start_time":"$iso$"},"logName":"projects/p/logs/compute.googleapis.com%2Fvpc_flows","timestamp":"$end$"}"#,
+    ),
+];
+
+/// What comes before, for each of and after a hundred flows that share an envelope.
+const ENVELOPES: [(&str, [&str; 3]); 2] = [
+    (
+        "AWS CloudWatch",
+        [
+            r#"{"messageType":"DATA_MESSAGE","logGroup":"flows","logEvents":["#,
+            r#"{"id":"$id$","timestamp":$second$000,"message":"2 111122223333 eni-0a1b2c3d4e5f $src$ $dst$ $sport$ $dport$ $number$ $out$ $sent$ $second$ $second$ ACCEPT OK"}"#,
+            "]}",
+        ],
+    ),
+    (
+        "Azure VNet",
+        [
+            r#"{"time":"2024-01-01T00:00:00Z","flowLogVersion":4,"flowRecords":{"flows":[{"aclID":"a","flowGroups":[{"rule":"Allow","flowTuples":["#,
+            r#""$second$000,$src$,$dst$,$sport$,$dport$,$number$,O,E,NX,$out$,$sent$,$back$,$received$""#,
+            "]}]}]}}",
+        ],
     ),
 ];
 
@@ -139,6 +150,12 @@ fn text((_, head, pattern): Text, rows: usize) -> Vec<u8> {
     text.into_bytes()
 }
 
+fn enveloped([before, item, after]: [&'static str; 3], rows: usize) -> Vec<u8> {
+    let items = String::from_utf8(text(("", "", item), rows)).unwrap();
+    let envelope = |items: &[&str]| format!("{before}{}{after}\n", items.join(","));
+    Vec::from_iter(items.lines()).chunks(100).map(envelope).collect::<String>().into_bytes()
+}
+
 fn gzip(rows: usize) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(&text(CSV, rows)).and_then(|()| encoder.finish()).unwrap()
@@ -169,19 +186,6 @@ fn parquet(rows: usize) -> Vec<u8> {
     file.into_inner().unwrap()
 }
 
-/// A capture on a raw link.
-fn pcap(rows: usize) -> Vec<u8> {
-    let mut file: Vec<u8> =
-        [0xa1b2_c3d4, 4 << 16 | 2, 0, 0, 65_535, 101].into_iter().flat_map(u32::to_le_bytes).collect();
-    for datagram in Export::Ipfix.datagrams(rows) {
-        let length = datagram.len() as u32;
-        file.extend([1_704_067_200, 0, length + 28, length + 28].into_iter().flat_map(u32::to_le_bytes));
-        let headers = [0x4500 << 16 | (length + 28), 0, 0x4011 << 16, 0xc000_0201, 0xc000_0202, 4739 << 16 | 4739];
-        file.extend(headers.into_iter().chain([(length + 8) << 16]).flat_map(u32::to_be_bytes).chain(datagram));
-    }
-    file
-}
-
 fn measure(name: &str, write: impl Fn(usize) -> Vec<u8>) {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, write(10)).unwrap();
@@ -197,9 +201,14 @@ fn measure(name: &str, write: impl Fn(usize) -> Vec<u8>) {
 
 pub fn read_each() {
     TEXTS.into_iter().for_each(|format| measure(format.0, |rows| text(format, rows)));
+    ENVELOPES.into_iter().for_each(|(name, parts)| measure(name, |rows| enveloped(parts, rows)));
     measure("AWS Parquet", parquet);
     measure("Plain CSV under gzip", gzip);
     measure("Plain CSV under zstd", |rows| zstd::encode_all(&text(CSV, rows)[..], 3).unwrap());
     measure("Raw IPFIX", |rows| Export::Ipfix.datagrams(rows).concat());
-    measure("pcap of IPFIX", pcap);
+    for export in Export::ALL {
+        measure(&format!("pcap of {}", export.name()), |rows| pcap(export.datagrams(rows)));
+    }
+    measure("pcap of sFlow", |rows| pcap(sflow(rows)));
+    measure("pcapng of IPFIX", |rows| pcapng(Export::Ipfix.datagrams(rows)));
 }

@@ -3,8 +3,11 @@
 //! `make benchmark` runs them all, and `make benchmark ONLY="udp day"` some. `SPOOR_SEED` picks the simulated traffic.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a benchmark that cannot set up should stop there")]
 
+mod captures;
 mod commands;
 mod decoding;
+mod delivery;
+mod desk;
 mod detect;
 mod exports;
 mod flood;
@@ -20,6 +23,7 @@ mod sender;
 mod socket;
 mod tenant;
 mod traffic;
+mod uploads;
 mod usage;
 
 /// As in `spoor`, for what is measured in this process.
@@ -49,7 +53,13 @@ const TABLES: [(&[&str], &[Benchmark]); 6] = [
     (&["Request", "Small, ms", "Large, ms"], &[("routes", routes::request_each)]),
     (
         &["Part", "Measured"],
-        &[("decode", decoding::datagrams), ("socket", socket::compare), ("intelligence", intelligence::measure)],
+        &[
+            ("decode", decoding::datagrams),
+            ("socket", socket::compare),
+            ("uploads", uploads::measure),
+            ("delivery", delivery::drain_each),
+            ("intelligence", intelligence::measure),
+        ],
     ),
 ];
 

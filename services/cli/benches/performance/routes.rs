@@ -3,23 +3,17 @@
 use std::{
     fs,
     net::{Ipv4Addr, TcpListener},
-    process::Stdio,
     time::Instant,
 };
 
 use serde_json::{Value, json};
 use spoor_ingest::live::now;
-use spoor_model::Model;
-use spoor_pipeline::Pipeline;
-use spoor_simulator::{Export, Scenario};
-use spoor_types::{DetectionSettings, Evidence, Finding, FindingKind, Host};
-use tempfile::TempDir;
 
 use crate::{
+    desk::Desk,
     row,
-    tenant::{free_address, http, wait_until_ready},
-    traffic::seed,
-    usage::{Running, median_milliseconds, run, spoor},
+    tenant::http,
+    usage::{median_milliseconds, run, spoor},
 };
 
 /// A method, a path and a body. `{id}` is a campaign, and `{n}` counts the requests to this route.
@@ -62,72 +56,34 @@ const REQUESTS: [(&str, &str, &str); 36] = [
     ("POST", "/sign-out", ""),
 ];
 
-struct Desk {
-    _process: Running,
+/// A signed-in analyst.
+struct Client {
+    desk: Desk,
     /// The SIEM and the SOAR. It never answers, so deliveries wait and cost nothing.
     _sink: TcpListener,
-    state: TempDir,
     agent: ureq::Agent,
     url: String,
     cookie: String,
-    /// The simulated intrusion, and its first victim.
-    campaign: (String, String),
     assets: u32,
 }
 
-impl Desk {
-    /// A simulated intrusion, and more campaigns that each copy a piece of its evidence.
+impl Client {
     fn start(workstations: usize, campaigns: u32, assets: u32) -> Self {
-        let state = TempDir::new().unwrap();
-        let mut pipeline =
-            Pipeline::new(DetectionSettings::default(), Model::shipped().unwrap(), "local", Some(state.path()))
-                .unwrap();
         let sink = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, token) =
-            (format!("http://{}", sink.local_addr().unwrap()), json!({"secretName": "soar", "key": "token"}));
+        let (url, token) = (format!("http://{}", sink.local_addr().unwrap()), Desk::secret());
         let containment =
             json!({"mode": "approval", "minScore": 0, "minSeverity": "medium", "soar": {"url": url, "token": token}});
         let output = json!({"name": "siem", "type": "webhook", "url": url, "token": token});
-        let settings = json!({"containment": containment, "outputs": [output]});
-        pipeline.correlator_mut().configure(serde_json::from_value(settings.clone()).unwrap()).unwrap();
-        let simulation = Scenario::LongIntrusion { workstations, days: 7.0, export: Export::Log }.run(seed());
-        simulation.in_slices(|flows| pipeline.observe(flows).map(drop)).and_then(|()| pipeline.finish()).unwrap();
-        let intrusion =
-            pipeline.correlator().campaigns().unwrap().into_iter().max_by_key(|alert| alert.hosts.len()).unwrap();
-        let copy = |n: u32| {
-            let [host, server] = [0x0ae0_0000, 0xf000_0000]
-                .map(|first| Host { site: 0, address: Ipv4Addr::from_bits(first + n).into() });
-            let edge =
-                Evidence { client: host, server, ..intrusion.evidence[n as usize % intrusion.evidence.len()].clone() };
-            let (kind, time, score) =
-                (FindingKind::Compromise, edge.time.plus_seconds(n.into()), (n % 90) as f32 / 100.0);
-            Finding { id: format!("{n:024x}"), kind, time, host, score, evidence: vec![edge], pattern: Vec::new() }
-        };
-        for numbers in Vec::from_iter(0..campaigns).chunks(5000) {
-            pipeline.correlator_mut().apply(&numbers.iter().copied().map(copy).collect::<Vec<_>>(), None).unwrap();
-        }
-        drop(pipeline);
-
-        fs::write(state.path().join("config"), json!({"correlation": settings}).to_string()).unwrap();
-        fs::create_dir_all(state.path().join("secrets/soar")).unwrap();
-        fs::write(state.path().join("secrets/soar/token"), "a-token-for-the-benchmark").unwrap();
-        let (api, monitor) = (free_address(), free_address());
-        let mut command =
-            spoor(&["run", "--state=.", "--config=config", "--allow-outbound=127.0.0.1", "--udp=127.0.0.1:0"]);
-        command.args([format!("--api={api}"), format!("--monitor={monitor}")]).current_dir(&state);
-        let process = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-        wait_until_ready(monitor);
-        let campaign = (intrusion.id.clone(), intrusion.hosts[0].to_string());
-        let (agent, url) = (http(), format!("http://{api}"));
-        let mut desk =
-            Self { _process: process, _sink: sink, state, agent, url, cookie: String::new(), campaign, assets };
-        let (_, reply) = desk.send("POST", "/sign-in", &desk.fill_in("token={token}", 0));
-        desk.cookie = reply.headers()["set-cookie"].to_str().unwrap().to_owned();
-        desk
+        let desk = Desk::start(workstations, campaigns, &json!({"containment": containment, "outputs": [output]}));
+        let url = format!("http://{}", desk.api);
+        let mut client = Self { desk, _sink: sink, agent: http(), url, cookie: String::new(), assets };
+        let (_, reply) = client.send("POST", "/sign-in", &client.fill_in("token={token}", 0));
+        client.cookie = reply.headers()["set-cookie"].to_str().unwrap().to_owned();
+        client
     }
 
     fn token(&self, scope: &str) -> String {
-        fs::read_to_string(self.state.path().join(format!("{scope}.token"))).unwrap().trim().to_owned()
+        fs::read_to_string(self.desk.state.path().join(format!("{scope}.token"))).unwrap().trim().to_owned()
     }
 
     fn send(&self, method: &str, path: &str, body: &str) -> (f64, ureq::http::Response<Vec<u8>>) {
@@ -153,8 +109,8 @@ impl Desk {
         let logon =
             |number| format!("{}\n", json!({"type": "logon", "host": address(number), "user": format!("u{n}")}));
         let value = |name| match name {
-            "id" => self.campaign.0.clone(),
-            "address" => self.campaign.1.clone(),
+            "id" => self.desk.campaign.0.clone(),
+            "address" => self.desk.campaign.1.clone(),
             "n" => n.to_string(),
             "token" => self.token("triage"),
             "tomorrow" => now().plus_seconds(86_400).to_string(),
@@ -175,21 +131,21 @@ impl Desk {
 }
 
 pub fn request_each() {
-    let desks = [Desk::start(12, 100, 10), Desk::start(2400, 100_000, 50_000)];
+    let clients = [Client::start(12, 100, 10), Client::start(2400, 100_000, 50_000)];
     for line in ["status", "alerts", "alerts show {id}"] {
-        let [small, large] = desks.each_ref().map(|desk| {
-            let mut command = spoor(&Vec::from_iter(desk.fill_in(line, 0).split(' ')));
-            command.args(["--url", &desk.url, "--token-file", "read.token"]).current_dir(&desk.state);
+        let [small, large] = clients.each_ref().map(|client| {
+            let mut command = spoor(&Vec::from_iter(client.fill_in(line, 0).split(' ')));
+            command.args(["--url", &client.url, "--token-file", "read.token"]).current_dir(&client.desk.state);
             median_milliseconds(|| run(&mut command).seconds)
         });
         row(&[&format!("`spoor {line}`"), &small, &large]);
     }
     for (method, path, body) in REQUESTS {
-        let [small, large] = desks.each_ref().map(|desk| {
+        let [small, large] = clients.each_ref().map(|client| {
             let mut n = 0;
             median_milliseconds(|| {
                 n += 1;
-                desk.send(method, &desk.fill_in(path, n), &desk.fill_in(body, n)).0
+                client.send(method, &client.fill_in(path, n), &client.fill_in(body, n)).0
             })
         });
         row(&[&format!("`{method} {path}`"), &small, &large]);

@@ -51,13 +51,15 @@ pub fn wait_until_ready(monitor: SocketAddr) {
 pub struct Tenant {
     processes: BTreeMap<&'static str, (Running, SocketAddr)>,
     nats: NatsServer,
-    state: TempDir,
+    /// Also holds the Secrets.
+    pub state: TempDir,
     inference: SocketAddr,
     agent: ureq::Agent,
     printer: mpsc::Sender<(Instant, Alert)>,
     /// Each with the moment at which correlation printed it, which it does once the alert is stored.
     pub alerts: mpsc::Receiver<(Instant, Alert)>,
     pub collector: SocketAddr,
+    pub http: SocketAddr,
     pub sender: Sender,
 }
 
@@ -70,6 +72,7 @@ impl Tenant {
             nats: NatsServer::start(),
             state: TempDir::new().unwrap(),
             inference: free_address(),
+            http: free_address(),
             agent: http(),
             sender: Sender::new(collector),
             printer,
@@ -93,6 +96,8 @@ impl Tenant {
         command.args((service == "ingest").then_some("--create-streams")).env("SPOOR_STATE", self.state.path()).envs([
             ("SPOOR_SETTINGS", settings.to_owned()),
             ("SPOOR_NATS_URL", self.nats.url()),
+            ("SPOOR_SECRETS", self.state.path().display().to_string()),
+            ("SPOOR_HTTP", self.http.to_string()),
             ("SPOOR_UDP", self.collector.to_string()),
             ("SPOOR_LISTEN", self.inference.to_string()),
             ("SPOOR_INFERENCE", self.inference.to_string()),
