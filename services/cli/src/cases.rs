@@ -37,8 +37,7 @@ impl CaseArgs {
             let before = cases.len();
             for directory in directories.iter().filter(|directory| directory.join(TRUTH).exists()) {
                 let file = directory.join(TRUTH);
-                let read =
-                    || anyhow::Ok(serde_json::from_str(fs::read_to_string(&file)?.trim_start_matches('\u{feff}'))?);
+                let read = || anyhow::Ok(serde_json::from_str(spoor_types::unmarked(&fs::read_to_string(&file)?))?);
                 let flows = entries(directory)?.into_iter().filter(|entry| *entry != file).collect();
                 cases.push(self.case(directory, read().with_context(|| file.display().to_string())?, flows));
             }

@@ -9,9 +9,10 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use spoor_attribution::DEFAULT_RISK_THRESHOLD;
-use spoor_correlation::{Attributor, Event, Hunter, parse_assets, parse_events, printable, source_name};
+use spoor_correlation::{Attributor, Event, Hunter, parse_assets, parse_events, source_name};
 use spoor_intel::{DEFAULT_CONFIDENCE, Loader};
 use spoor_pipeline::Pipeline;
+use spoor_types::printable;
 
 use crate::malware;
 

@@ -2,10 +2,8 @@
 
 use spoor_types::{
     malware::{Attribution, platform_list},
-    name_of,
+    name_of, printable,
 };
-
-use crate::printable;
 
 /// Lines for a terminal.
 pub fn file_as_text(file: &Attribution) -> Vec<String> {

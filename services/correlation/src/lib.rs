@@ -39,6 +39,6 @@ pub use hunt::{Hunter, source_name};
 pub use outbox::{GRAPH, Notice, SOAR};
 pub use queue::{Page, QueueItem, QueueQuery};
 pub use store::{DATABASE, StoreError, copy_database};
-pub use story::{as_text, printable};
+pub use story::as_text;
 pub use suppression::Rule;
 pub use triage::{Subject, TriageItem};

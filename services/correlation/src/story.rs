@@ -2,7 +2,9 @@
 
 use std::{fmt::Write, net::IpAddr};
 
-use spoor_types::{Alert, Behaviour, Evidence, RaisedBy, Severity, Signal, Stage, malware::Platforms, name_of};
+use spoor_types::{
+    Alert, Behaviour, Evidence, RaisedBy, Severity, Signal, Stage, malware::Platforms, name_of, printable,
+};
 
 use crate::{assets::Assets, campaign::Campaign, file_as_text};
 
@@ -200,9 +202,4 @@ pub fn as_text(alert: &Alert) -> String {
     line(format_args!("  Actions"));
     alert.actions.iter().for_each(|action| line(format_args!("    - {action}")));
     text
-}
-
-/// Outside text with nothing in it that a terminal would obey.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

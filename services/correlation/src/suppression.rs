@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use rusqlite::params;
-use serde::{Deserialize, Deserializer, Serialize};
-use spoor_types::{Behaviour, Evidence, Finding, Host, Time, parse_range};
+use serde::{Deserialize, Serialize};
+use spoor_types::{Behaviour, Evidence, Finding, Host, Time, range};
 
 use crate::{Correlator, StoreError, campaign::Campaign};
 
@@ -18,20 +18,12 @@ const MAX_SECONDS: i64 = 366 * 86_400;
 pub struct Rule {
     pub reason: String,
     pub expires: Time,
-    #[serde(default, deserialize_with = "range")]
+    #[serde(default, deserialize_with = "range::optional")]
     pub host: Option<IpNet>,
-    #[serde(default, deserialize_with = "range")]
+    #[serde(default, deserialize_with = "range::optional")]
     pub peer: Option<IpNet>,
     pub port: Option<u16>,
     pub behaviour: Option<Behaviour>,
-}
-
-fn range<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<IpNet>, D::Error> {
-    Option::<String>::deserialize(deserializer)?
-        .as_deref()
-        .map(parse_range)
-        .transpose()
-        .map_err(serde::de::Error::custom)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,9 +4,9 @@ use std::{
 };
 
 use anyhow::ensure;
-use spoor_correlation::{Subject, printable};
+use spoor_correlation::Subject;
 use spoor_pipeline::Triage;
-use spoor_types::Judgement;
+use spoor_types::{Judgement, printable};
 
 use crate::detection::Output;
 

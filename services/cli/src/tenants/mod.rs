@@ -7,8 +7,9 @@ use std::{fs, path::PathBuf, sync::Mutex, thread, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use spoor_correlation::{Scope, Tokens, printable};
+use spoor_correlation::{Scope, Tokens};
 use spoor_outbound::{Endpoint, Http, Policy, Reach, Tls};
+use spoor_types::printable;
 
 /// Each holds a `kubectl port-forward` open.
 const AT_ONCE: usize = 8;

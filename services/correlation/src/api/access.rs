@@ -102,7 +102,7 @@ impl Tokens {
 
     /// Each token in a file, with its holder's name if it has one.
     pub fn lines(text: &str) -> impl Iterator<Item = (Option<&str>, &str)> {
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let lines = spoor_types::unmarked(text).lines().map(str::trim);
         let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
         lines.map(|line| line.rsplit_once([' ', '\t']).map_or((None, line), |(name, token)| (Some(name.trim()), token)))
     }

@@ -45,7 +45,7 @@ impl Reach {
     pub fn secret(&self, secret: &SecretRef) -> Result<String, OutboundError> {
         let path = self.secrets.join(&secret.secret_name).join(&secret.key);
         let text = fs::read_to_string(&path).map_err(|cause| OutboundError::Secret { path, cause })?;
-        Ok(text.trim().to_owned())
+        Ok(spoor_types::unmarked(&text).trim().to_owned())
     }
 }
 

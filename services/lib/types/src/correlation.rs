@@ -142,6 +142,7 @@ pub enum FeedKind {
 pub struct Asset {
     /// A range in CIDR form, such as `10.0.0.5/32`. The narrowest that holds a host describes it.
     #[schemars(with = "String")]
+    #[serde(deserialize_with = "crate::range::one")]
     pub range: IpNet,
     /// Only at this site. Defaults to every site.
     pub site: Option<u16>,

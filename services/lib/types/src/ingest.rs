@@ -36,6 +36,7 @@ pub struct Site {
     pub id: u16,
     /// The source addresses of this site's exporters, in CIDR form.
     #[schemars(with = "Vec<String>")]
+    #[serde(deserialize_with = "crate::range::list")]
     pub exporters: Vec<IpNet>,
 }
 
@@ -47,6 +48,7 @@ pub struct SamplingRate {
     pub rate: u32,
     /// The source addresses of the exporters, in CIDR form.
     #[schemars(with = "Vec<String>")]
+    #[serde(deserialize_with = "crate::range::list")]
     pub exporters: Vec<IpNet>,
 }
 

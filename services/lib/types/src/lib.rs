@@ -12,11 +12,13 @@ pub mod malware;
 mod name;
 mod peer_name;
 pub mod question;
+pub mod range;
 mod secret;
 mod settings;
 mod signal;
 mod status;
 mod tactic;
+mod text;
 mod time;
 pub mod truth;
 mod verdict;
@@ -33,11 +35,13 @@ pub use flow::{Count, Flow, Orientation, proto, tcp};
 pub use ingest::{
     HttpIngress, HttpInput, IngestSettings, KafkaInput, KafkaSasl, SamplingRate, SaslMechanism, Site, TlsIdentity,
 };
-pub use name::{by_name, name_of, parse_range};
+pub use name::{by_name, name_of};
 pub use peer_name::PeerName;
+pub use range::parse_range;
 pub use secret::SecretRef;
 pub use settings::{DetectionSettings, Sensitivity};
 pub use signal::{Lease, Signal, SignalKind};
 pub use status::{DetectorStatus, Phase};
+pub use text::{printable, unmarked};
 pub use time::Time;
 pub use verdict::{Judgement, Verdict};

@@ -13,9 +13,3 @@ pub fn name_of(value: impl Serialize) -> String {
 pub fn by_name<T: DeserializeOwned>(name: &str) -> Result<T, value::Error> {
     T::deserialize(value::StrDeserializer::new(name))
 }
-
-/// A range in CIDR form, or one address as a range of one.
-pub fn parse_range(text: &str) -> Result<ipnet::IpNet, String> {
-    let address = text.parse::<std::net::IpAddr>().map(|address| address.to_canonical().into());
-    address.or_else(|_| text.parse()).map_err(|_| "expected an address, or a range such as 10.0.0.0/8".to_owned())
-}

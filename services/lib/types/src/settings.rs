@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct DetectionSettings {
     /// The tenant's own address ranges, in CIDR form. Defaults to the private IPv4 and IPv6 ranges.
     #[schemars(with = "Vec<String>")]
+    #[serde(deserialize_with = "crate::range::list")]
     pub internal: Vec<IpNet>,
     /// How readily to alert. `high` finds more and is wrong more often.
     pub sensitivity: Sensitivity,

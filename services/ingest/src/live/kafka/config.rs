@@ -47,7 +47,7 @@ pub fn client_config(input: &KafkaInput, secrets: &Settings) -> anyhow::Result<C
         config
             .set("sasl.mechanism", mechanism)
             .set("sasl.username", &sasl.username)
-            .set("sasl.password", password.trim_end_matches(['\r', '\n']));
+            .set("sasl.password", spoor_types::unmarked(&password).trim_end_matches(['\r', '\n']));
     }
     Ok(config)
 }
