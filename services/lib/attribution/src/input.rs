@@ -14,9 +14,15 @@ pub(crate) fn files_under(path: &Path) -> io::Result<Vec<PathBuf>> {
     if path == Path::new("-") || !path.metadata()?.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let entries = walkdir::WalkDir::new(path).min_depth(1).sort_by_file_name().into_iter();
+    let entries = walkdir::WalkDir::new(path).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
     let visible = entries.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let paths = visible.map(|entry| Ok(entry?.into_path())).collect::<io::Result<Vec<_>>>()?;
+    // A link may lead nowhere, or back to a directory above it.
+    let is_idle_link =
+        |error: &walkdir::Error| error.loop_ancestor().is_some() || error.path().is_some_and(Path::is_symlink);
+    let paths = visible
+        .filter(|entry| !entry.as_ref().is_err_and(is_idle_link))
+        .map(|entry| Ok(entry?.into_path()))
+        .collect::<io::Result<Vec<_>>>()?;
     Ok(paths.into_iter().filter(|path| path.is_file()).collect())
 }
 

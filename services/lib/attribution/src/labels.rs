@@ -1,11 +1,14 @@
 //! Tables that users bring: hashes to fetch, and the group of each training sample.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use foldhash::{HashMap, HashSet};
 use spoor_files::{Row, Table, heading_key, line_of};
 
-use crate::{Report, input, parse_hash};
+use crate::{Catalogue, Report, input, parse_hash};
 
 const HASH: [&str; 7] = ["sha256", "sha256hash", "hash", "filehash", "sha1", "md5", "md5hash"];
 const GROUP: [&str; 7] = ["group", "aptgroup", "threatgroup", "actor", "threatactor", "apt", "label"];
@@ -23,7 +26,7 @@ pub struct Label {
 
 /// By hash of any kind.
 pub struct Labels {
-    by_hash: HashMap<String, Label>,
+    by_hash: HashMap<String, Vec<Label>>,
     /// Rows that were left out, and why.
     pub problems: Vec<String>,
 }
@@ -47,16 +50,22 @@ fn not_a_hash(line: u64, text: &str) -> String {
     format!("line {line}: \"{text:.80}\" is no MD5, SHA-1 or SHA-256")
 }
 
-/// Reads a table with a hash column, or a hash at the start of each line. Gives each hash once, and each bad line.
+/// Those as long as the first. Hashes of other kinds beside it are further names of the same file.
+fn hashes_on(line: &str, number: u64) -> Vec<Result<String, String>> {
+    let mut hashes: Vec<String> =
+        line.split([' ', '\t', ',', ';', '"', '\'', '[', ']']).filter_map(parse_hash).collect();
+    let Some(digits) = hashes.first().map(String::len) else { return vec![Err(not_a_hash(number, line))] };
+    hashes.retain(|hash| hash.len() == digits);
+    hashes.into_iter().map(Ok).collect()
+}
+
+/// Reads a table with a hash column, or else the hashes on each line. Gives each hash once, and each bad line.
 pub fn read_hashes(path: &Path) -> Result<Vec<Result<String, String>>, String> {
     let text = read_text(path)?;
     let mut hashes: Vec<_> = match Table::find(&text, usize::MAX, |row| !columns(row, &HASH).is_empty()) {
         Some(Table { header, rows }) => rows.iter().map(|row| hash_in(row, &columns(&header, &HASH))).collect(),
         None => (text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#')))
-            .map(|(line, number)| {
-                let first = line.split([' ', '\t', ',', ';']).next().unwrap_or_default().trim_matches('"');
-                parse_hash(first).ok_or_else(|| not_a_hash(number, first))
-            })
+            .flat_map(|(line, number)| hashes_on(line, number))
             .collect(),
     };
     let mut seen = HashSet::default();
@@ -81,9 +90,9 @@ impl Labels {
             .ok_or("it needs a header with the columns sha256 (or hash, sha1, md5) and group")?;
         let [hashes, group, fold, cluster] =
             [&HASH[..], &GROUP, &["fold"], &["reportcluster"]].map(|names| columns(&header, names));
-        let (mut by_hash, mut problems) = (HashMap::<String, Label>::default(), Vec::new());
+        let (mut by_hash, mut problems) = (HashMap::<String, Vec<Label>>::default(), Vec::new());
         // "APT 28" and "apt28" are one group, under the spelling that comes first.
-        let (mut spellings, mut disputed) = (BTreeMap::new(), Vec::new());
+        let mut spellings = BTreeMap::new();
         for row in &rows {
             let cell =
                 |columns: &[usize]| row.get(*columns.first()?).filter(|cell| !cell.is_empty()).map(str::to_owned);
@@ -96,24 +105,41 @@ impl Labels {
                         .entry(heading_key(&name))
                         .or_insert(format!("{:.100}", name.replace(char::is_whitespace, " ")))
                         .clone();
-                    let label = Label { group: group.clone(), fold: cell(&fold), report_cluster: cell(&cluster) };
-                    let first = &by_hash.entry(hash.clone()).or_insert(label).group;
-                    if *first != group {
-                        problems.push(format!("line {line}: {hash} is under both {first} and {group}"));
-                        disputed.push(hash);
-                    }
+                    let label = Label { group, fold: cell(&fold), report_cluster: cell(&cluster) };
+                    by_hash.entry(hash).or_default().push(label);
                 }
             }
         }
-        disputed.iter().for_each(|hash| drop(by_hash.remove(hash)));
         Ok(Self { by_hash, problems })
     }
 
-    pub fn of(&self, report: &Report) -> Option<&Label> {
-        report.hashes().find_map(|hash| self.by_hash.get(hash))
+    /// Gives names that the catalogue knows as one group the first of them. Returns each name that went, with its new one.
+    pub fn merge_aliases(&mut self, catalogue: &Catalogue) -> BTreeMap<String, String> {
+        let names: BTreeSet<&String> = self.by_hash.values().flatten().map(|label| &label.group).collect();
+        let (mut first_names, mut merged) = (HashMap::default(), BTreeMap::new());
+        for (name, actor) in names.into_iter().filter_map(|name| Some((name, catalogue.actor(name)?))) {
+            let first = *first_names.entry(&actor.name).or_insert(name);
+            merged.extend((first != name).then(|| (name.clone(), first.clone())));
+        }
+        for label in self.by_hash.values_mut().flatten() {
+            label.group = merged.get(&label.group).unwrap_or(&label.group).clone();
+        }
+        merged
     }
 
-    pub fn count(&self) -> usize {
-        self.by_hash.len()
+    /// By any of its hashes. It is an error if the rows disagree.
+    pub fn of(&self, report: &Report) -> Result<Option<&Label>, String> {
+        let mut labels = report.hashes().filter_map(|hash| self.by_hash.get(hash)).flatten();
+        let Some(first) = labels.next() else { return Ok(None) };
+        match labels.find(|other| other.group != first.group) {
+            Some(other) => Err(format!("{} is under both {} and {}", report.sha256, first.group, other.group)),
+            None => Ok(Some(first)),
+        }
+    }
+
+    /// How many of the hashes are of none of these reports.
+    pub fn count_without(&self, reports: &[Report]) -> usize {
+        let found: HashSet<&String> = reports.iter().flat_map(Report::hashes).collect();
+        self.by_hash.keys().filter(|hash| !found.contains(hash)).count()
     }
 }

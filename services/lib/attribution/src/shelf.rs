@@ -12,8 +12,11 @@ pub struct Shelf {
 }
 
 impl Shelf {
-    /// Of two reports on one file, the later is the one found.
+    /// Of two reports on one file, the newer is the one found.
     pub fn add(&mut self, report: &Report) {
+        if self.get(&report.sha256).is_some_and(|earlier| !report.supersedes(&earlier)) {
+            return;
+        }
         let Ok(packed) = postcard::to_stdvec(report) else { return };
         self.places.extend(report.hashes().map(|hash| (hash.clone(), self.reports.len())));
         self.reports.push(packed.into());

@@ -14,7 +14,7 @@ impl<W: Write> Sheet<W> {
     pub fn row(&mut self, cells: &[&str]) -> io::Result<()> {
         let guard = |cell: &&str| {
             let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
-            format!("{}{}", if is_formula { "'" } else { "" }, cell.replace(char::is_control, " "))
+            format!("{}{}", if is_formula { "'" } else { "" }, spoor_types::printable(cell))
         };
         self.0.write_record(cells.iter().map(guard)).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub const COVERAGES: [f32; 4] = [0.1, 0.25, 0.5, 0.75];
+const COVERAGES: [f32; 4] = [0.1, 0.25, 0.5, 0.75];
 const WANTED_PRECISION: f32 = 0.9;
 
 pub(super) struct Guess<'a> {

@@ -8,8 +8,8 @@ mod splits;
 
 use std::collections::BTreeMap;
 
+pub use figures::Figures;
 use figures::Guess;
-pub use figures::{COVERAGES, Figures};
 use perceptron::Shape;
 use problem::Problem;
 use rand::{SeedableRng, seq::SliceRandom};
@@ -132,7 +132,7 @@ fn rank_with_networks(Trained { model, losses, runner_up }: &Trained, test: &[Re
     let mut rankings = vec![(Learner::EdgeWeightsAlone, samples.iter().map(by_weights).collect::<Rankings>())];
     for (judge, (balance, _)) in [&model.judge].into_iter().chain(runner_up).zip(losses) {
         let learner = if *balance == Balance::Smote { Learner::WithSmote } else { Learner::WithClassWeights };
-        rankings.push((learner, samples.iter().map(|sample| judge.rank(sample)).collect()));
+        rankings.push((learner, samples.iter().map(|sample| model.rank(judge, sample)).collect()));
     }
     rankings.push((Learner::GraphAttention, rankings[1].1.clone()));
     rankings

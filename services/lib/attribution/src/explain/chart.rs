@@ -46,7 +46,7 @@ impl Panel {
 /// One below the other.
 pub fn chart(panels: &[Panel]) -> String {
     // XML has no way to write most control characters.
-    let text = |text: &str| format!("{text:.64}").replace(|c: char| c.is_control() || c >= '\u{fffe}', " ");
+    let text = |text: &str| spoor_types::printable(&format!("{text:.64}")).replace(|c| c >= '\u{fffe}', " ");
     let top = |index: usize| panels[..index].iter().map(Panel::height).sum::<f32>();
     let height = top(panels.len()) + ROW;
     let markup = html! {

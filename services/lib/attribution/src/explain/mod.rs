@@ -27,7 +27,7 @@ const NEAREST: usize = 5;
 impl Model {
     /// Explains the best candidate, whether or not the model would name it.
     pub fn explain(&self, report: &Report, runs: usize) -> Explanation {
-        let rank = |report: &Report| self.judge.rank(&self.neighbourhood(report));
+        let rank = |report: &Report| self.rank(&self.judge, &self.neighbourhood(report));
         let (group, prediction) = rank(report).first().copied().unwrap_or_default();
         let facts = facts::of(report);
         let worth = |coalition: shapley::Coalition| {

@@ -54,6 +54,8 @@ pub(crate) struct Graph {
     users: HashMap<String, Vec<usize>>,
     /// From the catalogue and the samples together.
     pub family_platforms: HashMap<String, Platforms>,
+    /// Each known sample, by its SHA-256.
+    pub places: HashMap<String, usize>,
     pub group_platforms: Vec<Platforms>,
 }
 
@@ -98,6 +100,7 @@ impl Graph {
             digests: known.samples.iter().map(|sample| Tlsh::parse(sample.tlsh.as_ref()?)).collect(),
             users: users(&known.groups),
             family_platforms: family_platforms(&known),
+            places: known.samples.iter().map(|sample| sample.sha256.clone()).zip(0..).collect(),
             group_platforms: (known.groups.iter().zip(&members))
                 .map(|(group, members)| {
                     let own = known.samples[members.clone()].iter().flat_map(|sample| &sample.platforms);

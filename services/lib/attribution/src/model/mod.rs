@@ -44,7 +44,11 @@ fn rounded(value: f32) -> f32 {
 impl Model {
     /// A file's priority is low while its risk is under `risk_threshold`.
     pub fn attribute(&self, report: &Report, risk_threshold: f32) -> Attribution {
-        let (mut attribution, factors) = self.judge_sample(report, &self.neighbourhood(report));
+        let (mut attribution, mut factors) = self.judge_sample(report, &self.neighbourhood(report));
+        // What the user has said of this very file outranks the engines, which often miss a targeted implant.
+        if let Some(&sample) = self.graph.places.get(&report.sha256) {
+            factors[risk::DETECTION] = f32::from(self.graph.group_of(sample).is_some());
+        }
         attribution.risk = rounded(self.card.risk.of(&factors));
         attribution.priority = match attribution.reach().len() {
             _ if attribution.risk < risk_threshold => Priority::Low,
@@ -58,12 +62,26 @@ impl Model {
         self.graph.neighbourhood(report, &self.graph.overlap(report), View { weights: &self.weights, hidden: &[] })
     }
 
-    /// Everything but the risk and the priority, and the factors of those.
-    pub(crate) fn judge_sample(&self, report: &Report, neighbourhood: &Neighbourhood) -> (Attribution, Factors) {
-        let ranked = self.judge.rank(neighbourhood);
-        let named = ranked.first().filter(|best| best.1 >= self.card.min_probability).map(|best| best.0);
+    /// The share of known samples that are closer to another known one than this is.
+    fn anomaly(&self, neighbourhood: &Neighbourhood) -> f32 {
         let known = &self.card.familiarities;
         let closer = known.len() - known.partition_point(|&familiarity| familiarity <= neighbourhood.familiarity);
+        closer as f32 / known.len().max(1) as f32
+    }
+
+    /// Groups with their probabilities, best first.
+    ///
+    /// The only strangers that calibration has met are the known groups, hidden in turn. The next group is odder than all
+    /// `n` of them once in `n + 1` times, so up to that share of the belief in an unfamiliar sample is unfounded.
+    pub(crate) fn rank(&self, judge: &Judge, neighbourhood: &Neighbourhood) -> Vec<(usize, f32)> {
+        let founded = 1.0 - self.anomaly(neighbourhood).powi(2) / (self.group_count() + 1) as f32;
+        judge.rank(neighbourhood).into_iter().map(|(group, probability)| (group, founded * probability)).collect()
+    }
+
+    /// Everything but the risk and the priority, and the factors of those.
+    pub(crate) fn judge_sample(&self, report: &Report, neighbourhood: &Neighbourhood) -> (Attribution, Factors) {
+        let ranked = self.rank(&self.judge, neighbourhood);
+        let named = ranked.first().filter(|best| best.1 >= self.card.min_probability).map(|best| best.0);
         let family = report.family();
         let of_family = family.and_then(|family| self.graph.family_platforms.get(&heading_key(family)));
         let candidate = |&(group, probability): &(usize, f32)| Candidate {
@@ -76,7 +94,7 @@ impl Model {
             group: named.map(|group| self.group_name(group).to_owned()),
             risk: 0.0,
             priority: Priority::Low,
-            anomaly: rounded(closer as f32 / known.len().max(1) as f32),
+            anomaly: rounded(self.anomaly(neighbourhood)),
             platforms: report.platforms.clone(),
             family: family.cloned(),
             trace: Trace {

@@ -9,6 +9,7 @@ pub const DEFAULT_RISK_THRESHOLD: f32 = 0.5;
 
 /// One, then detection, exploits, attribution, reach and anomaly, each from 0 to 1.
 pub(crate) type Factors = [f32; 6];
+pub(crate) const DETECTION: usize = 1;
 
 /// A logistic function of the factors.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

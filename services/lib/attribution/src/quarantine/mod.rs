@@ -29,6 +29,8 @@ pub struct Scan {
     pub files: Vec<Hashed>,
     /// Links, devices, pipes and sockets.
     pub passed_over: usize,
+    /// Their files are dealt with already, and could not be restored if they moved.
+    pub other_vaults: Vec<PathBuf>,
     /// What could not be read, and why.
     pub problems: Vec<String>,
 }
@@ -59,7 +61,12 @@ impl Scan {
         if Some(identity(&folder.0)?) == vault {
             return Ok(());
         }
-        for name in folder.names()? {
+        let mut names = folder.names()?;
+        if vault::is_vault(folder)? {
+            names.retain(|name| !vault::is_stored(name));
+            self.other_vaults.push(path.to_owned());
+        }
+        for name in names {
             let path = path.join(&name);
             let mut visit = || {
                 match folder.kind_of(&name)? {

@@ -27,6 +27,7 @@ use super::{
 };
 
 const MANIFEST: &str = "manifest.jsonl";
+const SUFFIX: &str = ".quarantined";
 const FORMAT: u32 = 1;
 
 /// A line of the manifest. The last one for an id holds.
@@ -63,8 +64,19 @@ impl Entry {
     }
 
     fn stored_name(&self) -> OsString {
-        format!("{}.quarantined", self.id).into()
+        format!("{}{SUFFIX}", self.id).into()
     }
+}
+
+/// Only one of this user's counts, so that nobody else can hide a file from a scan.
+pub(super) fn is_vault(folder: &Folder) -> io::Result<bool> {
+    let metadata = folder.0.metadata()?;
+    let is_locked = metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o077 == 0;
+    Ok(is_locked && folder.kind_of(MANIFEST.as_ref()).is_ok())
+}
+
+pub(super) fn is_stored(name: &OsStr) -> bool {
+    name == MANIFEST || name.as_bytes().ends_with(SUFFIX.as_bytes())
 }
 
 /// Leaves nothing behind unless the copy is whole, has the hash, and is on the disk.

@@ -19,6 +19,16 @@ const GENERIC: &str = "agent aidetect aidetectmalware android androidos applicat
     python ransom riskware save score script shell static susgen suspected suspicious threat troj trojandownloader \
     trojandropper trojanspy trojware unsafe unwanted variant w97m win32 win64 windows x2000m x97m";
 
+/// What engines call a heuristic or a packer. They are evidence, but unrelated malware shares them, so they are no family.
+const HEURISTIC: &str = "agentb babar barys basic bitrep bluteal bulz casdet cerbu convagent docdl doina donoff dynamer \
+    fragtor fugrafa genkryptik graftor injector jaik jatif johnnie kazy kryptik lazy malgent marsilia midie mikey \
+    msilheracles msilperseus nekark obfuse occamy phonzy presenoker pwshell razy redcap sabsik skeeyah strictor symmi \
+    tedy themida tiggre ulise ursu valyria vmprotect wacatac ymacco zusy";
+
+pub(super) fn is_heuristic(word: &str) -> bool {
+    HEURISTIC.split(' ').any(|heuristic| heuristic == word)
+}
+
 pub(super) fn is_generic(word: &str) -> bool {
     GENERIC.split(' ').chain(CATEGORIES.split(' ')).any(|generic| generic == word)
 }

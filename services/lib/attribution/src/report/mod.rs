@@ -2,6 +2,7 @@
 
 mod engines;
 mod json;
+mod parse;
 mod platform;
 mod read;
 mod v2;
@@ -26,8 +27,10 @@ pub struct Report {
     pub file_type: Option<String>,
     pub magic: Option<String>,
     pub platforms: Platforms,
-    /// Seconds since 1970, like `compiled`.
+    /// Seconds since 1970, like the other times.
     pub first_seen: Option<i64>,
+    /// When the engines last looked. It is no evidence, and only chooses between reports on one file.
+    pub analysed: Option<i64>,
     pub detections: Option<Detections>,
     /// What antivirus engines call it, most votes first.
     pub families: Vec<String>,
@@ -134,9 +137,14 @@ impl Report {
         [&self.sha256].into_iter().chain(&self.other_hashes)
     }
 
+    /// Whether this report, which was read later, takes the place of another on the same file.
+    pub fn supersedes(&self, earlier: &Self) -> bool {
+        self.analysed.zip(earlier.analysed).is_none_or(|(own, other)| own >= other)
+    }
+
     /// Its most common name that is not a word for a file type or a way of detecting.
     pub fn family(&self) -> Option<&String> {
-        self.families.iter().find(|name| !engines::is_generic(name))
+        self.families.iter().find(|name| !engines::is_generic(name) && !engines::is_heuristic(name))
     }
 }
 

@@ -6,16 +6,15 @@ use std::{
 };
 
 use rayon::prelude::*;
-use serde_json::Value;
 
-use super::Report;
+use super::{Report, parse::parse};
 use crate::input::{self, MAX_DOCUMENT_BYTES};
 
 /// Lines are parsed side by side, this many bytes at a time.
 const BATCH_BYTES: usize = 4 << 20;
 
 /// Each report, or a sentence that names a broken one.
-type Batch = Vec<Result<Report, String>>;
+pub(super) type Batch = Vec<Result<Report, String>>;
 
 /// Reads a file, every visible file under a directory, or `-`. `take` gets the reports in order, a batch at a time.
 /// The only errors are a path that does not exist, and those of `take`.
@@ -49,19 +48,20 @@ pub fn read_stream(
         let mut lines = Vec::new();
         let more = fill(&mut reader, &mut number, &mut lines);
         let is_first = std::mem::take(&mut is_first) && more.is_ok() && !lines.is_empty();
-        if is_first
-            && !lines.iter().any(|(_, line)| line.trim_ascii_start().starts_with(b"{") || line.starts_with(b"["))
-        {
-            return take(vec![Err(format!("{name}: it is not JSON"))]);
+        let opens = |(_, line): &(usize, Vec<u8>)| line.trim_ascii_start().starts_with(b"{") || line.starts_with(b"[");
+        if is_first && (lines[0].1.contains(&0) || !lines.iter().any(opens)) {
+            return take(vec![Err(format!(
+                "{name}: it is not JSON, plain or under gzip or zstd; unpack an archive first"
+            ))]);
         }
         if is_first && is_one_document(&lines) {
             let start = lines.into_iter().map(|(_, line)| line).collect::<Vec<_>>().concat();
             return take(match input::whole(start.as_slice().chain(reader)) {
-                Ok(document) => parse(&document, &|| name.to_owned()),
+                Ok(document) => parse(&document, name, 1),
                 Err(error) => vec![Err(format!("{name}: {error}"))],
             });
         }
-        let parsed = lines.par_iter().flat_map_iter(|(number, line)| parse(line, &|| format!("{name}, line {number}")));
+        let parsed = lines.par_iter().flat_map_iter(|(number, line)| parse(line, name, *number));
         take(parsed.collect())?;
         match more {
             Ok(true) => {}
@@ -98,26 +98,4 @@ fn is_one_document(lines: &[(usize, Vec<u8>)]) -> bool {
         ([b'{', ..], [second, ..]) => *second != b'{',
         _ => false,
     }
-}
-
-fn parse(json: &[u8], place: &dyn Fn() -> String) -> Batch {
-    let mut batch = Vec::new();
-    let mut text = String::from_utf8_lossy(json);
-    // Python writes these for a number that is missing, though JSON has no such words.
-    if text.contains("NaN") || text.contains("Infinity") {
-        let words = [": NaN", ":NaN", ": Infinity", ":Infinity", ": -Infinity", ":-Infinity"];
-        text = words.iter().fold(text.into_owned(), |text, word| text.replace(word, ":null")).into();
-    }
-    for value in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
-        match &value {
-            Err(error) => batch.push(Err(format!("{}: not JSON: {error}", place()))),
-            Ok(value) => match value.as_array().or(value["data"].as_array()) {
-                None => batch.push(Report::from_json(value).map_err(|problem| format!("{}: {problem}", place()))),
-                Some(list) => batch.extend(list.iter().zip(1..).map(|(item, number)| {
-                    Report::from_json(item).map_err(|problem| format!("{}, item {number}: {problem}", place()))
-                })),
-            },
-        }
-    }
-    batch
 }

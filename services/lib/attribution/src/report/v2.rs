@@ -28,6 +28,7 @@ pub(super) fn read(reply: &Value) -> Report {
         file_type: text(&reply["type"]),
         magic: text(&more["magic"]),
         first_seen: moment(&reply["first_seen"]),
+        analysed: moment(&reply["scan_date"]),
         detections: whole(&reply["positives"]).zip(whole(&reply["total"])).and_then(|(a, b)| Detections::new(a, b)),
         import_hash: text(&more["pe-imphash"]),
         compiled: moment(&more["pe-timestamp"]),

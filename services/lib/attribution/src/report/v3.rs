@@ -42,6 +42,7 @@ pub(super) fn read(attributes: &Value) -> Report {
         file_type: text(&attributes["type_description"]),
         magic: text(&attributes["magic"]),
         first_seen: moment(&attributes["first_submission_date"]),
+        analysed: moment(&attributes["last_analysis_date"]),
         detections: Detections::new(verdicts[0], verdicts.iter().sum()),
         families: voted("popular_threat_name"),
         categories: voted("popular_threat_category"),

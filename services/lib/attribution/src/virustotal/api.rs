@@ -63,7 +63,7 @@ impl Api {
                         let [code, message] =
                             ["code", "message"].map(|key| body["error"][key].as_str().unwrap_or_default());
                         let detail = format!("{} {code:.60} {message:.200}", reply.status).replace(&self.key, "KEY");
-                        let detail = detail.replace(char::is_control, " ").trim_end().to_owned();
+                        let detail = spoor_types::printable(&detail).trim_end().to_owned();
                         let asked = |otherwise| reply.retry_after().unwrap_or(otherwise);
                         match (reply.status, code) {
                             (200, _) if body.get("data").is_some() => return Ok(Some(body)),

@@ -1,13 +1,14 @@
 //! Real reports and catalogues, from the directory that `SPOOR_CORPUS` names.
 
 use std::{
+    collections::BTreeSet,
     io::Write,
     path::{Path, PathBuf},
 };
 
 use spoor_attribution::{
     Catalogue, CatalogueLoader, Labels, Recipe, Report,
-    evaluate::{Evaluation, Learner, Sample, Split, shuffle_groups},
+    evaluate::{Evaluation, Figures, Learner, Sample, Split, shuffle_groups},
     report::read_path,
 };
 
@@ -48,22 +49,41 @@ fn virustotals_own_replies_are_read_or_named() {
     assert_eq!(loader.finish().actor("fancy bear").unwrap().name, "APT28");
 }
 
-#[test]
-fn the_newest_samples_are_attributed_and_shuffled_labels_are_not() {
-    let Some(root) = corpus() else { return };
+fn samples(root: &Path) -> Vec<Sample> {
     let labels = Labels::read(&root.join("malware/labels.csv")).unwrap();
-    let sample = |report: Report| Sample { label: labels.of(&report).unwrap().clone(), report };
-    let mut samples: Vec<Sample> =
-        reports(&root.join("malware/reports.jsonl.zst")).into_iter().map(|r| sample(r.unwrap())).collect();
-    let figures = |samples: &[Sample]| {
-        let evaluation = Evaluation { samples, recipe: Recipe::new(&Catalogue::default()), with_baselines: false }
-            .run(Split::Date, None);
-        evaluation.unwrap().into_iter().find(|row| row.learner == Learner::GraphAttention).unwrap().figures
-    };
-    let real = figures(&samples);
-    assert!(real.accuracy > 0.66 && real.precision > Some(0.9) && real.named > 0.3, "{real:?}");
+    let sample = |report: Report| Sample { label: labels.of(&report).unwrap().unwrap().clone(), report };
+    reports(&root.join("malware/reports.jsonl.zst")).into_iter().map(|report| sample(report.unwrap())).collect()
+}
+
+fn figures(samples: &[Sample], split: Split) -> Figures {
+    let rows =
+        Evaluation { samples, recipe: Recipe::new(&Catalogue::default()), with_baselines: false }.run(split, None);
+    rows.unwrap().into_iter().find(|row| row.learner == Learner::GraphAttention).unwrap().figures
+}
+
+#[test]
+fn held_out_samples_are_attributed_and_shuffled_labels_are_not() {
+    let Some(mut samples) = corpus().as_deref().map(samples) else { return };
+    let [folds, date, unknown] = [Split::Folds, Split::Date, Split::Unknown].map(|split| figures(&samples, split));
+    assert!(folds.accuracy > 0.76 && date.accuracy > 0.66, "{folds:?} {date:?}");
+    assert!(unknown.precision > Some(0.9) && unknown.named > 0.3, "{unknown:?}");
     // The largest group has 7% of the samples.
     shuffle_groups(&mut samples, 1);
-    let shuffled = figures(&samples);
+    let shuffled = figures(&samples, Split::Date);
     assert!(shuffled.accuracy < 0.08 && shuffled.named == 0.0, "{shuffled:?}");
+}
+
+#[test]
+fn a_model_of_two_or_three_groups_seldom_names_them_for_other_groups_samples() {
+    let Some(samples) = corpus().as_deref().map(samples) else { return };
+    let groups = Vec::from_iter(BTreeSet::from_iter(samples.iter().map(|sample| &sample.label.group)));
+    let (mut named, mut strangers) = (0, 0);
+    for few in groups.chunks(2).take(4).chain(groups.rchunks(3).take(4)) {
+        let (own, others): (Vec<_>, Vec<_>) = samples.iter().partition(|sample| few.contains(&&sample.label.group));
+        let labelled = own.iter().map(|sample| (sample.report.clone(), sample.label.group.clone())).collect();
+        let model = Recipe::new(&Catalogue::default()).train(labelled, Vec::new()).unwrap().model;
+        named += others.iter().filter(|sample| model.attribute(&sample.report, 0.5).group.is_some()).count();
+        strangers += others.len();
+    }
+    assert!(100 * named < 3 * strangers, "{named} of {strangers}");
 }

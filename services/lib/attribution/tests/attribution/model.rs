@@ -1,6 +1,7 @@
 use serde_json::json;
 use spoor_attribution::{
-    Balance, Catalogue, Model, ModelError, Omission, Recipe, Report, TrainingError, simulate::Simulator,
+    Balance, Catalogue, Model, ModelError, Omission, Recipe, Report, TrainingError, report::Detections,
+    simulate::Simulator,
 };
 use spoor_types::malware::{Platform, Priority};
 
@@ -55,6 +56,13 @@ fn risk_rises_with_detections_and_exploits_and_reach_raises_the_priority() {
     let priorities =
         [(&wide, 0.5), (&narrow, 0.5), (&wide, 1.0)].map(|(report, bar)| MODEL.attribute(report, bar).priority);
     assert_eq!(priorities, [Priority::Urgent, Priority::High, Priority::Low]);
+}
+
+#[test]
+fn a_file_that_the_user_labelled_is_dangerous_though_no_engine_detects_it() {
+    let known = Report { detections: Some(Detections { malicious: 0, engines: 70 }), ..MODEL.samples()[0].clone() };
+    assert!(MODEL.attribute(&known, 0.5).is_dangerous());
+    assert!(!MODEL.attribute(&Report { sha256: "ab".repeat(32), ..known }, 0.5).is_dangerous());
 }
 
 #[test]

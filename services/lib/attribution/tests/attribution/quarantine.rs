@@ -69,6 +69,17 @@ fn a_scan_hashes_plain_files_and_nothing_behind_a_link_or_in_the_vault() {
 }
 
 #[test]
+fn a_scan_leaves_another_vault_alone_unless_others_can_write_to_it() {
+    let mut scene = Scene::new();
+    let (files, file) = (scene.root.join("files"), scene.file("a"));
+    scene.take(&file).unwrap();
+    let found = scan(&files, &scene.root.join("elsewhere")).unwrap();
+    assert_eq!((found.files.len(), found.other_vaults), (0, vec![files.join("vault")]));
+    fs::set_permissions(files.join("vault"), Permissions::from_mode(0o777)).unwrap();
+    assert_eq!(scan(&files, &scene.root.join("elsewhere")).unwrap().files.len(), 2);
+}
+
+#[test]
 fn a_file_is_locked_away_and_comes_back_as_it_was() {
     let mut scene = Scene::new();
     let files = [scene.file(OsStr::from_bytes(b"odd \xff\n")), scene.file("inner/twin")];

@@ -1,7 +1,7 @@
 use rand::{Rng, SeedableRng, seq::IndexedRandom};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::{Value, json};
-use spoor_attribution::{Report, report::Detections};
+use spoor_attribution::{Report, Shelf, report::Detections};
 use spoor_types::malware::Platform;
 
 use crate::fixtures::{MODEL, read, report, simulator};
@@ -72,6 +72,13 @@ fn every_way_of_saving_reports_gives_the_same_ones() {
         each(&|value| format!("{}\n", value["data"])).into_bytes(),
         each(&|value| value["data"]["attributes"].to_string()).into_bytes(),
         json!(values).to_string().into_bytes(),
+        values
+            .iter()
+            .zip(1..)
+            .map(|(value, key)| (format!("{key:032}"), value.clone()))
+            .collect::<Value>()
+            .to_string()
+            .into_bytes(),
         format!("[\n{}\n]", lines.trim().replace('\n', ",\n")).into_bytes(),
         format!("{:#}", json!({ "data": values.iter().map(|value| &value["data"]).collect::<Vec<_>>() })).into_bytes(),
     ];
@@ -100,6 +107,49 @@ fn a_broken_report_is_named_and_the_rest_are_read() {
         let problem = all[2].clone().unwrap_err();
         assert!(problem.starts_with("file, line 3: ") && problem.contains(complaint), "{problem}");
     }
+}
+
+#[test]
+fn a_broken_report_in_a_document_costs_no_other() {
+    let good = simulator().implant(0);
+    let (line, indented) = (good.to_string(), format!("{good:#}"));
+    let list = format!("{:#}", json!([good, good, good]));
+    let cases = [
+        (format!("[INFO] fetching\n{line}\n{line}"), "-++", "line 1"),
+        (format!("{}\nQuota exceeded\n{line}\n{line}", &line[..90]), "-++", "line 1"),
+        (format!("{indented}\n{}\n{indented}", &indented[..200]), "+-+", "not JSON"),
+        (format!("[{line},{line},{}", &line[..90]), "++-", "item 3: not JSON"),
+        (format!("[{line},{{broken}},{line}]"), "+-", "nothing after it can be read"),
+        (format!("[{line},{line},"), "++-", "cut short"),
+        (list.replacen("\"type\"", "type", 1), "-++", "item 1: not JSON"),
+        ("PK\x03\x04\0\0\n{".to_owned(), "-", "unpack an archive"),
+    ];
+    for (text, outcomes, complaint) in cases {
+        let all = read(text.as_bytes());
+        assert_eq!(
+            all.iter().map(|each| if each.is_ok() { '+' } else { '-' }).collect::<String>(),
+            outcomes,
+            "{complaint}"
+        );
+        let problem = all.into_iter().find_map(Result::err).unwrap();
+        assert!(problem.contains(complaint), "{problem}");
+    }
+}
+
+#[test]
+fn the_newest_report_on_a_file_is_the_one_found_in_any_order() {
+    let [old, new] = [1_400_000_000, 1_700_000_000].map(|date| report(&v3(json!({ "last_analysis_date": date }))));
+    for order in [[&old, &new], [&new, &old]] {
+        let mut shelf = Shelf::default();
+        shelf.extend(order);
+        assert_eq!(shelf.get(&new.sha256).as_ref(), Some(&new));
+    }
+}
+
+#[test]
+fn the_name_of_a_heuristic_is_no_family() {
+    let report = Report { families: ["razy", "trojan", "lumox"].map(String::from).into(), ..Report::default() };
+    assert_eq!(report.family().unwrap(), "lumox");
 }
 
 #[test]
