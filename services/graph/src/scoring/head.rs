@@ -40,6 +40,7 @@ pub(super) fn likeness(a: &[f32], b: &[f32]) -> f32 {
 /// Tells the edges of confirmed intrusions of one kind from the tenant's ordinary ones.
 #[derive(Serialize, Deserialize)]
 struct Recogniser {
+    confirmed: Vec<Vec<f32>>,
     weights: Vec<f32>,
     threshold: f32,
 }
@@ -131,7 +132,7 @@ impl Head {
     }
 
     pub fn recognises(&self, edge: &[f32]) -> bool {
-        self.recognisers.iter().any(|recogniser| dot(&recogniser.weights, edge) > recogniser.threshold)
+        self.recognisers.iter().any(|recogniser| recogniser.recognises(edge))
     }
 }
 
@@ -140,6 +141,11 @@ fn dot(a: &[f32], b: &[f32]) -> f32 {
 }
 
 impl Recogniser {
+    /// The retained edges are too few to bound the plane on every side, so it counts only near a confirmed edge.
+    fn recognises(&self, edge: &[f32]) -> bool {
+        dot(&self.weights, edge) > self.threshold && self.confirmed.iter().any(|other| likeness(edge, other) > 0.5)
+    }
+
     /// Ridge logistic regression with the classes balanced. `None` if it cannot keep most of the confirmed edges above
     /// every retained one.
     fn fit(confirmed: &[&[f32]], retained: &[&[f32]]) -> Option<Self> {
@@ -171,6 +177,11 @@ impl Recogniser {
         let mut margins: Vec<f32> = confirmed.iter().map(|edge| dot(&weights, edge)).collect();
         margins.sort_by(f32::total_cmp);
         let typical = margins[margins.len() / 2];
-        (typical > ordinary + 1.0).then_some(Self { weights, threshold: ordinary + 0.75 * (typical - ordinary) })
+        let threshold = ordinary + 0.75 * (typical - ordinary);
+        (typical > ordinary + 1.0).then_some(Self {
+            confirmed: confirmed.iter().map(|edge| edge.to_vec()).collect(),
+            weights,
+            threshold,
+        })
     }
 }

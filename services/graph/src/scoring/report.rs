@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use spoor_model::{Family, Operating, sigmoid};
+use spoor_model::{Family, Operating, features::EdgeFeature, sigmoid};
 use spoor_types::{
     Behaviour, Finding, FindingKind, Host, RaisedBy, Sensitivity,
     inference::{InferenceError, Scored},
@@ -165,7 +165,11 @@ impl Scorer {
                 attention: scored.attention[edge],
                 raised_by: RaisedBy::Model,
             };
-            if accused.margin < threshold && dismissal < 1.0 && self.head.recognises(features) {
+            // An intruder's hop looks like an administrator's, and only its path tells them apart. So a likeness may
+            // tip one that the model nearly accused, and no other.
+            let is_hop = features[EdgeFeature::IsHop as usize] > 0.5;
+            let least = if is_hop { threshold - REVIEW_MARGIN } else { f32::MIN };
+            if (least..threshold).contains(&accused.margin) && dismissal < 1.0 && self.head.recognises(features) {
                 return Accused { margin: threshold, raised_by: RaisedBy::TunedModel, ..accused };
             }
             accused

@@ -1,5 +1,6 @@
 use spoor_correlation::Subject;
-use spoor_types::{Judgement, RaisedBy};
+use spoor_simulator::{Export, Scenario};
+use spoor_types::{Flow, Judgement, RaisedBy, Stage};
 
 use crate::tenant::{ENGINE, Office, Tenant, connection, named};
 
@@ -65,6 +66,23 @@ fn confirming_a_behaviour_that_training_never_saw_finds_its_next_instance() {
     assert_eq!(found.evidence[0].raised_by, RaisedBy::TunedModel);
     assert_eq!(untaught, None);
     assert!(named(&alerts).iter().all(|host| hosts[..3].contains(host)), "{alerts:?}");
+}
+
+#[test]
+fn confirming_an_intrusion_accuses_no_host_that_only_hops_or_checks_in_as_well() {
+    for seed in [3, 4] {
+        let simulation = Scenario::LongIntrusion { workstations: 120, days: 8.0, export: Export::Log }.run(seed);
+        let flows: Vec<Flow> = simulation.flows().collect();
+        let (early, late) = flows.split_at(flows.len() / 2);
+        let mut tenant = Tenant::new();
+        let intrusion = tenant.observe(early).into_iter().max_by_key(|alert| alert.hosts.len()).unwrap();
+        assert!(intrusion.stages.contains(&Stage::LateralMovement));
+        let untaught = named(&tenant.fork().observe(late));
+        tenant.judge(&intrusion.id, Some(Judgement::TruePositive));
+        let mut accused = named(&tenant.fork().observe(late));
+        accused.retain(|host| !untaught.contains(host) && !simulation.truth.campaigns[0].victims.contains_key(host));
+        assert_eq!(accused, [].into(), "seed {seed}");
+    }
 }
 
 #[test]
