@@ -79,15 +79,16 @@ class FullDisks(Rig):
         udp = f"127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
         options = ["--state=state", f"--udp={udp}", "--api=127.0.0.1:0", "--trust-timestamps", "--checkpoint-seconds=1"]
         run = self.own(Service(self.directory, "run", "run", *options))
+        first = (disk / "latest.checkpoint").read_bytes()
         with self.full(disk):
             spoor("replay", f"--to={udp}", "--rate=20000", flows)
             eventually("it says so", lambda: "cannot store findings" in run.log())
-            self.assertFalse((disk / "latest.checkpoint").exists())
+            self.assertEqual((disk / "latest.checkpoint").read_bytes(), first)
         flows.write_text("\n".join(rows[:2]))
 
         def saved() -> bool:
             spoor("replay", f"--to={udp}", flows)
-            return (disk / "latest.checkpoint").exists()
+            return (disk / "latest.checkpoint").read_bytes() != first
 
         eventually("it saves again", saved)
         run.kill()
@@ -142,7 +143,7 @@ class Checkpoints(Rig):
         self.site.send(1)
         self.expect_an_undisturbed_outcome()
 
-    def test_a_graph_that_outlives_inference_and_its_streams_saves_all_that_it_took(self) -> None:
+    def test_a_graph_that_outlives_inference_and_nats_saves_all_that_it_took(self) -> None:
         """As when its tenant is deleted, and another adopts the volume."""
         self.checkpoint_at(0.1)
         self.services["inference"].stop()

@@ -123,11 +123,15 @@ impl Printer {
         for campaign in campaigns.iter().filter(|_| self.format.is_none()) {
             writeln!(io::stdout(), "{}", spoor_correlation::as_text(campaign))?;
         }
-        pipeline.commit()?;
-
         let status = pipeline.status();
+        // Such a run is not saved, or the same files would be skipped when they come again with the right ranges.
+        let saw_nothing = status.hosts == 0 && status.flows > 0;
+        if !saw_nothing {
+            pipeline.commit()?;
+        }
+
         eprintln!("spoor: flows: {}, internal hosts: {}, campaigns: {}", status.flows, status.hosts, campaigns.len());
-        if status.hosts == 0 && status.flows > 0 {
+        if saw_nothing {
             eprintln!("spoor: warning: no flow involves an internal host; name your ranges with --internal");
         } else if status.phase == Phase::Learning {
             let percent = 100.0 * status.learning_progress;
@@ -137,6 +141,14 @@ impl Printer {
         }
         for (reason, count) in status.dropped.iter().filter(|(reason, _)| reason.ends_with("_limit")) {
             eprintln!("spoor: warning: {count} conversations were left out at the {}", reason.replace('_', " "));
+        }
+        if let strays @ [first, ..] = pipeline.strays() {
+            eprintln!(
+                "spoor: warning: {} flows from {} on are dated over a day after the rest. They wait in the state \
+                 directory for others of their time",
+                strays.len(),
+                first.end().whole_seconds()
+            );
         }
         if let Some((count, settled)) = pipeline.skipped() {
             eprintln!(

@@ -42,10 +42,16 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if reader_left(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("spoor: {error:#}");
+            eprintln!("spoor: {}", with_causes(&error));
             ExitCode::FAILURE
         }
     }
+}
+
+/// Many errors quote their cause already.
+fn with_causes(error: &anyhow::Error) -> String {
+    let add = |told: String, cause: String| if told.ends_with(&cause) { told } else { format!("{told}: {cause}") };
+    error.chain().map(ToString::to_string).reduce(add).unwrap_or_default()
 }
 
 /// `spoor flows FILE | head` is not a failure.

@@ -3,12 +3,15 @@
 
 use std::{
     fs::{self, File},
+    net::IpAddr,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
 
+use serde_json::json;
 use spoor_ingest::{files::Files, logs::CsvWriter};
-use spoor_types::{Flow, Time};
+use spoor_types::{Alert, Flow, Time};
 use tempfile::TempDir;
 
 const DAY: i64 = 86_400 * Time::MICROS_PER_SECOND;
@@ -109,6 +112,54 @@ fn daily_files_equal_one_run_however_they_are_cut_and_however_often_they_are_rea
 }
 
 #[test]
+fn a_few_misdated_flows_change_no_later_run() {
+    let (directory, flows) = Directory::simulated("");
+    let (expected, days) = (directory.run("detect --output json all.csv").0, directory.cut(&flows, |flow| flow.start));
+    let strays = ["2026-06-06T00", "2026-06-06T02", "2099-01-01T00"];
+    let strays = strays.map(|hour| format!("{hour}:00:00Z,1,tcp,10.0.0.1,5000,10.0.0.2,443,100,100,2,2,\n")).concat();
+    fs::write(directory.path(&days[0]), fs::read_to_string(directory.path(&days[0])).unwrap() + &strays).unwrap();
+    let runs = days.iter().map(|day| directory.run(&format!("detect --output json --state state {day}")));
+    let (alerts, errors): (String, Vec<String>) = runs.unzip();
+    assert_eq!(alerts, expected);
+    assert!(errors.iter().all(|errors| errors.contains("3 flows from 2026-06-06T00:00:01Z on")), "{errors:?}");
+}
+
+#[test]
+fn a_run_with_the_wrong_ranges_does_not_count_and_the_right_ones_are_remembered() {
+    let (directory, flows) = Directory::simulated("");
+    let public = |address| match address {
+        IpAddr::V4(v4) if v4.octets()[0] == 10 => IpAddr::V4((v4.to_bits() + (1 << 24)).into()),
+        other => other,
+    };
+    let moved = |flow: &Flow| Flow { src_ip: public(flow.src_ip), dst_ip: public(flow.dst_ip), ..*flow };
+    let days = directory.cut(&flows.iter().map(moved).collect::<Vec<_>>(), |flow| flow.start);
+    let expected = directory.run(&format!("detect --output json --internal 11.0.0.0/8 {}", days.join(" "))).0;
+    let (first, rest) = (days[..2].join(" "), days[2..].join(" "));
+    assert!(directory.run(&format!("detect --state state {first}")).1.contains("name your ranges"));
+    let mut alerts = directory.run(&format!("detect --output json --state state --internal 11.0.0.0/8 {first}")).0;
+    alerts += &directory.run(&format!("detect --output json --state state {rest}")).0;
+    assert!(!expected.is_empty() && alerts == expected, "{alerts}");
+    assert_eq!(directory.path("state").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}
+
+#[test]
+fn a_lease_waits_for_the_flows_of_its_time() {
+    let (directory, flows) = Directory::simulated("");
+    let first: Alert =
+        serde_json::from_str(directory.run("detect --output json all.csv").0.lines().next().unwrap()).unwrap();
+    let lease = |time, host| json!({ "type": "lease", "time": time, "host": host, "machine": "laptop" }).to_string();
+    let later = first.time.plus_seconds(86_400);
+    let leases = [lease(flows[0].start, first.hosts[0]), lease(later, [10, 200, 0, 99].into())];
+    fs::write(directory.path("leases.json"), leases.join("\n")).unwrap();
+    let expected = directory.run("detect --output json --events leases.json all.csv").0;
+    assert!(expected.contains("10.200.0.99"));
+    let days = directory.cut(&flows, |flow| flow.start);
+    let mut alerts = directory.run(&format!("detect --output json --state state --events leases.json {}", days[0])).0;
+    alerts.extend(days[1..].iter().map(|day| directory.run(&format!("detect --output json --state state {day}")).0));
+    assert_eq!(alerts, expected);
+}
+
+#[test]
 fn a_compressed_copy_in_the_same_run_counts_once() {
     let (directory, _) = Directory::simulated("");
     assert!(Command::new("gzip").arg("--keep").arg(directory.path("all.csv")).status().unwrap().success());
@@ -122,6 +173,12 @@ fn a_run_that_is_cut_short_or_loses_its_checkpoint_can_be_made_again() {
     // It ends between storing its first alert and printing it.
     let mut full = directory.command("detect --output json --state unheard all.csv");
     assert!(!full.stdout(File::create("/dev/full").unwrap()).output().unwrap().status.success());
+    let unread = std::io::pipe().unwrap().1;
+    let closed = full.stdout(unread).output().unwrap();
+    assert!(
+        !closed.status.success() && String::from_utf8_lossy(&closed.stderr).contains("was not saved"),
+        "{closed:?}"
+    );
     assert_eq!(directory.run("detect --output json --state unheard all.csv").0, expected);
 
     let days = directory.cut(&flows, |flow| flow.start);
@@ -154,8 +211,10 @@ fn a_restored_backup_carries_on_and_a_damaged_one_changes_nothing() {
     directory.restore("--state second --replace", &backup).unwrap();
     assert_eq!(carry_on("second"), expected);
 
-    fs::write(directory.path("second/campaigns.sqlite"), [7; 9000]).unwrap();
-    assert!(directory.refusal("detect --state second all.csv").contains("is damaged; run `spoor restore`"));
+    for damaged in [&[7; 9000][..], &[]] {
+        fs::write(directory.path("second/campaigns.sqlite"), damaged).unwrap();
+        assert!(directory.refusal("detect --state second all.csv").contains("is damaged; run `spoor restore`"));
+    }
     directory.restore("--state second --replace", &backup).unwrap();
     assert_eq!(carry_on("second"), expected);
     assert!(directory.refusal("backup --state .").contains("holds no state"));

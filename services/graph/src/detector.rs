@@ -8,6 +8,7 @@ use std::{
     net::IpAddr,
 };
 
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use spoor_model::ModelCard;
 use spoor_types::{
@@ -168,6 +169,10 @@ impl Detector {
         let mut state: State = checkpoint::read(&mut &checkpoint[..])?;
         state.apply_verdict(verdict);
         Ok((checkpoint::encode(&state), !state.scorer.refused_verdicts().contains(&verdict.id)))
+    }
+
+    pub fn internal_mut(&mut self) -> &mut Vec<IpNet> {
+        &mut self.settings.internal
     }
 
     pub fn last_flow_end(&self) -> Option<Time> {

@@ -60,6 +60,10 @@ impl Graph {
         drop(detector);
         state.checkpoints.commit()
     }
+
+    fn try_to_save(&self) {
+        self.save().unwrap_or_else(|error| tracing::error!(%error, "cannot save a checkpoint"));
+    }
 }
 
 impl Upstream for Graph {
@@ -96,6 +100,8 @@ impl Live {
         let Pipeline { engine, detector, correlator, state, .. } = pipeline;
         let (detector, state) = (Mutex::new(detector), state.map(Mutex::new));
         let graph = Arc::new(Graph { detector, state, unstored: Mutex::default(), collector });
+        // From the start, so that a backup always has both halves of the state.
+        graph.try_to_save();
         Ok(Self {
             desk: Desk::start(correlator, graph.clone(), options)?,
             engine,
@@ -130,7 +136,7 @@ impl Live {
         drop((unstored, detector));
         if self.saved.elapsed() >= interval {
             self.saved = Instant::now();
-            self.graph.save().unwrap_or_else(|error| tracing::error!(%error, "cannot save a checkpoint"));
+            self.graph.try_to_save();
         }
         Ok(())
     }

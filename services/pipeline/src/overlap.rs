@@ -10,6 +10,10 @@ use spoor_types::{Flow, Time};
 /// Sensors write a flow when it has been idle for up to an hour.
 const LATENESS_SECONDS: i64 = 75 * 60;
 const MAX_HELD: usize = 2_000_000;
+/// A few flows that come this long after all the rest are more likely misdated than the start of what follows.
+const GAP_SECONDS: i64 = 86_400;
+/// A few is up to a hundredth of the run's flows before them, and up to this many.
+const MAX_STRAYS: usize = 1000;
 
 #[derive(Default)]
 pub(crate) struct Overlap {
@@ -22,6 +26,11 @@ pub(crate) struct Overlap {
     /// A flow that is dated after this must not carry the checkpoint past the files that are still to come.
     now: Time,
     skipped: u64,
+    /// The flows after a gap, while they are few. They wait for others of their time, and settle nothing.
+    strays: Vec<Flow>,
+    /// How many of the run's own flows have come, and how many of those are strays.
+    given: usize,
+    given_strays: usize,
 }
 
 impl Overlap {
@@ -32,6 +41,7 @@ impl Overlap {
     /// Takes flows in event order, and gives back those that no later file can precede.
     pub fn push(&mut self, flows: &[Flow]) -> Vec<Flow> {
         for flow in flows {
+            self.given += 1;
             if Some(flow.end()) <= self.settled {
                 self.skipped += 1;
                 continue;
@@ -42,6 +52,13 @@ impl Overlap {
             // The same record, from a file that is read again, counts once.
             self.earlier.pop_front_if(|earlier| earlier == flow);
             self.hold(*flow);
+            if !self.strays.is_empty() {
+                self.given_strays += 1;
+                if self.given_strays > MAX_STRAYS.min((self.given - self.given_strays) / 100) {
+                    self.given_strays = 0;
+                    std::mem::take(&mut self.strays).into_iter().for_each(|flow| self.accept(flow));
+                }
+            }
         }
         self.release()
     }
@@ -52,12 +69,23 @@ impl Overlap {
         (self.release(), std::mem::take(&mut self.held).into())
     }
 
+    /// After [`Self::finish`], the flows that are neither settled nor to be scored yet.
+    pub fn strays(&self) -> &[Flow] {
+        &self.strays
+    }
+
     /// How many flows ended no later than the checkpoint, and when that is.
     pub fn skipped(&self) -> Option<(u64, Time)> {
         self.settled.filter(|_| self.skipped > 0).map(|settled| (self.skipped, settled))
     }
 
     fn hold(&mut self, flow: Flow) {
+        let last = self.held.back().map(Flow::end).or(self.settled);
+        let is_stray = last.is_some_and(|last| flow.end() > last.plus_seconds(GAP_SECONDS));
+        if is_stray { self.strays.push(flow) } else { self.accept(flow) }
+    }
+
+    fn accept(&mut self, flow: Flow) {
         self.last_start = self.last_start.max(Some(flow.start).filter(|start| *start <= self.now));
         self.held.push_back(flow);
     }
@@ -73,9 +101,28 @@ impl Overlap {
 mod tests {
     use super::*;
 
+    fn hour(hour: i64) -> Flow {
+        Flow { start: Time(0).plus_seconds(3600 * hour), ..Flow::EMPTY }
+    }
+
+    #[test]
+    fn a_few_flows_after_a_gap_wait_until_others_of_their_time_come() {
+        let mut first = Overlap::new(None, Vec::new(), hour(9999).start);
+        assert_eq!(first.push(&[[hour(1); 300].as_slice(), &[hour(900), hour(905)]].concat()), []);
+        assert_eq!((first.finish().1.len(), first.strays()), (300, &[hour(900), hour(905)][..]));
+
+        let mut second = Overlap::new(None, [1, 900, 905].map(hour).into(), hour(9999).start);
+        assert_eq!(
+            (second.push(&[hour(5)]), second.finish().1, second.strays().len()),
+            (vec![hour(1)], vec![hour(5)], 2)
+        );
+        let mut third = Overlap::new(None, [5, 900, 905].map(hour).into(), hour(9999).start);
+        assert_eq!((third.push(&[hour(901)]), third.finish().1), (vec![hour(5)], vec![hour(905)]));
+        assert_eq!(third.strays(), []);
+    }
+
     #[test]
     fn flows_dated_in_the_future_settle_nothing() {
-        let hour = |hour: i64| Flow { start: Time(0).plus_seconds(3600 * hour), ..Flow::EMPTY };
         let mut overlap = Overlap::new(None, Vec::new(), hour(100).start);
         assert_eq!(overlap.push(&[1, 5, 6, 900, 999].map(hour)), [hour(1)]);
         assert_eq!(overlap.finish(), (Vec::new(), [5, 6, 900, 999].map(hour).to_vec()));

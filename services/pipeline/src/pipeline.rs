@@ -1,6 +1,7 @@
 use std::{collections::VecDeque, io::Read, path::Path, time::SystemTime};
 
 use anyhow::Result;
+use ipnet::IpNet;
 use spoor_correlation::{Correlator, Event, Hunter};
 use spoor_graph::{Detector, store::Bookmark};
 use spoor_inference::Engine;
@@ -18,6 +19,7 @@ pub struct Pipeline {
     pub(crate) correlator: Correlator,
     pub(crate) state: Option<StateDirectory>,
     overlap: Overlap,
+    saved_ranges: Vec<IpNet>,
     hunter: Hunter,
     hunted: Option<Time>,
     /// These three wait, each in order of time, for the flows to come that far.
@@ -53,12 +55,20 @@ impl Pipeline {
             hunter: Hunter::default(),
             hunted: None,
             names: bookmark.names.into(),
+            events: bookmark.leases.iter().map(|(time, lease)| Event::Lease(*time, lease.clone())).collect(),
             leases: bookmark.leases.into(),
-            events: VecDeque::new(),
+            saved_ranges: bookmark.internal,
             detector,
             correlator,
             state,
         })
+    }
+
+    /// Takes the internal ranges of the last run on files, if there was one, in place of those in the settings.
+    pub fn keep_saved_ranges(&mut self) {
+        if !self.saved_ranges.is_empty() {
+            self.detector.internal_mut().clone_from(&self.saved_ranges);
+        }
     }
 
     /// Says so if the latest checkpoint was damaged.
@@ -117,11 +127,18 @@ impl Pipeline {
         let (settled, flows) = self.overlap.finish();
         let mut alerts = self.detect(&settled)?;
         let (names, leases) = (self.names.clone().into(), self.leases.clone().into());
-        let bookmark = Bookmark { flows, names, leases, ..Bookmark::default() };
         if let Some(state) = &mut self.state {
-            state.checkpoints.stage(&self.detector, &bookmark)?;
+            let (flows, internal) = ([&flows, self.overlap.strays()].concat(), self.detector.internal_mut().clone());
+            state
+                .checkpoints
+                .stage(&self.detector, &Bookmark { flows, names, leases, internal, ..Bookmark::default() })?;
         }
-        alerts.extend(self.detect(&bookmark.flows)?);
+        alerts.extend(self.detect(&flows)?);
+        // Until its time, a machine's flows in the next files still come from its old address.
+        if self.state.is_some() {
+            self.leases.clear();
+            self.events.retain(|event| !matches!(event, Event::Lease(..)));
+        }
         alerts.extend(self.reach(Time(i64::MAX))?);
         let mut findings: Vec<Finding> = Vec::new();
         self.detector.finish(&self.engine, &mut findings)?;
@@ -151,9 +168,16 @@ impl Pipeline {
         self.overlap.skipped()
     }
 
+    /// The flows that wait in the saved state because they are dated long after all the rest.
+    pub fn strays(&self) -> &[Flow] {
+        self.overlap.strays()
+    }
+
     /// Takes what the last run held back, since no more files will come.
     pub(crate) fn catch_up(&mut self) -> Result<()> {
-        let flows = <[_; 2]>::from(self.overlap.finish()).concat();
+        let (mut flows, now) = (<[_; 2]>::from(self.overlap.finish()).concat(), SystemTime::now().into());
+        // Event time could not come back from the future.
+        flows.retain(|flow| flow.end() <= now);
         self.detect(&flows).and_then(|_| self.reach(Time(i64::MAX))).map(drop)
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use spoor_correlation::{Correlator, DATABASE};
+use spoor_correlation::{Correlator, DATABASE, StoreError};
 use spoor_graph::store::Checkpoints;
 
 /// It holds the locks of both services, whose files it shares.
@@ -23,6 +23,10 @@ impl StateDirectory {
     }
 
     pub fn correlator(&self, tenant: &str) -> Result<Correlator> {
-        Correlator::open(&self.database, tenant).with_context(|| self.database.display().to_string())
+        // SQLite takes an empty file for a new database, but a checkpoint is written only once there is one.
+        let was_emptied = self.database.metadata().is_ok_and(|file| file.len() == 0)
+            && self.database.parent().is_some_and(Checkpoints::exist_in);
+        let opened = if was_emptied { Err(StoreError::Damaged) } else { Correlator::open(&self.database, tenant) };
+        opened.with_context(|| self.database.display().to_string())
     }
 }

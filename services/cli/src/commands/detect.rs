@@ -12,7 +12,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One of your own address ranges. May be repeated. [default: the private IPv4 and IPv6 ranges]
+    /// One of your own address ranges. May be repeated. [default: those of the last run with --state, or else the private ones]
     #[arg(long, value_name = "CIDR", value_parser = parse_range, value_delimiter = ',')]
     internal: Vec<IpNet>,
     #[command(flatten)]
@@ -32,8 +32,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    let has_state = args.state.is_some();
+    detect(args).map_err(|error| match has_state && crate::reader_left(&error) {
+        true => anyhow::anyhow!("the output was closed, so this run was not saved; the next one prints its alerts"),
+        false => error,
+    })
+}
+
+fn detect(args: Args) -> anyhow::Result<()> {
     let mut pipeline =
         Pipeline::new(args.model.settings(&args.internal), args.model.engine()?, &args.tenant, args.state.as_deref())?;
+    if args.internal.is_empty() {
+        pipeline.keep_saved_ranges();
+    }
     if let Some(damage) = pipeline.damage() {
         eprintln!("spoor: warning: {damage}. Give the files of the last run again, with these");
     }

@@ -11,6 +11,7 @@ use std::{
 };
 
 use anyhow::Context as _;
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use spoor_runtime::bus::Position;
 use spoor_types::{Finding, Flow, Lease, PeerName, Time};
@@ -35,6 +36,8 @@ pub struct Bookmark {
     pub flows: Vec<Flow>,
     pub names: Vec<PeerName>,
     pub leases: Vec<(Time, Lease)>,
+    /// The address ranges that those files were read with.
+    pub internal: Vec<IpNet>,
 }
 
 /// A finding leaves out empty fields, which only a format with field names can read back.

@@ -8,7 +8,7 @@ mod ticks;
 mod udp;
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, Once, PoisonError},
     time::{Duration, SystemTime},
 };
 
@@ -109,11 +109,18 @@ impl Collector {
             if dropped > 0 {
                 decoder.count_queue_drops(arrival, dropped);
             }
-            if IpfixEncoder::is_end_mark(datagram)
-                && let Some(time) = self.clock.finish()
-            {
-                self.queue.tick(time);
+            if IpfixEncoder::is_end_mark(datagram) {
+                self.end_replay();
             }
+        }
+    }
+
+    fn end_replay(&self) {
+        static WARNING: Once = Once::new();
+        self.clock.finish().into_iter().for_each(|time| self.queue.tick(time));
+        if !self.trusts_timestamps() {
+            let advice = "to detect in old flows, set ingest.trustTimestamps or give `spoor run` --trust-timestamps";
+            WARNING.call_once(|| tracing::warn!(advice, "the flows of a replay were all taken to happen now"));
         }
     }
 
@@ -138,7 +145,7 @@ impl Collector {
             let now = now();
             records.flows.iter_mut().for_each(|flow| flow.start.0 -= flow.end().0.saturating_sub(now.0).max(0));
         }
-        self.clock.observe(&records.flows);
+        self.clock.observe(&mut records.flows);
         // Names go first, to be known when their flows are scored.
         let names = records.names.chunks(NAMES_IN_MESSAGE).map(|names| Payload::Names(names.to_vec()));
         let flows = records.flows.chunks(FlowBatch::MAX_FLOWS).map(|flows| Payload::Flows(flows.iter().collect()));
@@ -164,7 +171,7 @@ impl Collector {
     pub fn restore_templates(&self, saved: &SavedDomain) {
         let mut released = Vec::new();
         lock(&self.decoder).restore(saved, now(), &mut released);
-        self.clock.observe(&released);
+        self.clock.observe(&mut released);
         self.queue.offer(&released);
     }
 

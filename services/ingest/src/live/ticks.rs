@@ -13,6 +13,8 @@ use super::{lock, now};
 pub const QUIET: Duration = Duration::from_secs(30);
 /// Enough for the last half to give up on its partner, and then for its five-minute step to close.
 const RUN_OUT_SECONDS: i64 = 360;
+/// A simulation may run on from today. A date beyond this is a mistake.
+const MOST_SECONDS_AHEAD: i64 = 366 * 86_400;
 
 pub enum EventClock {
     Wall,
@@ -26,11 +28,15 @@ impl EventClock {
         if trust_timestamps { Self::Trusted(Mutex::default()) } else { Self::Wall }
     }
 
+    /// Removes any flow that would take trusted time far into the future, from where it could not come back.
     #[inline]
-    pub fn observe(&self, flows: &[Flow]) {
-        if let Self::Trusted(latest) = self
-            && let Some(end) = flows.iter().map(Flow::end).max()
-        {
+    pub fn observe(&self, flows: &mut Vec<Flow>) {
+        let Self::Trusted(latest) = self else { return };
+        let horizon = now().plus_seconds(MOST_SECONDS_AHEAD);
+        if let count @ 1.. = flows.extract_if(.., |flow| flow.end() > horizon).count() {
+            metrics::counter!("spoor_ingest_future_flows_total").increment(count as u64);
+        }
+        if let Some(end) = flows.iter().map(Flow::end).max() {
             let mut latest = lock(latest);
             *latest = Some((latest.map_or(end, |(earlier, _)| earlier.max(end)), Some(Instant::now())));
         }
@@ -73,7 +79,11 @@ mod tests {
     fn trusted_time_moves_only_after_silence_and_only_once() {
         let clock = EventClock::new(true);
         assert_eq!(clock.tick(), None);
-        clock.observe(&[Flow { start: Time(9), ..Flow::EMPTY }, Flow::EMPTY]);
+        let mut flows = [Time(9), now().plus_seconds(2 * MOST_SECONDS_AHEAD), Time(0)]
+            .map(|start| Flow { start, ..Flow::EMPTY })
+            .to_vec();
+        clock.observe(&mut flows);
+        assert_eq!(flows.len(), 2);
         assert_eq!(clock.tick(), None);
         if let EventClock::Trusted(latest) = &clock {
             *lock(latest).as_mut().unwrap().1.as_mut().unwrap() -= QUIET;
@@ -85,7 +95,7 @@ mod tests {
     #[test]
     fn a_forwarder_ends_only_its_own_replay() {
         let clock = EventClock::new(true);
-        clock.observe(&[Flow::EMPTY]);
+        clock.observe(&mut vec![Flow::EMPTY]);
         assert_eq!(clock.finish_forwarded(), None);
         clock.wait_for_forwarder();
         assert_eq!((clock.tick(), clock.finish_forwarded()), (None, Some(Time(0).plus_seconds(RUN_OUT_SECONDS))));

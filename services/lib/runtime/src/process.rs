@@ -1,8 +1,9 @@
 //! The life of a service's process: its runtime, telemetry, probes and signals.
 
 use std::{
-    fs::{File, TryLockError},
+    fs::{DirBuilder, File, TryLockError},
     net::SocketAddr,
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -63,8 +64,9 @@ pub struct StateOptions {
 
 /// Makes this process the only writer of one service's state, for as long as it keeps the file.
 pub fn lock_state(directory: &Path, service: &str) -> anyhow::Result<File> {
-    let created =
-        std::fs::create_dir_all(directory).and_then(|()| File::create(directory.join(format!("{service}.lock"))));
+    // What is kept there names the tenant's hosts and their peers.
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(directory);
+    let created = made.and_then(|()| File::create(directory.join(format!("{service}.lock"))));
     let lock = created.with_context(|| format!("cannot keep state in {}", directory.display()))?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => {
