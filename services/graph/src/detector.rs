@@ -106,6 +106,7 @@ impl Detector {
         for (index, flow) in flows.iter().enumerate() {
             if index % LOOK_AHEAD == 0 && self.state.graph.is_large() {
                 let next = &flows[index..flows.len().min(index + LOOK_AHEAD)];
+                self.state.joiner.look_ahead(next);
                 self.state
                     .graph
                     .look_ahead(next, |address| self.settings.internal.iter().any(|range| range.contains(address)));
@@ -127,8 +128,9 @@ impl Detector {
                 continue;
             }
             let known = |site, address, proto, port| graph.is_service(site, address, proto, port);
-            if let Some(conversation) = joiner.push(flow, graph.clock.now, &known, drops) {
-                self.record(&conversation, inference, watcher)?;
+            // Borrowed, since a copy would wait until the joiner's writes to its large tables have reached the cache.
+            if let Some(conversation) = &joiner.push(flow, graph.clock.now, &known, drops) {
+                self.record(conversation, inference, watcher)?;
             }
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Turns records into conversations: one client, one server, both directions, counted once.
 
 mod client;
+mod generation;
 mod recent;
 
 use std::{
@@ -61,7 +62,12 @@ pub(crate) struct Joiner {
 }
 
 impl Joiner {
+    pub fn look_ahead(&self, flows: &[Flow]) {
+        self.recent.look_ahead(flows);
+    }
+
     /// Returns the conversation that this record completes, if any.
+    #[inline]
     pub fn push(&mut self, flow: &Flow, now: Millis, known: KnownService, drops: &mut Drops) -> Option<Conversation> {
         let (key, side) = Key::of(flow);
         let connection = self.recent.connection(key, flow, now);
@@ -150,6 +156,7 @@ fn whole_flags(flow: &Flow) -> Option<u8> {
     flow.tcp_flags.filter(|&flags| flow.proto == proto::TCP && flags != 0 && !is_sampled(flow))
 }
 
+#[inline]
 fn converse(
     connection: &mut Connection,
     side: usize,

@@ -2,17 +2,19 @@
 
 use std::{mem, net::IpAddr};
 
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use spoor_types::{Flow, proto, tcp};
 use zerocopy::{FromBytes, Immutable, IntoBytes, TryFromBytes};
 
-use super::{is_sampled, whole_flags};
+use super::{
+    generation::{CAPACITY, Generation},
+    is_sampled, whole_flags,
+};
 use crate::{
     checkpoint::raw::stored_raw,
     clock::{Millis, SECOND, millis},
+    graph::look_ahead::LOOK_AHEAD,
 };
 
 /// A TCP port is not reused this soon, so a record within it belongs to the same connection.
@@ -20,8 +22,8 @@ const TCP_IDLE: Millis = 330 * SECOND;
 /// A record this long may have been cut by an active timeout. The next slice then ends up to an hour later.
 const LONG: Millis = 50 * SECOND;
 const LONG_MEMORY: Millis = 3900 * SECOND;
-/// About a minute of the largest tenant's connections. It leaves each table half empty, and so quick to search.
-const MAX_GENERATION: usize = 240_000;
+/// A smaller index stays in the cache anyway.
+const WORTHWHILE_CONNECTIONS: usize = 20_000;
 
 /// The same for both directions: the addresses, then the site, the protocol and both ports. With IPv6, their digest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
@@ -160,32 +162,6 @@ impl Connection {
     }
 }
 
-/// Most connections are new, and this map appends them, which is kinder to the processor's caches than scattering them.
-#[derive(Default)]
-struct Generation(IndexMap<Key, Connection, RandomState>);
-
-impl Generation {
-    /// Near the limit it takes just the room that it can use, where doubling would take twice that.
-    #[inline]
-    fn make_room(&mut self) {
-        if self.0.len() >= MAX_GENERATION / 4 && self.0.capacity() < MAX_GENERATION {
-            self.0.reserve_exact(MAX_GENERATION - self.0.len());
-        }
-    }
-}
-
-impl Serialize for Generation {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(&self.0)
-    }
-}
-
-impl<'de> Deserialize<'de> for Generation {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Vec::deserialize(deserializer)?.into_iter().collect()))
-    }
-}
-
 /// Three generations, so that forgetting costs nothing per record.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Recent {
@@ -196,25 +172,36 @@ pub(super) struct Recent {
 }
 
 impl Recent {
+    /// Brings the places of these flows' connections into the processor's cache, as [`crate::graph::look_ahead`] does.
+    pub fn look_ahead(&self, flows: &[Flow]) {
+        if self.current.len() + self.previous.len() < WORTHWHILE_CONNECTIONS {
+            return;
+        }
+        // A digest costs more than the wait that it would save.
+        let mut keys = [None; LOOK_AHEAD];
+        flows.iter().zip(&mut keys).for_each(|(flow, key)| *key = flow.src_ip.is_ipv4().then(|| Key::of(flow).0));
+        for generation in [&self.current, &self.previous, &self.long] {
+            keys.iter().flatten().for_each(|key| generation.glance(key));
+        }
+    }
+
     pub fn connection(&mut self, key: Key, flow: &Flow, now: Millis) -> &mut Connection {
-        if now.abs_diff(self.rotated) >= TCP_IDLE.unsigned_abs() || self.current.0.len() >= MAX_GENERATION {
+        if now.abs_diff(self.rotated) >= TCP_IDLE.unsigned_abs() || self.current.len() >= CAPACITY {
             self.rotate(now);
         }
-        self.current.make_room();
         let may_be_a_slice =
             millis(flow.end()) - millis(flow.start) >= LONG || whole_flags(flow).is_none_or(|f| f & tcp::SYN == 0);
-        self.current.0.entry(key).or_insert_with(|| {
-            let long = || if may_be_a_slice { self.long.0.swap_remove(&key) } else { None };
-            self.previous.0.get_mut(&key).map(mem::take).or_else(long).unwrap_or_default()
+        self.current.entry(key, || {
+            let long = || if may_be_a_slice { self.long.take(&key) } else { None };
+            self.previous.take(&key).or_else(long).unwrap_or_default()
         })
     }
 
     fn rotate(&mut self, now: Millis) {
-        self.long.0.retain(|_, connection| now - connection.last_end < LONG_MEMORY);
-        let long = self.previous.0.drain(..).filter(|(_, connection)| connection.is_long());
-        for (key, connection) in long.take(MAX_GENERATION.saturating_sub(self.long.0.len())) {
-            self.long.make_room();
-            self.long.0.insert(key, connection);
+        self.long.retain(|connection| connection.is_long() && now - connection.last_end < LONG_MEMORY);
+        let long = self.previous.drain().filter(|(_, connection)| connection.is_long());
+        for (key, connection) in long.take(CAPACITY - self.long.len()) {
+            *self.long.entry(key, Connection::default) = connection;
         }
         mem::swap(&mut self.current, &mut self.previous);
         self.rotated = now;

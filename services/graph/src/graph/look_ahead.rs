@@ -66,6 +66,10 @@ impl Graph {
         for edge in edges() {
             black_box(self.nodes[self.edges[edge].key.service.server].clients);
         }
+        for service in edges().map(|edge| self.edges[edge].key.service).filter(|_| self.is_large()) {
+            black_box(self.services.get(&service).map(|service| service.clients));
+            black_box(self.subnets.get(&self.nodes[service.server].subnet()).map(|subnet| subnet.nodes));
+        }
     }
 
     fn glance_at_edges(&self, edges: impl Iterator<Item = EdgeId>) {
