@@ -1,6 +1,9 @@
 //! A Kafka topic, keyed by campaign, with every in-sync replica's acknowledgement.
 
-use std::sync::mpsc::{Sender, channel};
+use std::{
+    sync::mpsc::{Sender, channel},
+    time::Duration,
+};
 
 use rdkafka::{
     ClientConfig, ClientContext,
@@ -45,6 +48,7 @@ impl Kafka {
             .set("security.protocol", format!("{sasl}{}", if endpoint.scheme == "tls" { "ssl" } else { "plaintext" }))
             .set("client.id", "spoor")
             .set("acks", "all")
+            .set("linger.ms", "0")
             .set("message.timeout.ms", (TIMEOUT / 2).as_millis().to_string());
         let (certificate, key) = output.identity.as_ref().map(|own| (&own.certificate, &own.key)).unzip();
         let password = output.sasl.as_ref().map(|sasl| &sasl.password);
@@ -78,8 +82,14 @@ impl Destination for Kafka {
             .insert(Header { key: "message-id", value: Some(&message.id) })
             .insert(Header { key: "tenant", value: Some(&message.tenant) });
         let record = BaseRecord::to(&self.topic).key(&message.key).payload(&message.body).headers(headers);
-        let sent = producer.send(record).map_err(|(error, _)| error).and_then(|()| producer.flush(TIMEOUT));
-        sent.and_then(|()| outcome.try_recv().unwrap_or(Err(KafkaError::Canceled))).map_err(|error| Failure {
+        // Not `flush`, which polls for a tenth of a second however soon the answer comes. The message has a timeout.
+        let wait = || loop {
+            producer.poll(Duration::from_millis(5));
+            if let Ok(outcome) = outcome.try_recv() {
+                return outcome;
+            }
+        };
+        producer.send(record).map_err(|(error, _)| error).and_then(|()| wait()).map_err(|error| Failure {
             this_message_only: error.rdkafka_error_code() == Some(RDKafkaErrorCode::MessageSizeTooLarge),
             ..error.into()
         })
