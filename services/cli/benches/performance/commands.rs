@@ -35,7 +35,7 @@ const COMMANDS: [&str; 30] = [
     "evaluate --intrusion HOSTS --seed SEED",
     "train --effort EFFORT --output weights",
     "ablate --effort EFFORT --simulated 4",
-    "malware simulate --samples SAMPLES --groups 20 --seed SEED reports",
+    "malware simulate --samples SAMPLES --groups 10 --seed SEED reports",
     "malware train --reports reports/reports.jsonl --labels reports/labels.csv --model model",
     "malware attribute --model model reports/reports.jsonl",
     "malware attribute --model model --output json reports/reports.jsonl",
