@@ -20,7 +20,8 @@ def device(backend: str) -> str:
 def eager(module: Callable[..., list[Tensor]], backend: str) -> Runner:
     def run(inputs: list[Tensor]) -> list[Tensor]:
         with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=backend == "bf16"):
-            return [output.cpu() for output in module(*(values.to(device(backend)) for values in inputs))]
+            outputs = module(*(values.to(device(backend), non_blocking=True) for values in inputs))
+            return [output.cpu() for output in outputs]
 
     return run
 

@@ -22,6 +22,9 @@ pub struct Args {
     /// Also check the whole large model.
     #[arg(long)]
     large: bool,
+    /// Also hold the GPU against the CPU on a graph of this many hosts. From 2,000, it fills several streams.
+    #[arg(long, value_name = "HOSTS", requires = "cuda", value_parser = clap::value_parser!(u32).range(2..))]
+    crowd: Option<u32>,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
@@ -35,6 +38,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         let gpu = Gpu::open()?;
         println!("{}", gpu.name());
         compare_operations(&operations::run_all(&Cuda::new(&gpu)?)?, &expected, parity::TF32)?;
+        args.crowd.map_or(Ok(()), |hosts| compare_crowd(&models[0], &gpu, hosts as usize))?;
         return models.iter().try_for_each(|model| compare_model(model, &Engine::on_gpu(model, &gpu)?, parity::TF32));
     }
     for cpu in Cpu::variants() {
@@ -64,7 +68,23 @@ fn compare_operations(
     Ok(())
 }
 
-/// The requests have their own statistics, and are small enough to be joined, or large enough to be cut.
+/// One graph that is cut into tiles, in a batch with small ones. The reference would take too long over it.
+fn compare_crowd(model: &Model, gpu: &Gpu, hosts: usize) -> anyhow::Result<()> {
+    let request =
+        |(seed, hosts)| synthetic::request(model.card().shape, &synthetic::skewed_degrees(hosts, 20, seed), seed);
+    let requests: Vec<_> = (0..).zip([hosts].into_iter().chain([4].repeat(hosts / 20))).map(request).collect();
+    let inputs: Vec<Input> = requests.iter().map(Input::from).collect();
+    let found = Engine::on_gpu(model, gpu)?.answer_all(Stage::Score, &inputs)?;
+    let expected = Engine::on_cpu(model, Cpu::default(), Cpu::default()).answer_all(Stage::Score, &inputs)?;
+    let differences: Vec<f32> =
+        found.iter().zip(&expected).map(|(found, expected)| parity::of_answers(found, expected)).collect();
+    let worst = differences.into_iter().max_by(f32::total_cmp).unwrap_or_default();
+    ensure!(worst <= parity::TF32, "a crowd of {hosts} hosts differs by {worst:e}");
+    println!("  crowd of {hosts} hosts: {worst:.1e}");
+    Ok(())
+}
+
+/// The requests have their own statistics, and are small enough to be joined, or on the CPU large enough to be cut.
 fn compare_model(model: &Model, engine: &Engine, tolerance: f32) -> anyhow::Result<()> {
     let shape = model.card().shape;
     let Ok(network) = model.network(|_, parameter| Reference.matrix(&parameter.values, parameter.columns));

@@ -2,7 +2,8 @@ use anyhow::ensure;
 
 pub fn run() -> anyhow::Result<()> {
     for capability in [80, 90] {
-        let log = spoor_kernels::cuda::compile(capability)?.log;
+        // Where there is a driver, NVRTC would answer from its cache, and without the assembler's report.
+        let log = spoor_kernels::cuda::compile(capability, &["--no-cache"])?.log;
         ensure!(!log.contains("warning"), "{log}");
         let kernels: Vec<&str> = log.split("Compiling entry function '").skip(1).collect();
         ensure!(!kernels.is_empty(), "the assembler reported no kernel:\n{log}");

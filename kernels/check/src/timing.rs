@@ -105,8 +105,11 @@ fn time_model(args: &Args, model: &Model, degrees: &[u32]) -> anyhow::Result<(f6
     let requests = vec![synthetic::request(shape, degrees, args.case.seed); args.snapshots];
     let inputs: Vec<Input> =
         requests.iter().map(|r| if stage == Stage::Embed { (&r.graph).into() } else { r.into() }).collect();
-    // The first call packs the weights.
-    engine.answer(stage, inputs[0].piece(0..1))?;
+    // The first call packs the weights. On a GPU it also grows the pool of memory, and loads kernels for each shape.
+    engine.answer_all(
+        stage,
+        &if args.case.backend == Choice::Cuda { inputs.clone() } else { vec![inputs[0].piece(0..1)] },
+    )?;
     let mut answers = Ok(Vec::new());
     let seconds = best_seconds(args.case.seconds, || answers = engine.answer_all(stage, &inputs));
     Ok((seconds, answers?.swap_remove(0)))

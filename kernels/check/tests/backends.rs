@@ -24,11 +24,17 @@ fn the_emulated_gpu_matches_the_reference_and_a_faulty_one_does_not() {
     let build = concat!(env!("CARGO_MANIFEST_DIR"), "/../emulator/build");
     assert!(Command::new(build).arg(emulator.path()).status().unwrap().success());
     let with = |fault| {
-        check(&["parity", "--cuda"], &[("LD_LIBRARY_PATH", emulator.path()), ("EMULATED_FAULT", Path::new(fault))])
+        check(
+            &["parity", "--cuda", "--crowd=40"],
+            &[("LD_LIBRARY_PATH", emulator.path()), ("EMULATED_FAULT", Path::new(fault))],
+        )
     };
 
     let report = with("").unwrap();
-    assert!(report.starts_with("emulated GPU") && report.contains("model of width 21"), "{report}");
+    assert!(
+        report.starts_with("emulated GPU") && report.contains("model of width 21") && report.contains("crowd of 40"),
+        "{report}"
+    );
     for (fault, reason) in [("wrong", "differs by"), ("no-device", "no usable GPU"), ("old", "needs 8.0")] {
         assert!(with(fault).unwrap_err().contains(reason), "{fault}");
     }

@@ -22,15 +22,15 @@ pub struct Compiled {
     pub log: String,
 }
 
-/// For a compute capability, such as 80 or 90.
-pub fn compile(capability: i32) -> Result<Compiled, CudaError> {
+/// For a compute capability, such as 80 or 90, with any further options of NVRTC's.
+pub fn compile(capability: i32, further: &[&str]) -> Result<Compiled, CudaError> {
     find(Library::Nvrtc)?;
     let source = CString::new(SOURCE).map_err(|error| CudaError::Compilation(error.to_string()))?;
     let program = Program(result::create_program(&source, Some(c"spoor.cu"))?);
     let options = [&format!("--gpu-architecture=sm_{capability}"), "--std=c++17", "-lineinfo", "--ptxas-options=-v"];
     // SAFETY: the program is alive, and each buffer has the size that NVRTC asked for.
     unsafe {
-        let outcome = result::compile_program(program.0, &options);
+        let outcome = result::compile_program(program.0, &[&options, further].concat());
         let log = result::get_program_log(program.0)?;
         let log = String::from_utf8_lossy(bytemuck::cast_slice(&log)).trim_end_matches('\0').to_owned();
         outcome.map_err(|error| CudaError::Compilation(format!("{error}\n{log}")))?;

@@ -18,8 +18,10 @@ pub enum CudaError {
     Driver(#[from] DriverError),
     #[error("CUDA's compiler failed: {0}")]
     Nvrtc(#[from] NvrtcError),
-    #[error("CUDA's matrix product failed: {0}")]
+    #[error("cuBLASLt failed: {0}")]
     Cublas(#[from] CublasError),
+    #[error("CUDA's matrix product failed ({product}): {cause}")]
+    Product { product: String, cause: CublasError },
 }
 
 pub(super) fn require(holds: bool, otherwise: &'static str) -> Result<(), CudaError> {

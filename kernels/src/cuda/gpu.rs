@@ -49,7 +49,7 @@ impl Gpu {
             }
         }
 
-        let module = context.load_module(Ptx::from_binary(compile(10 * major + minor)?.cubin))?;
+        let module = context.load_module(Ptx::from_binary(compile(10 * major + minor, &[])?.cubin))?;
         let kernels = Kernels {
             combine: module.load_function("combine")?,
             layer_norm: module.load_function("layer_norm")?,

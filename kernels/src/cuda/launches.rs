@@ -106,8 +106,13 @@ impl Cuda {
             };
             let (bias, activation) = (Some(&bias.buffer), relu.then_some(&Activation::Relu));
             self.stream.raw.context().bind_to_thread()?;
+            let failed = |cause| {
+                let product = format!("{rows} by {depth} by {columns}, accumulate {accumulate}, relu {relu}");
+                CudaError::Product { product, cause }
+            };
             // SAFETY: the shapes are checked above.
-            unsafe { self.cublas.matmul(config, &weight.buffer, &input.buffer, &mut output.buffer, bias, activation) }?;
+            unsafe { self.cublas.matmul(config, &weight.buffer, &input.buffer, &mut output.buffer, bias, activation) }
+                .map_err(failed)?;
         }
         Ok(output)
     }

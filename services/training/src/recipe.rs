@@ -48,8 +48,8 @@ impl Recipe {
     }
 
     pub fn on_gpu(self) -> Result<Self> {
-        let device =
-            Device::new_cuda(0).context("cannot train on a GPU; it needs a build with the feature cuda-training")?;
+        let device = Device::new_cuda(0)
+            .context("cannot train on a GPU; it needs one, and a build with the feature cuda-training")?;
         Ok(Self { gpu: Some((device, Gpu::open()?)), ..self })
     }
 
