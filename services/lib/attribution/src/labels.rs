@@ -50,13 +50,10 @@ fn not_a_hash(line: u64, text: &str) -> String {
     format!("line {line}: \"{text:.80}\" is no MD5, SHA-1 or SHA-256")
 }
 
-/// Those as long as the first. Hashes of other kinds beside it are further names of the same file.
 fn hashes_on(line: &str, number: u64) -> Vec<Result<String, String>> {
-    let mut hashes: Vec<String> =
-        line.split([' ', '\t', ',', ';', '"', '\'', '[', ']']).filter_map(parse_hash).collect();
-    let Some(digits) = hashes.first().map(String::len) else { return vec![Err(not_a_hash(number, line))] };
-    hashes.retain(|hash| hash.len() == digits);
-    hashes.into_iter().map(Ok).collect()
+    let hashes: Vec<_> =
+        line.split([' ', '\t', ',', ';', '"', '\'', '[', ']']).filter_map(parse_hash).map(Ok).collect();
+    if hashes.is_empty() { vec![Err(not_a_hash(number, line))] } else { hashes }
 }
 
 /// Reads a table with a hash column, or else the hashes on each line. Gives each hash once, and each bad line.

@@ -1,4 +1,4 @@
-//! Takes the reports in JSON text one at a time, so that a broken one costs no other.
+//! Takes the reports in JSON text one at a time, and goes on after a broken one where it can.
 
 use serde_json::Value;
 
@@ -17,7 +17,8 @@ pub(super) fn parse(json: &[u8], name: &str, mut line: usize) -> Batch {
     while let Some(first) = text.as_bytes().get(start) {
         let rest = &text[start..];
         let length = match first {
-            b' ' | b'\t' | b'\r' | b'\n' | b',' => 1,
+            // A crash, or a log's rotation, leaves zeros.
+            b' ' | b'\t' | b'\r' | b'\n' | b',' | 0 => 1,
             b'[' | b']' => {
                 items = (*first == b'[').then_some(0);
                 1
@@ -34,9 +35,12 @@ pub(super) fn parse(json: &[u8], name: &str, mut line: usize) -> Batch {
                     }
                     broken => {
                         let cause = broken.and_then(Result::err).map(|error| error.to_string()).unwrap_or_default();
-                        let next = next_object(&text, start);
-                        let is_more = next.is_none() && (items.is_some() || rest.trim_end().contains('\n'));
-                        let loss = if is_more { "; nothing after it can be read" } else { "" };
+                        let next = next_value(&text, start);
+                        let loss = match rest[..next.unwrap_or(rest.len())].trim_end().matches('\n').count() {
+                            0 if items.is_none() => String::new(),
+                            0 => "; passed over the rest of that line".to_owned(),
+                            more => format!("; passed over everything up to line {}", line + more),
+                        };
                         let cause = cause.split(" at line ").next().unwrap_or_default();
                         batch.push(Err(format!("{place}: not JSON: {cause}{loss}")));
                         // A line of a log, such as `[INFO] done`, opens no list.
@@ -54,11 +58,14 @@ pub(super) fn parse(json: &[u8], name: &str, mut line: usize) -> Batch {
     batch
 }
 
-/// How far on from `start` another line opens an object, with the same indentation.
-fn next_object(text: &str, start: usize) -> Option<usize> {
+/// How far on from `start` the next value seems to begin: right after an object, or on a line that is indented no further.
+fn next_value(text: &str, start: usize) -> Option<usize> {
     let line = &text[text[..start].rfind('\n').map_or(0, |end| end + 1)..];
-    let indentation = &line[..line.len() - line.trim_start().len()];
-    text[start..].find(&format!("\n{indentation}{{"))
+    let (indentation, rest) = (line.len() - line.trim_start().len(), &text[start..]);
+    rest.match_indices(['{', '[']).map(|(place, _)| place).find(|&place| {
+        let before = rest[..place].trim_end_matches([' ', '\t']);
+        before.ends_with('\n') && place - before.len() <= indentation || before.ends_with('}')
+    })
 }
 
 /// One report, a page of them, or a map from hashes to them.

@@ -49,7 +49,7 @@ pub fn read_stream(
         let more = fill(&mut reader, &mut number, &mut lines);
         let is_first = std::mem::take(&mut is_first) && more.is_ok() && !lines.is_empty();
         let opens = |(_, line): &(usize, Vec<u8>)| line.trim_ascii_start().starts_with(b"{") || line.starts_with(b"[");
-        if is_first && (lines[0].1.contains(&0) || !lines.iter().any(opens)) {
+        if is_first && (is_archive(&lines[0].1) || !lines.iter().any(opens)) {
             return take(vec![Err(format!(
                 "{name}: it is not JSON, plain or under gzip or zstd; unpack an archive first"
             ))]);
@@ -69,6 +69,12 @@ pub fn read_stream(
             Err(error) => return take(vec![Err(format!("{name}, from line {number} on: {error}"))]),
         }
     }
+}
+
+/// Zip, xz, 7z, bzip2 or tar, in which a line may well begin with a brace.
+fn is_archive(start: &[u8]) -> bool {
+    [&b"PK\x03\x04"[..], b"\xfd7zXZ", b"7z\xbc\xaf", b"BZh"].iter().any(|magic| start.starts_with(magic))
+        || start.get(257..262) == Some(b"ustar")
 }
 
 /// Returns whether there may be more.

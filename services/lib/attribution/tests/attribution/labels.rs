@@ -55,14 +55,14 @@ fn aliases_agree_and_two_hashes_of_one_file_may_not_disagree() {
 #[test]
 fn hashes_come_from_a_column_or_from_anywhere_on_a_line() {
     let (a, b, directory) = ("a".repeat(64), "b".repeat(40), TempDir::new().unwrap());
-    let (c, md5) = ("c".repeat(64), "d".repeat(32));
+    let c = "c".repeat(32);
     for line in [format!("{a},{c}"), format!("{a} {c}"), format!("[\"{a}\", \"{c}\"]")] {
         assert_eq!(read_hashes(&file(&directory, line)).unwrap(), [Ok(a.clone()), Ok(c.clone())]);
     }
     for text in [
         format!("name,File Hash\nx,{a}\ny,{b}\nz,{a}\n"),
         format!("# seen today\n{a}  x.exe\n\n\"{}\"", b.to_uppercase()),
-        format!("{a} {md5}\nSHA1 {b} C:\\x.exe"),
+        format!("{a}\nSHA1 {b} C:\\x.exe"),
     ] {
         assert_eq!(read_hashes(&file(&directory, text)).unwrap(), [Ok(a.clone()), Ok(b.clone())]);
     }
