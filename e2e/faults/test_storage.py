@@ -1,4 +1,4 @@
-"""Full disks, damaged checkpoints, second writers, outages that outlast NATS's memory, and backups."""
+"""Full disks, damaged checkpoints, second writers, shared state, outages that outlast NATS's memory, and backups."""
 
 import os
 import shutil
@@ -107,6 +107,21 @@ class FullDisks(Rig):
         self.assertEqual(lost, site.sent)
         site.send(0.1)
         eventually("the rest arrives", lambda: self.flows() == site.sent - lost)
+
+
+class DailyRuns(Rig):
+    def test_opening_the_console_between_two_changes_nothing(self) -> None:
+        header, *rows = spoor("simulate", "--hosts=12", "--days=7").replace(",10.", ",11.").splitlines()
+        files = [self.directory / name for name in ("early.csv", "late.csv")]
+        for file, part in zip(files, (rows[: len(rows) // 4], rows[len(rows) // 4 :]), strict=True):
+            file.write_text("\n".join([header, *part]))
+        detect, ranges = ["detect", "--output=json"], "--internal=11.0.0.0/8"
+        state = f"--state={self.directory / 'state'}"
+        alerts = spoor(*detect, state, ranges, files[0])
+        self.own(Service(self.directory, "run", "run", state, "--udp=127.0.0.1:0", "--api=127.0.0.1:0")).stop()
+        alerts += spoor(*detect, state, files[1])
+        self.assertTrue(alerts)
+        self.assertEqual(alerts, spoor(*detect, ranges, *files))
 
 
 class Checkpoints(Rig):

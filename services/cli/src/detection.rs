@@ -125,7 +125,7 @@ impl Printer {
         }
         let status = pipeline.status();
         // Such a run is not saved, or the same files would be skipped when they come again with the right ranges.
-        let saw_nothing = status.hosts == 0 && status.flows > 0;
+        let saw_nothing = pipeline.saw_only_outsiders();
         if !saw_nothing {
             pipeline.commit()?;
         }

@@ -137,6 +137,7 @@ fn a_run_with_the_wrong_ranges_does_not_count_and_the_right_ones_are_remembered(
     let (first, rest) = (days[..2].join(" "), days[2..].join(" "));
     assert!(directory.run(&format!("detect --state state {first}")).1.contains("name your ranges"));
     let mut alerts = directory.run(&format!("detect --output json --state state --internal 11.0.0.0/8 {first}")).0;
+    assert!(directory.run(&format!("detect --state state --internal 12.0.0.0/24 {rest}")).1.contains("name your"));
     alerts += &directory.run(&format!("detect --output json --state state {rest}")).0;
     assert!(!expected.is_empty() && alerts == expected, "{alerts}");
     assert_eq!(directory.path("state").metadata().unwrap().permissions().mode() & 0o777, 0o700);

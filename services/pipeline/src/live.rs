@@ -29,6 +29,7 @@ pub struct Live {
     graph: Arc<Graph>,
     saved: Instant,
     storing_fails: bool,
+    has_had_flows: bool,
     pub desk: Arc<Desk>,
 }
 
@@ -51,12 +52,13 @@ impl Graph {
 
     /// Under the lock, so that an older checkpoint cannot overtake a newer one.
     fn save(&self) -> Result<()> {
-        let detector = self.detector()?;
+        let mut detector = self.detector()?;
         let Some(state) = &self.state else { return Ok(()) };
         // A checkpoint remembers which findings were sent, so none may be written before they are stored.
         ensure!(lock(&self.unstored)?.is_empty(), "findings are waiting for room in the database");
         let mut state = lock(state)?;
-        state.checkpoints.stage(&*detector, &Bookmark::default())?;
+        let bookmark = Bookmark { internal: detector.internal_mut().clone(), ..Bookmark::default() };
+        state.checkpoints.stage(&*detector, &bookmark)?;
         drop(detector);
         state.checkpoints.commit()
     }
@@ -108,6 +110,7 @@ impl Live {
             graph,
             saved: Instant::now(),
             storing_fails: false,
+            has_had_flows: false,
         })
     }
 
@@ -116,10 +119,13 @@ impl Live {
         let (mut findings, mut detector) = (Vec::<Finding>::new(), self.graph.detector()?);
         match payload {
             Payload::Flows(batch) => {
+                self.has_had_flows = true;
                 detector.observe(&FlowBatch::decode(batch.as_bytes())?, &self.engine, &mut findings)?
             }
             Payload::Backfill(batch) => detector.backfill(&FlowBatch::decode(batch.as_bytes())?, &self.engine)?,
             Payload::Names(names) => detector.learn_names(names),
+            // Opening the console on a directory of daily runs must not move its time past the files that are to come.
+            Payload::Tick(_) if !self.has_had_flows => {}
             Payload::Tick(time) => detector.tick(*time, &self.engine, &mut findings)?,
         }
         let mut unstored = lock(&self.graph.unstored)?;

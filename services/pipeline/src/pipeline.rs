@@ -20,6 +20,8 @@ pub struct Pipeline {
     pub(crate) state: Option<StateDirectory>,
     overlap: Overlap,
     saved_ranges: Vec<IpNet>,
+    /// Whether any flow of this run had an internal end, once there has been a flow.
+    saw_inside: Option<bool>,
     hunter: Hunter,
     hunted: Option<Time>,
     /// These three wait, each in order of time, for the flows to come that far.
@@ -51,20 +53,21 @@ impl Pipeline {
         correlator.set_clock(now)?;
         Ok(Self {
             engine,
-            overlap: Overlap::new(detector.last_flow_end(), bookmark.flows, now),
+            overlap: Overlap::new(detector.last_flow_end(), bookmark.flows, bookmark.strays, now),
             hunter: Hunter::default(),
             hunted: None,
             names: bookmark.names.into(),
             events: bookmark.leases.iter().map(|(time, lease)| Event::Lease(*time, lease.clone())).collect(),
             leases: bookmark.leases.into(),
             saved_ranges: bookmark.internal,
+            saw_inside: None,
             detector,
             correlator,
             state,
         })
     }
 
-    /// Takes the internal ranges of the last run on files, if there was one, in place of those in the settings.
+    /// Takes the internal ranges of the last run, if there was one, in place of those in the settings.
     pub fn keep_saved_ranges(&mut self) {
         if !self.saved_ranges.is_empty() {
             self.detector.internal_mut().clone_from(&self.saved_ranges);
@@ -114,6 +117,12 @@ impl Pipeline {
 
     /// Takes flows in event order.
     pub fn observe(&mut self, flows: &[Flow]) -> Result<Vec<Alert>> {
+        if self.saw_inside != Some(true) && !flows.is_empty() {
+            let ranges = self.detector.internal_mut();
+            let is_inside =
+                |flow: &Flow| ranges.iter().any(|range| range.contains(&flow.src_ip) || range.contains(&flow.dst_ip));
+            self.saw_inside = Some(flows.iter().any(is_inside));
+        }
         if self.state.is_none() {
             return self.detect(flows);
         }
@@ -128,10 +137,11 @@ impl Pipeline {
         let mut alerts = self.detect(&settled)?;
         let (names, leases) = (self.names.clone().into(), self.leases.clone().into());
         if let Some(state) = &mut self.state {
-            let (flows, internal) = ([&flows, self.overlap.strays()].concat(), self.detector.internal_mut().clone());
+            let (flows, strays) = (flows.clone(), self.overlap.strays().to_vec());
+            let internal = self.detector.internal_mut().clone();
             state
                 .checkpoints
-                .stage(&self.detector, &Bookmark { flows, names, leases, internal, ..Bookmark::default() })?;
+                .stage(&self.detector, &Bookmark { flows, strays, names, leases, internal, ..Bookmark::default() })?;
         }
         alerts.extend(self.detect(&flows)?);
         // Until its time, a machine's flows in the next files still come from its old address.
@@ -168,6 +178,11 @@ impl Pipeline {
         self.overlap.skipped()
     }
 
+    /// This run had flows, and none of them had an end in the internal ranges.
+    pub fn saw_only_outsiders(&self) -> bool {
+        self.saw_inside == Some(false)
+    }
+
     /// The flows that wait in the saved state because they are dated long after all the rest.
     pub fn strays(&self) -> &[Flow] {
         self.overlap.strays()
@@ -177,7 +192,9 @@ impl Pipeline {
     pub(crate) fn catch_up(&mut self) -> Result<()> {
         let (mut flows, now) = (<[_; 2]>::from(self.overlap.finish()).concat(), SystemTime::now().into());
         // Event time could not come back from the future.
-        flows.retain(|flow| flow.end() <= now);
+        if let count @ 1.. = flows.extract_if(.., |flow| flow.end() > now).count() + self.strays().len() {
+            tracing::warn!(count, "left out saved flows that are dated in the future, or long after all the rest");
+        }
         self.detect(&flows).and_then(|_| self.reach(Time(i64::MAX))).map(drop)
     }
 

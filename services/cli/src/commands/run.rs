@@ -33,7 +33,7 @@ pub struct Args {
     /// Where to serve the console and the API.
     #[arg(long, value_name = "ADDRESS", default_value = console::DEFAULT_ADDRESS)]
     api: SocketAddr,
-    /// One of your own address ranges. May be repeated. [default: the private IPv4 and IPv6 ranges]
+    /// One of your own address ranges. May be repeated. [default: those of the last run, or else the private ones]
     #[arg(long, value_name = "CIDR", value_parser = parse_range, value_delimiter = ',')]
     internal: Vec<IpNet>,
     /// Move time by the records and not by the clock, for `spoor replay`.
@@ -88,6 +88,7 @@ fn read_config(path: &Path) -> anyhow::Result<Config> {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let config = args.config.as_deref().map(|path| read_config(path).with_context(|| path.display().to_string()));
     let Config { mut detection, mut ingest, mut correlation } = config.transpose()?.unwrap_or_default();
+    let names_ranges = !args.internal.is_empty() || detection.internal != DetectionSettings::default().internal;
     if !args.internal.is_empty() {
         detection.internal = args.internal;
     }
@@ -100,7 +101,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
     let engine = Engine::with_bf16(load_model(args.model.as_deref())?, args.precision.bf16);
-    let pipeline = Pipeline::new(detection, engine, &args.tenant, Some(&args.state))?;
+    let mut pipeline = Pipeline::new(detection, engine, &args.tenant, Some(&args.state))?;
+    if !names_ranges {
+        pipeline.keep_saved_ranges();
+    }
     pipeline.damage().iter().for_each(|damage| eprintln!("spoor: warning: {damage}"));
     let secrets = args.secrets.unwrap_or_else(|| args.config.unwrap_or_default().with_file_name("secrets"));
     let options = DeskOptions {

@@ -34,9 +34,11 @@ pub struct Bookmark {
     pub findings: VecDeque<Finding>,
     /// The end of the last files, in event order, which the detector has yet to take: the next files may overlap it.
     pub flows: Vec<Flow>,
+    /// A few that are dated long after those, and may be misdated.
+    pub strays: Vec<Flow>,
     pub names: Vec<PeerName>,
     pub leases: Vec<(Time, Lease)>,
-    /// The address ranges that those files were read with.
+    /// The address ranges of the run that wrote it, outside Kubernetes.
     pub internal: Vec<IpNet>,
 }
 
