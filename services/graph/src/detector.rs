@@ -173,8 +173,12 @@ impl Detector {
         Ok((checkpoint::encode(&state), !state.scorer.refused_verdicts().contains(&verdict.id)))
     }
 
-    pub fn internal_mut(&mut self) -> &mut Vec<IpNet> {
-        &mut self.settings.internal
+    pub fn internal(&self) -> &[IpNet] {
+        &self.settings.internal
+    }
+
+    pub fn set_internal(&mut self, ranges: Vec<IpNet>) {
+        self.settings.internal = ranges;
     }
 
     pub fn last_flow_end(&self) -> Option<Time> {

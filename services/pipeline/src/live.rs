@@ -52,12 +52,12 @@ impl Graph {
 
     /// Under the lock, so that an older checkpoint cannot overtake a newer one.
     fn save(&self) -> Result<()> {
-        let mut detector = self.detector()?;
+        let detector = self.detector()?;
         let Some(state) = &self.state else { return Ok(()) };
         // A checkpoint remembers which findings were sent, so none may be written before they are stored.
         ensure!(lock(&self.unstored)?.is_empty(), "findings are waiting for room in the database");
         let mut state = lock(state)?;
-        let bookmark = Bookmark { internal: detector.internal_mut().clone(), ..Bookmark::default() };
+        let bookmark = Bookmark { internal: detector.internal().to_vec(), ..Bookmark::default() };
         state.checkpoints.stage(&*detector, &bookmark)?;
         drop(detector);
         state.checkpoints.commit()
@@ -102,8 +102,10 @@ impl Live {
         let Pipeline { engine, detector, correlator, state, .. } = pipeline;
         let (detector, state) = (Mutex::new(detector), state.map(Mutex::new));
         let graph = Arc::new(Graph { detector, state, unstored: Mutex::default(), collector });
-        // From the start, so that a backup always has both halves of the state.
-        graph.try_to_save();
+        // A new directory gets a checkpoint at once, so that a backup always has both halves of the state.
+        if graph.detector()?.last_flow_end().is_none() {
+            graph.try_to_save();
+        }
         Ok(Self {
             desk: Desk::start(correlator, graph.clone(), options)?,
             engine,

@@ -70,7 +70,7 @@ impl Pipeline {
     /// Takes the internal ranges of the last run, if there was one, in place of those in the settings.
     pub fn keep_saved_ranges(&mut self) {
         if !self.saved_ranges.is_empty() {
-            self.detector.internal_mut().clone_from(&self.saved_ranges);
+            self.detector.set_internal(self.saved_ranges.clone());
         }
     }
 
@@ -118,7 +118,7 @@ impl Pipeline {
     /// Takes flows in event order.
     pub fn observe(&mut self, flows: &[Flow]) -> Result<Vec<Alert>> {
         if self.saw_inside != Some(true) && !flows.is_empty() {
-            let ranges = self.detector.internal_mut();
+            let ranges = self.detector.internal();
             let is_inside =
                 |flow: &Flow| ranges.iter().any(|range| range.contains(&flow.src_ip) || range.contains(&flow.dst_ip));
             self.saw_inside = Some(flows.iter().any(is_inside));
@@ -136,14 +136,12 @@ impl Pipeline {
         let (settled, flows) = self.overlap.finish();
         let mut alerts = self.detect(&settled)?;
         let (names, leases) = (self.names.clone().into(), self.leases.clone().into());
+        let (strays, internal) = (self.strays().to_vec(), self.detector.internal().to_vec());
+        let bookmark = Bookmark { flows, strays, names, leases, internal, ..Bookmark::default() };
         if let Some(state) = &mut self.state {
-            let (flows, strays) = (flows.clone(), self.overlap.strays().to_vec());
-            let internal = self.detector.internal_mut().clone();
-            state
-                .checkpoints
-                .stage(&self.detector, &Bookmark { flows, strays, names, leases, internal, ..Bookmark::default() })?;
+            state.checkpoints.stage(&self.detector, &bookmark)?;
         }
-        alerts.extend(self.detect(&flows)?);
+        alerts.extend(self.detect(&bookmark.flows)?);
         // Until its time, a machine's flows in the next files still come from its old address.
         if self.state.is_some() {
             self.leases.clear();

@@ -1,7 +1,7 @@
 use std::{path::Path, time::SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use spoor_correlation::{Correlator, DATABASE, TriageItem};
+use spoor_correlation::{Correlator, TriageItem};
 use spoor_graph::{
     Detector,
     store::{self, Checkpoints},
@@ -18,10 +18,8 @@ pub struct Triage {
 
 impl Triage {
     pub fn open(path: &Path) -> Result<Self> {
-        let no_state = || format!("{} holds no state; `spoor detect --state` writes it", path.display());
-        ensure!(path.join(DATABASE).exists() || Checkpoints::exist_in(path), no_state());
+        ensure!(Checkpoints::exist_in(path), "{} holds no state; `spoor detect --state` writes it", path.display());
         let state = StateDirectory::open(path)?;
-        ensure!(Checkpoints::exist_in(path), no_state());
         Ok(Self { correlator: state.correlator("")?, state })
     }
 
