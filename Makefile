@@ -75,10 +75,10 @@ generate:
 deny:
 	cargo deny --locked check licenses bans sources
 
-# This version's samples of the stored formats. Those of a released version are never written again.
+# This version's sample of the stored formats, in samples/. That of a released version is never written again.
 samples:
 	cargo build $(WORKSPACE) --bins
-	e2e/make-samples "$(TARGET)/debug" services/cli/tests/samples/$(VERSION)
+	SPOOR_E2E_BINARIES=$$(realpath "$(TARGET)/debug") python3 -B e2e/make-samples
 
 # The archive and the chart, in dist/. The binary leaves Kafka out, and so needs no OpenSSL.
 dist: chart
