@@ -5,7 +5,7 @@ IMAGE ?= spoor:$(VERSION)
 TARGET = $${CARGO_TARGET_DIR:-target}
 ARCHIVE = spoor-$(VERSION)-$(shell rustc --print host-tuple)
 # The Kafka input compiles librdkafka, which needs pkg-config and OpenSSL's headers. `FEATURES=` leaves it out.
-export FEATURES ?= spoor/kafka
+export FEATURES ?= spoor/kafka,spoor-performance/kafka
 WORKSPACE = --locked --workspace --features "$(FEATURES)"
 # Built with the whole workspace's features, so that it shares its dependencies with the tests.
 OPERATOR = cargo build $(WORKSPACE) --all-targets && "$(TARGET)/debug/spoor-operator"
@@ -47,8 +47,8 @@ e2e-all:
 
 # The tables of docs/performance.md and the growth in docs/limits.md, in about half an hour. ONLY="udp day" picks some.
 benchmark:
-	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server \
-		cargo bench --locked --features "$(FEATURES)" --bench performance -- $(ONLY)
+	cargo build --locked --release --package spoor --package spoor-performance --features "$(FEATURES)"
+	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server "$(TARGET)/release/spoor-performance" $(ONLY)
 	$(if $(ONLY),,$(MAKE) benchmark-growth)
 
 benchmark-operator:

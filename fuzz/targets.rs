@@ -3,13 +3,13 @@
 
 use std::{ops::ControlFlow, sync::LazyLock};
 
-use spoor_ingest::{
+use spoor_formats::{
     Output, Records,
     datagrams::{Arrival, Decoder, DecoderOptions, IpfixEncoder},
     files::read_stream,
     message, segment,
 };
-use spoor_types::{Flow, Time};
+use spoor_records::{Flow, Time};
 
 static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("SPOOR_FUZZ_TARGET").expect("run this with fuzz/run"));
 const NOW: Time = Time(1_704_067_200_000_000);

@@ -1,4 +1,4 @@
-"""The same network as services/lib/model, written for PyTorch's speed: one product for queries, keys and values,
+"""The same network as libs/detection/model, written for PyTorch's speed: one product for queries, keys and values,
 fused attention, and only the latest step in the last encoder layer."""
 
 import math

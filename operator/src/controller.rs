@@ -24,7 +24,7 @@ use kube::{
     },
 };
 use kube_lease_manager::LeaseManagerBuilder;
-use spoor_runtime::Context;
+use spoor_process::Context;
 use tokio::sync::Notify;
 
 use crate::{
@@ -34,7 +34,8 @@ use crate::{
     installation::Installation,
     inventory::{Inventory, Kind, Skimmed},
     nats::Accounts,
-    reconcile::{self, Operator, keep_only_digests, status},
+    reconcile,
+    reconcile::{Operator, keep_only_digests, status},
     rollout::Rollout,
     tenant_metrics::TenantMetrics,
 };

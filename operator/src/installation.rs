@@ -12,7 +12,8 @@ use ring::rand::{SystemRandom, generate};
 
 use crate::{
     config::Config,
-    identity::{self, Seed, Validity},
+    identity,
+    identity::{Seed, Validity},
     nats::Trust,
     reconcile::apply::FIELD_MANAGER,
 };

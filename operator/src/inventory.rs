@@ -23,7 +23,7 @@ use kube::{
 };
 use serde::{Deserialize, Deserializer};
 
-use crate::api::{self, Component};
+use crate::{api, api::Component};
 
 /// In the order in which they are applied: nothing runs before its policies and credentials exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use spoor_operator::{config::Config, controller, generate, nats::reloader};
-use spoor_runtime::ProcessOptions;
+use spoor_process::ProcessOptions;
 
 /// Runs a private Spoor detector for each TenantDetector on Kubernetes.
 #[derive(Parser)]
@@ -44,11 +44,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Run { process, config, identity } => spoor_runtime::run("operator", &process, async |context| {
+        Command::Run { process, config, identity } => spoor_process::run("operator", &process, async |context| {
             controller::run(Config::parse(&config)?, identity, context).await
         }),
         Command::ReloadNats { process, directory, pid_file } => {
-            spoor_runtime::run("reloader", &process, async |context| {
+            spoor_process::run("reloader", &process, async |context| {
                 context.shutdown.run_until_cancelled(reloader::run(&directory, &pid_file)).await.unwrap_or(Ok(()))
             })
         }

@@ -4,18 +4,17 @@
 use std::{collections::HashSet, fs};
 
 use futures::StreamExt;
-use spoor_operator::{
-    identity::{self, Seed, TenantKeys, Validity},
-    nats::{Accounts, TenantAccount, Trust},
-};
-use spoor_runtime::{
-    bus::{
-        Bus, BusOptions, FlowBatch, Outgoing, Role,
-        layout::{FINDINGS, FLOWS, Quota},
-    },
+use spoor_bus::{
+    Bus, BusOptions, Outgoing, Role,
+    layout::{FINDINGS, FLOWS, Quota},
     testing::{NatsServer, eventually},
 };
-use spoor_types::{Flow, Time};
+use spoor_operator::{
+    identity,
+    identity::{Seed, TenantKeys, Validity},
+    nats::{Accounts, TenantAccount, Trust},
+};
+use spoor_records::{Flow, FlowBatch, Time};
 use tempfile::TempDir;
 
 struct Installation {

@@ -4,13 +4,14 @@
 use serde_json::{Value, json};
 use spoor_operator::{
     api::{Component, StoredTenant},
-    build::{self, Blueprint, Object},
+    build,
+    build::{Blueprint, Object},
     config::Config,
     generate,
     inventory::Kind,
     reconcile::validate::{ClaimState, Surroundings, Valid, validate},
 };
-use spoor_types::SecretRef;
+use spoor_settings::SecretRef;
 
 /// A namespace with a shared Secret `shipper`, a shared claim `models`,
 /// a graph claim `left` of a deleted tenant, and `taken` of a live one.

@@ -4,19 +4,18 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, bail};
 use clap::{Parser, ValueEnum};
-use spoor_model::{Model, Operating, Shape};
-use spoor_operator::{
-    identity::{self, Seed, Validity},
-    nats::Trust,
-};
-use spoor_runtime::{
-    bus::{Bus, BusOptions, FlowBatch, FlowMessage, Outgoing, Role, layout::FLOWS},
-    grpc::{InferenceOptions, RemoteInference},
-};
-use spoor_types::{
-    Flow,
+use spoor_bus::{Bus, BusOptions, FlowMessage, Outgoing, Role, layout::FLOWS};
+use spoor_grpc::{InferenceOptions, RemoteInference};
+use spoor_model::{
+    Model, Operating, Shape,
     inference::{Inference, Neighbourhoods},
 };
+use spoor_operator::{
+    identity,
+    identity::{Seed, Validity},
+    nats::Trust,
+};
+use spoor_records::{Flow, FlowBatch};
 use tokio_util::sync::CancellationToken;
 
 const POLL: Duration = Duration::from_millis(50);

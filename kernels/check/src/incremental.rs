@@ -2,8 +2,8 @@
 
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use spoor_inference::synthetic;
-use spoor_types::inference::{Input, Stage};
+use spoor_engine::synthetic;
+use spoor_model::inference::{Input, Stage};
 
 use crate::{
     models,

@@ -1,6 +1,6 @@
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use spoor_inference::Engine;
+use spoor_engine::Engine;
 use spoor_kernels::cuda::Gpu;
 use spoor_model::{Model, ModelError, Operating, Shape};
 

@@ -2,7 +2,7 @@
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use spoor_inference::synthetic;
+use spoor_engine::synthetic;
 use spoor_kernels::{Backend, Finish};
 
 pub struct Outcome {

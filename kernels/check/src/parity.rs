@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use anyhow::ensure;
-use spoor_inference::{Engine, parity, synthetic};
+use spoor_engine::{Engine, parity, synthetic};
 use spoor_kernels::{
     Backend,
     cpu::{Cpu, Precision},
     cuda::{Cuda, Gpu},
 };
-use spoor_model::{Model, Shape};
-use spoor_types::inference::{Input, Stage};
+use spoor_model::{
+    Model, Shape,
+    inference::{Input, Stage},
+};
 
 use crate::{models, operations, reference::Reference};
 

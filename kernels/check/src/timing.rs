@@ -3,10 +3,12 @@
 use std::{fs, path::PathBuf, time::Instant};
 
 use rayon::prelude::*;
-use spoor_inference::synthetic;
+use spoor_engine::synthetic;
 use spoor_kernels::{Backend, cpu::Matrix};
-use spoor_model::{Model, Shape};
-use spoor_types::inference::{Answer, Input, Stage};
+use spoor_model::{
+    Model, Shape,
+    inference::{Answer, Input, Stage},
+};
 
 use crate::{Choice, models};
 

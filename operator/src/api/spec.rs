@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use spoor_types::{CorrelationSettings, DetectionSettings, IngestSettings};
+use spoor_settings::{CorrelationSettings, DetectionSettings, IngestSettings};
 
 use super::{Component, TenantStatus};
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use spoor_runtime::report::Report;
+use spoor_process::report::Report;
 
 use super::Sample;
 use crate::api::Component;
@@ -84,7 +84,7 @@ fn totals(report: &Report) -> Totals {
 
 #[cfg(test)]
 mod tests {
-    use spoor_runtime::report::InferenceReport;
+    use spoor_process::report::InferenceReport;
 
     use super::*;
 

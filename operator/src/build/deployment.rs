@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use data_encoding::HEXLOWER;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use spoor_runtime::{MONITOR_PORT, SECRETS_DIRECTORY, grpc};
-use spoor_types::SecretRef;
+use spoor_process::{MONITOR_PORT, SECRETS_DIRECTORY};
+use spoor_settings::SecretRef;
 
 use super::{Blueprint, Object, analysts, claim, labels, object, pods_of, secret, service::FLOW_PORTS, without_nulls};
 use crate::{
-    api::{self, Component, GpuBackend, TenantSpec},
+    api,
+    api::{Component, GpuBackend, TenantSpec},
     inventory::Kind,
 };
 
@@ -137,7 +138,7 @@ fn container(blueprint: &Blueprint, component: Component, mounts: &[Mount]) -> V
     let mut ports = vec![port("monitor", MONITOR_PORT, "TCP")];
     match component {
         Component::Ingest => ports.extend(FLOW_PORTS.map(|(name, number)| port(name, number, "UDP"))),
-        Component::Inference | Component::Gpu => ports.push(port("grpc", grpc::PORT, "TCP")),
+        Component::Inference | Component::Gpu => ports.push(port("grpc", spoor_grpc::PORT, "TCP")),
         Component::Correlation => ports.push(port("api", analysts::PORT, "TCP")),
         Component::Graph => {}
     }
@@ -203,7 +204,13 @@ fn environment(blueprint: &Blueprint, component: Component) -> BTreeMap<&'static
     }
     // The final dot spares each lookup a walk through the search domains.
     let address = |component| {
-        format!("{}.{}.svc.{}.:{}", tenant.name_of(component), tenant.namespace(), config.cluster_domain, grpc::PORT)
+        format!(
+            "{}.{}.svc.{}.:{}",
+            tenant.name_of(component),
+            tenant.namespace(),
+            config.cluster_domain,
+            spoor_grpc::PORT
+        )
     };
     match component {
         // Both are always named, so that enabling GPU pods does not restart the graph service.
@@ -215,7 +222,7 @@ fn environment(blueprint: &Blueprint, component: Component) -> BTreeMap<&'static
             let cuda = component == Component::Gpu && spec.gpu.backend == GpuBackend::Cuda;
             let backend = if cuda { "cuda" } else { "cpu" }.to_owned();
             variables.extend([
-                ("SPOOR_LISTEN", format!("{}:{}", config.any_address, grpc::PORT)),
+                ("SPOOR_LISTEN", format!("{}:{}", config.any_address, spoor_grpc::PORT)),
                 ("SPOOR_BACKEND", backend),
             ]);
             variables.extend((spec.bf16 && !cuda).then(|| ("SPOOR_BF16", "true".to_owned())));

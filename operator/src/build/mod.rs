@@ -13,14 +13,15 @@ use std::collections::BTreeMap;
 
 use kube::Resource;
 use serde_json::{Value, json};
-use spoor_types::SecretRef;
+use spoor_settings::SecretRef;
 
 pub use self::{
     deployment::{secrets_of, settings_of},
     http_input::ingress_mistake,
 };
 use crate::{
-    api::{self, Component, StoredTenant, TenantDetector, TenantSpec},
+    api,
+    api::{Component, StoredTenant, TenantDetector, TenantSpec},
     config::Config,
     inventory::Kind,
 };

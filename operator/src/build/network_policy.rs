@@ -1,11 +1,12 @@
 //! Each service may use the paths that it needs, in both directions, and no other.
 
 use serde_json::{Value, json};
-use spoor_runtime::{MONITOR_PORT, grpc};
+use spoor_process::MONITOR_PORT;
 
 use super::{Blueprint, Object, object, pods_of, service::FLOW_PORTS};
 use crate::{
-    api::{self, Component, EgressSource},
+    api,
+    api::{Component, EgressSource},
     inventory::Kind,
 };
 
@@ -44,10 +45,13 @@ fn policy(Blueprint { config, tenant, spec, .. }: &Blueprint, component: Compone
             ingress.extend(super::http_input::admission(spec));
             egress.extend(outside(EgressSource::Ingest));
         }
-        Component::Graph => egress.push(json!({ "to": [{ "podSelector": inference_pods }], "ports": tcp(grpc::PORT) })),
+        Component::Graph => {
+            egress.push(json!({ "to": [{ "podSelector": inference_pods }], "ports": tcp(spoor_grpc::PORT) }))
+        }
         Component::Inference | Component::Gpu => {
             selector = inference_pods;
-            ingress.push(json!({ "from": [{ "podSelector": pods(Component::Graph) }], "ports": tcp(grpc::PORT) }));
+            ingress
+                .push(json!({ "from": [{ "podSelector": pods(Component::Graph) }], "ports": tcp(spoor_grpc::PORT) }));
         }
         Component::Correlation => {
             ingress.push(super::analysts::admission(config));

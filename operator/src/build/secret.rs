@@ -4,11 +4,7 @@ use data_encoding::BASE64;
 use serde_json::{Map, json};
 
 use super::{Object, object};
-use crate::{
-    api::{self, StoredTenant},
-    identity::Credentials,
-    inventory::Kind,
-};
+use crate::{api, api::StoredTenant, identity::Credentials, inventory::Kind};
 
 pub(super) const NATS_AUTHORITY_KEY: &str = "nats-ca.pem";
 

@@ -1,5 +1,4 @@
 use serde_json::json;
-use spoor_runtime::grpc;
 
 use super::{Blueprint, Object, object, pods_of};
 use crate::{
@@ -39,7 +38,7 @@ fn headless(Blueprint { tenant, .. }: &Blueprint, component: Component) -> Objec
     let body = json!({ "spec": {
         "clusterIP": "None",
         "selector": pods_of(tenant, component),
-        "ports": [{ "name": "grpc", "port": grpc::PORT, "protocol": "TCP" }],
+        "ports": [{ "name": "grpc", "port": spoor_grpc::PORT, "protocol": "TCP" }],
     }});
     object(tenant, Kind::Service, tenant.name_of(component), Some(component), body)
 }

@@ -6,7 +6,7 @@ use data_encoding::{BASE32_NOPAD, BASE64URL_NOPAD};
 use nkeys::KeyPair;
 use ring::digest;
 use serde_json::{Value, json};
-use spoor_runtime::bus::{Role, layout::Quota};
+use spoor_bus::{Role, layout::Quota};
 
 use super::{IdentityError, TenantKeys};
 

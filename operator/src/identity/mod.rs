@@ -9,7 +9,8 @@ pub mod jwt;
 use data_encoding::HEXLOWER;
 use nkeys::{KeyPair, KeyPairType};
 use ring::hmac;
-use spoor_runtime::{bus::Role, grpc::SERVER_NAME};
+use spoor_bus::Role;
+use spoor_grpc::SERVER_NAME;
 
 pub use self::certificates::{Authority, Validity};
 

@@ -13,10 +13,7 @@ use std::{
 use anyhow::{Context as _, ensure};
 use async_nats::{Client, ConnectOptions, connection::State};
 use serde_json::Value;
-use spoor_runtime::bus::{
-    Role,
-    layout::{self, Quota},
-};
+use spoor_bus::{Role, layout, layout::Quota};
 use tempfile::NamedTempFile;
 use tokio::sync::Semaphore;
 

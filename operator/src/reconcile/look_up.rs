@@ -10,8 +10,8 @@ use hyper_util::{
 };
 use k8s_openapi::api::core::v1::Secret;
 use kube::{api::ObjectMeta, runtime::reflector::ObjectRef};
-use spoor_runtime::{MONITOR_PORT, report::Report};
-use spoor_types::SecretRef;
+use spoor_process::{MONITOR_PORT, report::Report};
+use spoor_settings::SecretRef;
 
 use super::{
     Operator,

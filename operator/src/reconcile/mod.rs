@@ -17,7 +17,7 @@ use kube::{
     api::PartialObjectMeta,
     runtime::{controller::Action, events::Recorder, reflector::Store},
 };
-use spoor_runtime::bus::layout::Quota;
+use spoor_bus::layout::Quota;
 
 pub use self::look_up::{Observed, ReportClient, keep_only_digests};
 use self::{
@@ -28,9 +28,11 @@ use self::{
 use crate::{
     api::{Component, GpuMode, StoredTenant, TenantSpec},
     autoscale::{Budget, Meter, Request, decide},
-    build::{self, Blueprint, Object},
+    build,
+    build::{Blueprint, Object},
     config::Config,
-    identity::{self, Credentials, IdentityError, Seed, TenantKeys, Validity},
+    identity,
+    identity::{Credentials, IdentityError, Seed, TenantKeys, Validity},
     inventory::{Detail, Inventory, Kind},
     nats::{Accounts, TenantAccount},
     rollout::Rollout,

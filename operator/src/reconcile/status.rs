@@ -10,11 +10,12 @@ use kube::{
 };
 use serde::Deserialize;
 use serde_json::json;
-use spoor_runtime::report::{GraphReport, Report};
+use spoor_process::report::{GraphReport, Report};
 
 use super::{Memory, Observed, Operator, apply::FIELD_MANAGER};
 use crate::{
-    api::{self, Component, Figures, GpuMode, GpuStatus, StoredTenant, TenantSpec, TenantStatus},
+    api,
+    api::{Component, Figures, GpuMode, GpuStatus, StoredTenant, TenantSpec, TenantStatus},
     build::without_nulls,
     inventory::resource_version,
 };

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use spoor_types::SecretRef;
+use spoor_settings::SecretRef;
 
 use crate::{
     api::{Component, GpuMode, SHARED_LABEL, ServiceType, StoredTenant, TenantSpec},

@@ -6,8 +6,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use spoor_simulator::truth::Truth;
 use spoor_training::{Case, labels};
-use spoor_types::truth::Truth;
 
 use crate::input::{FormatArgs, InputArgs};
 
@@ -37,7 +37,7 @@ impl CaseArgs {
             let before = cases.len();
             for directory in directories.iter().filter(|directory| directory.join(TRUTH).exists()) {
                 let file = directory.join(TRUTH);
-                let read = || anyhow::Ok(serde_json::from_str(spoor_types::unmarked(&fs::read_to_string(&file)?))?);
+                let read = || anyhow::Ok(serde_json::from_str(spoor_text::unmarked(&fs::read_to_string(&file)?))?);
                 let flows = entries(directory)?.into_iter().filter(|entry| *entry != file).collect();
                 cases.push(self.case(directory, read().with_context(|| file.display().to_string())?, flows));
             }

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::Path, sync::Arc};
 
-use spoor_correlation::{Scope, Tokens, desk::DeskOptions};
+use spoor_correlation::{Scope, ServiceOptions, Tokens};
 use spoor_ingest::live::Collector;
 use spoor_pipeline::{Live, Pipeline};
 
@@ -11,18 +11,18 @@ pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8480";
 pub async fn open(
     pipeline: Pipeline,
     collector: Option<Arc<Collector>>,
-    options: DeskOptions,
+    options: ServiceOptions,
     address: SocketAddr,
 ) -> anyhow::Result<Live> {
     options.check_connections()?;
     Tokens::generate(&options.state)?;
-    let tokens = Tokens::load(&options.settings.api, &options.reach, Some(&options.state))?;
+    let tokens = Tokens::load(&options.settings.api, &options.egress, Some(&options.state))?;
     let file = match &options.settings.api.triage_tokens {
-        Some(secret) => options.reach.secrets.join(Path::new(&secret.secret_name).join(&secret.key)),
+        Some(secret) => options.egress.secrets.join(Path::new(&secret.secret_name).join(&secret.key)),
         None => options.state.join(Scope::Triage.file_name()),
     };
     let live = Live::start(pipeline, collector, options)?;
-    let address = live.desk.serve(address, tokens).await?;
+    let address = live.correlation.serve(address, tokens).await?;
     eprintln!("spoor: the console is at http://{address}/; sign in with the token in {}", file.display());
     Ok(live)
 }

@@ -8,11 +8,14 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use ipnet::IpNet;
-use spoor_inference::{Engine, service::Precision};
+use spoor_alerts::Alert;
+use spoor_engine::Engine;
+use spoor_findings::Phase;
+use spoor_inference::Precision;
 use spoor_model::Model;
 use spoor_pipeline::Pipeline;
-pub use spoor_types::by_name;
-use spoor_types::{Alert, DetectionSettings, Format, Phase, Sensitivity};
+use spoor_settings::{DetectionSettings, Format, Sensitivity};
+pub use spoor_text::by_name;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct ModelArgs {
@@ -121,7 +124,7 @@ impl Printer {
         let mut campaigns = pipeline.correlator().campaigns()?;
         campaigns.retain(|campaign| self.ids.contains(&campaign.id));
         for campaign in campaigns.iter().filter(|_| self.format.is_none()) {
-            writeln!(io::stdout(), "{}", spoor_correlation::as_text(campaign))?;
+            writeln!(io::stdout(), "{}", spoor_correlator::as_text(campaign))?;
         }
         let status = pipeline.status();
         // Such a run is not saved, or the same files would be skipped when they come again with the right ranges.

@@ -4,13 +4,13 @@ use std::{path::PathBuf, sync::atomic::Ordering};
 
 use indicatif::ProgressBar;
 use jiff::tz::TimeZone;
-use spoor_ingest::{
+use spoor_formats::{
     Records,
     datagrams::DecoderOptions,
     files::{FileOptions, Files, InOrder, Report},
     logs::{ColumnMapping, DateOrder, LogOptions},
 };
-use spoor_types::{Flow, PeerName};
+use spoor_records::{Flow, PeerName};
 
 use crate::progress::progress_bar;
 

@@ -9,10 +9,10 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use spoor_attribution::DEFAULT_RISK_THRESHOLD;
-use spoor_correlation::{Attributor, Event, Hunter, parse_assets, parse_events, source_name};
+use spoor_correlator::{Attributor, Event, Hunter, parse_assets, parse_events, source_name};
 use spoor_intel::{DEFAULT_CONFIDENCE, Loader};
 use spoor_pipeline::Pipeline;
-use spoor_types::printable;
+use spoor_text::printable;
 
 use crate::malware;
 
@@ -81,8 +81,8 @@ impl SignalArgs {
         }
         if let Some(path) = &self.malware_model {
             let model = malware::load_model(path)?;
-            let shelf = malware::shelf(&model, &self.malware_reports)?;
-            let judged = Attributor::new(model, shelf, self.malware_threshold).follow_up(&events);
+            let report_store = malware::report_store(&model, &self.malware_reports)?;
+            let judged = Attributor::new(model, report_store, self.malware_threshold).follow_up(&events);
             eprintln!("spoor: attributed {} files in the events", judged.len());
             events.extend(judged);
         }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use spoor_types::printable;
+use spoor_text::printable;
 
 pub fn print<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
     let rows: Vec<[String; N]> = [headings.map(str::to_owned)].into_iter().chain(rows).collect();

@@ -7,13 +7,13 @@ use std::{
     process::{Command, Stdio},
 };
 
-use spoor_inference::{Engine, parity, synthetic};
-use spoor_model::{Model, Shape};
-use spoor_runtime::{
-    grpc::proto::{self, inference_client::InferenceClient},
-    testing::eventually,
+use spoor_bus::testing::eventually;
+use spoor_engine::{Engine, parity, synthetic};
+use spoor_grpc::{proto, proto::inference_client::InferenceClient};
+use spoor_model::{
+    Model, Shape,
+    inference::{Answer, Stage},
 };
-use spoor_types::inference::{Answer, Stage};
 use tempfile::TempDir;
 
 #[tokio::test(flavor = "multi_thread")]

@@ -2,16 +2,18 @@
 #![allow(clippy::unwrap_used)]
 
 use serde_json::json;
-use spoor_correlation::{Hunter, State, parse_events};
-use spoor_graph::Detector;
-use spoor_inference::Engine;
+use spoor_correlator::{Hunter, State, parse_events};
+use spoor_detector::Detector;
+use spoor_engine::Engine;
+use spoor_findings::{
+    Finding,
+    question::{Answer, Question},
+};
 use spoor_intel::Loader;
 use spoor_model::Model;
 use spoor_pipeline::Pipeline;
-use spoor_types::{
-    Count, DetectionSettings, Finding, Flow, Host, Lease, Orientation, PeerName, Time,
-    question::{Answer, Question},
-};
+use spoor_records::{Count, Flow, Host, Lease, Orientation, PeerName, Time};
+use spoor_settings::DetectionSettings;
 
 fn at(minute: i64) -> Time {
     Time(0).plus_seconds(1_780_000_000 + 60 * minute)

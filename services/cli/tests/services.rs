@@ -20,10 +20,8 @@ use opentelemetry_proto::tonic::{
     },
     trace::v1::Span,
 };
-use spoor_runtime::{
-    report::Report,
-    testing::{NatsServer, eventually},
-};
+use spoor_bus::testing::{NatsServer, eventually};
+use spoor_process::report::Report;
 use tempfile::TempDir;
 use tonic::{Request, Response, Status, transport::server::TcpIncoming};
 

@@ -10,8 +10,9 @@ use std::{
 };
 
 use serde_json::json;
-use spoor_ingest::{files::Files, logs::CsvWriter};
-use spoor_types::{Alert, Flow, Time};
+use spoor_alerts::Alert;
+use spoor_formats::{files::Files, logs::CsvWriter};
+use spoor_records::{Flow, Time};
 use tempfile::TempDir;
 
 const DAY: i64 = 86_400 * Time::MICROS_PER_SECOND;

@@ -3,23 +3,22 @@
 use std::{io::Write, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
-use spoor_outbound::{Policy, Reach};
-use spoor_runtime::{
+use spoor_bus::{Bus, BusOptions, Delivery, Outgoing, Role, layout};
+use spoor_correlator::{Correlator, DATABASE, Notice};
+use spoor_findings::{
+    Finding,
+    question::{Answer, Question},
+};
+use spoor_http::{Egress, EgressPolicy};
+use spoor_process::{
     Context, Settings, StateOptions,
-    bus::{Bus, BusOptions, Delivery, Outgoing, Role, layout},
     report::{CorrelationReport, IngestReport, Report},
     telemetry::continue_trace,
 };
-use spoor_types::{
-    CorrelationSettings, Finding,
-    question::{Answer, Question},
-};
+use spoor_settings::CorrelationSettings;
 use tokio::{runtime::Handle, sync::watch};
 
-use crate::{
-    Correlator, DATABASE, Notice, Tokens,
-    desk::{Desk, DeskOptions, Upstream},
-};
+use crate::{CorrelationService, ServiceOptions, Tokens, Upstream};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -74,7 +73,7 @@ impl Upstream for Remote {
 
 pub async fn run(options: Options, alerts: impl Write + Send + 'static, context: Context) -> anyhow::Result<()> {
     let state = options.state.state;
-    let _lock = spoor_runtime::lock_state(&state, "correlation")?;
+    let _lock = spoor_process::lock_state(&state, "correlation")?;
     let database = state.join(DATABASE);
     let correlator = Correlator::open(&database, &options.tenant).with_context(|| database.display().to_string())?;
     let position = correlator.position()?.map(|text| serde_json::from_str(&text)).transpose()?;
@@ -84,15 +83,15 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
     let mut reader = bus.read(layout::FINDINGS, position);
 
     let settings: CorrelationSettings = options.settings.parse()?;
-    let reach = Reach { policy: policy(&options.outbound)?, secrets: options.settings.secrets };
-    let tokens = Tokens::load(&settings.api, &reach, options.tokens.as_deref())?;
+    let egress = Egress { policy: policy(&options.outbound)?, secrets: options.settings.secrets };
+    let tokens = Tokens::load(&settings.api, &egress, options.tokens.as_deref())?;
     let runtime = Handle::current();
     let upstream = Arc::new(Remote { bus: bus.clone(), runtime: runtime.clone() });
     let alerts = Box::new(alerts);
-    let desk = Desk::start(
+    let desk = CorrelationService::start(
         correlator,
         upstream,
-        DeskOptions { settings, reach, state, intelligence: Vec::new(), may_read_files: false, alerts },
+        ServiceOptions { settings, egress, state, intelligence: Vec::new(), may_read_files: false, alerts },
     )?;
     if let Some(address) = options.api {
         desk.serve(address, tokens).await?;
@@ -140,15 +139,15 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
 }
 
 /// The kubelet tells every pod where the API server is.
-fn policy(json: &str) -> anyhow::Result<Policy> {
-    let mut policy: Policy = serde_json::from_str(json).context("cannot read --outbound")?;
+fn policy(json: &str) -> anyhow::Result<EgressPolicy> {
+    let mut policy: EgressPolicy = serde_json::from_str(json).context("cannot read --outbound")?;
     policy
         .deny
-        .extend(std::env::var("KUBERNETES_SERVICE_HOST").ok().and_then(|host| spoor_types::parse_range(&host).ok()));
+        .extend(std::env::var("KUBERNETES_SERVICE_HOST").ok().and_then(|host| spoor_settings::parse_range(&host).ok()));
     Ok(policy)
 }
 
-fn apply(desk: &Desk, delivery: &Delivery) -> anyhow::Result<()> {
+fn apply(desk: &CorrelationService, delivery: &Delivery) -> anyhow::Result<()> {
     let span = tracing::info_span!("correlate", sequence = delivery.position.sequence);
     continue_trace(&span, delivery.trace.as_deref());
     let _entered = span.enter();

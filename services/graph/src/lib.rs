@@ -1,26 +1,278 @@
-//! The graph service: joins flows into conversations, keeps the host graph and everything learned about one tenant,
-//! and decides what to score.
+//! The graph service on its own: reads the flow stream, asks inference over gRPC, and publishes findings.
+//!
+//! Findings are stored before the checkpoint that covers them, or else in it. After a crash the stream is replayed from
+//! that checkpoint, which gives the same findings under the same ids.
 
-mod checkpoint;
-mod clock;
-mod conversations;
-mod detector;
-mod drops;
-mod explain;
-mod features;
-mod graph;
-mod peer_names;
-mod port;
-mod scoring;
-#[cfg(feature = "service")]
-pub mod service;
-#[cfg(feature = "service")]
+mod repeats;
+mod stand_in;
 pub mod store;
-mod watcher;
 
-pub use checkpoint::CheckpointError;
-pub use clock::STEP_SECONDS;
-pub use detector::Detector;
-pub use features::Snapshot;
-pub use port::service_port;
-pub use watcher::{EdgeIdentity, Names, Watcher};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::Context as _;
+use spoor_bus::{
+    Bus, BusOptions, DamagedMessage, Delivery, FlowMessage, Outgoing, Position, Questions, Reader, Role, layout,
+};
+use spoor_detector::{CONCURRENT_SLICES, Detector};
+use spoor_findings::Finding;
+use spoor_grpc::{InferenceOptions, RemoteInference};
+use spoor_model::{ModelCard, inference::Inference};
+use spoor_process::{
+    Context, Monitor, Settings, StateOptions,
+    report::{GraphReport, Report},
+    telemetry::continue_trace,
+};
+use spoor_records::DamagedBatch;
+use spoor_settings::DetectionSettings;
+use tokio::{runtime::Handle, sync::watch};
+use tokio_util::sync::CancellationToken;
+
+use self::{
+    repeats::Repeats,
+    stand_in::{StandIn, WithStandIn},
+};
+use crate::store::{Bookmark, Checkpoints};
+
+/// After SIGTERM, for how long the message in hand may wait for inference and NATS. Then it is finished without them.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub settings: Settings,
+    #[command(flatten)]
+    pub state: StateOptions,
+    #[command(flatten)]
+    pub checkpoints: CheckpointOptions,
+    #[command(flatten)]
+    pub bus: BusOptions,
+    #[command(flatten)]
+    pub inference: InferenceOptions,
+}
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct CheckpointOptions {
+    /// How often to save what was learned.
+    #[arg(long, env = "SPOOR_CHECKPOINT_SECONDS", value_name = "SECONDS", default_value_t = 300)]
+    pub checkpoint_seconds: u64,
+}
+
+impl CheckpointOptions {
+    pub fn interval(self) -> Duration {
+        Duration::from_secs(self.checkpoint_seconds)
+    }
+}
+
+/// `load_model` is called only if the service is still waiting for the others a while after it was told to stop.
+pub async fn run<I: Inference + 'static>(
+    options: Options,
+    card: ModelCard,
+    load_model: impl FnOnce() -> anyhow::Result<I> + Send + 'static,
+    context: Context,
+) -> anyhow::Result<()> {
+    let model_digest = card.digest.clone();
+    let mut checkpoints = Checkpoints::open(&options.state.state)?;
+    let settings: DetectionSettings = options.settings.parse()?;
+    let restored = checkpoints.restore(|state| Detector::restore_from(state, settings.clone(), card.clone()))?;
+    let (detector, bookmark) = restored.unwrap_or_else(|| (Detector::new(settings, card), Bookmark::default()));
+    let bus = Bus::connect(&options.bus, Role::Graph).await?;
+    let give_up = CancellationToken::new();
+    let inference = RemoteInference::new(&options.inference, model_digest.clone(), give_up.clone())?;
+
+    let (progress, latest) =
+        watch::channel(GraphReport { model_digest, detector: detector.status(), ..Default::default() });
+    context.monitor.report_with({
+        let (bus, inference) = (bus.clone(), inference.clone());
+        move || {
+            let (inference_wait_seconds, inference_problem) = (inference.wait_seconds(), inference.problem());
+            let graph = GraphReport { inference_wait_seconds, inference_problem, ..latest.borrow().clone() };
+            Report { bus_problem: bus.problem(), graph: Some(graph), ..Default::default() }
+        }
+    });
+    context.monitor.set_storage_problem(checkpoints.problem());
+    context.monitor.set_ready(true);
+
+    let stand_in = Arc::new(StandIn::new());
+    let worker = Worker {
+        unsent: bookmark.findings,
+        stand_in: stand_in.clone(),
+        reader: bus.read(layout::FLOWS, bookmark.position),
+        repeats: Repeats::new(bookmark.batches),
+        interval: options.checkpoints.interval(),
+        monitor: context.monitor.clone(),
+        questions: bus.questions().await?,
+        runtime: Handle::current(),
+        give_up: give_up.clone(),
+        unsaved: None,
+        saving: None,
+        detector,
+        checkpoints,
+        bus,
+        inference,
+        progress,
+    };
+    let shutdown = context.shutdown.clone();
+    tokio::spawn(async move {
+        context.shutdown.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+        context.monitor.set_ready(false);
+        let _give_up = give_up.drop_guard();
+        match tokio::task::spawn_blocking(load_model).await.unwrap_or_else(|panic| Err(panic.into())) {
+            Ok(model) => drop(stand_in.set(Box::new(model))),
+            Err(error) => tracing::error!(error = format!("{error:#}"), "cannot load the model to finish a message"),
+        }
+    });
+    // These threads mostly wait, so their number does not follow the cores. The worker is one of them, so that only a
+    // sweep wakes another.
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(CONCURRENT_SLICES).build()?;
+    let runtime = Handle::current();
+    let work = move || {
+        let _subscriptions_end_there = runtime.enter();
+        worker.run(&shutdown)
+    };
+    tokio::task::spawn_blocking(move || threads.install(work)).await?
+}
+
+struct Worker {
+    detector: Detector,
+    checkpoints: Checkpoints,
+    unsaved: Option<Unsaved>,
+    /// Where the checkpoint that was last begun stands.
+    saving: Option<Position>,
+    interval: Duration,
+    repeats: Repeats,
+    /// Findings that NATS has yet to store. Any are left over only at shutdown.
+    unsent: VecDeque<Finding>,
+    monitor: Monitor,
+    bus: Bus,
+    reader: Reader,
+    questions: Questions,
+    inference: RemoteInference,
+    stand_in: Arc<StandIn>,
+    runtime: Handle,
+    give_up: CancellationToken,
+    progress: watch::Sender<GraphReport>,
+}
+
+/// What has been applied since the last checkpoint.
+struct Unsaved {
+    position: Position,
+    since: Instant,
+    bytes: u64,
+}
+
+impl Worker {
+    fn run(mut self, shutdown: &CancellationToken) -> anyhow::Result<()> {
+        let _stop_lookups = self.give_up.clone().drop_guard();
+        self.publish()?;
+        while let Some(delivery) = self.next(shutdown) {
+            let recently_evicted = self.reader.recently_evicted();
+            self.progress.send_modify(|report| report.recently_evicted = recently_evicted);
+            if let Some(delivery) = delivery {
+                self.apply(&delivery)
+                    .with_context(|| format!("at message {} of the flow stream", delivery.position.sequence))?;
+                self.advance(&delivery);
+            }
+            // A quarter, so that the stream still holds what follows the previous checkpoint, should this one be damaged.
+            let most_bytes = self.reader.capacity().map_or(u64::MAX, |bytes| bytes / 4);
+            let due = |unsaved: &Unsaved| unsaved.since.elapsed() >= self.interval || unsaved.bytes >= most_bytes;
+            let failed_to_begin = self.unsaved.as_ref().is_some_and(due).then(|| self.begin_save().err()).flatten();
+            if let Some(outcome) = failed_to_begin.map(Err).or_else(|| self.checkpoints.poll()) {
+                self.note_save(outcome);
+            }
+        }
+        let outcome = self.checkpoints.settle();
+        self.note_save(outcome);
+        self.begin_save().and_then(|()| self.checkpoints.settle())
+    }
+
+    /// Answers the other services' questions while it waits. `None` at shutdown.
+    fn next(&mut self, shutdown: &CancellationToken) -> Option<Option<Delivery>> {
+        let answer = |asker, question: &[u8]| match asker {
+            Role::Ingest => {
+                let is_behind = self.progress.borrow().backlog > 0;
+                serde_json::to_vec(&self.detector.backfill_offer(is_behind)).ok()
+            }
+            _ => postcard::to_stdvec(&self.detector.answer(&postcard::from_bytes(question).ok()?)).ok(),
+        };
+        self.runtime.block_on(shutdown.run_until_cancelled(self.questions.answer_during(self.reader.next(), answer)))
+    }
+
+    fn apply(&mut self, delivery: &Delivery) -> anyhow::Result<()> {
+        let span = tracing::info_span!("apply", subject = %delivery.subject, sequence = delivery.position.sequence);
+        continue_trace(&span, delivery.trace.as_deref());
+        let _entered = span.enter();
+        let inference = WithStandIn { remote: self.inference.within(span.clone()), stand_in: &self.stand_in };
+        let detector = &mut self.detector;
+        let mut findings: Vec<Finding> = Vec::new();
+        match FlowMessage::decode(delivery) {
+            Ok(FlowMessage::Flows(_) | FlowMessage::Backfill(_))
+                if delivery.id.as_ref().is_some_and(|id| self.repeats.is_repeat(id)) =>
+            {
+                metrics::counter!("spoor_graph_repeated_batches_total").increment(1);
+            }
+            Ok(FlowMessage::Flows(flows)) => {
+                detector.observe(&flows, &inference, &mut findings)?;
+                metrics::counter!("spoor_graph_flows_total").increment(flows.len() as u64);
+            }
+            Ok(FlowMessage::Backfill(flows)) => detector.backfill(&flows, &inference)?,
+            Ok(FlowMessage::Names(names)) => detector.learn_names(&names),
+            Ok(FlowMessage::Tick(now)) => detector.tick(now, &inference, &mut findings)?,
+            Ok(FlowMessage::Lease(lease)) => detector.apply_lease(&lease),
+            Ok(FlowMessage::Verdict(verdict)) => detector.apply_verdict(&verdict),
+            // Ingest has been upgraded first. The flows wait in the stream for a version that can read them.
+            Err(DamagedMessage::Batch(newer @ DamagedBatch::Version(_))) => return Err(newer.into()),
+            Err(error) => delivery.skip(&error),
+        }
+        self.unsent.extend(findings);
+        self.publish()
+    }
+
+    fn publish(&mut self) -> anyhow::Result<()> {
+        while let Some(finding) = self.unsent.front() {
+            let message = Outgoing::finding(finding)?;
+            let Some(stored) = self.runtime.block_on(self.give_up.run_until_cancelled(self.bus.publish(&message)))
+            else {
+                break;
+            };
+            stored?;
+            self.unsent.pop_front();
+            metrics::counter!("spoor_graph_findings_total").increment(1);
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, &Delivery { position, backlog, ref payload, .. }: &Delivery) {
+        let unsaved = self.unsaved.get_or_insert(Unsaved { position, since: Instant::now(), bytes: 0 });
+        (unsaved.position, unsaved.bytes) = (position, unsaved.bytes + payload.len() as u64);
+        let status = self.detector.status();
+        metrics::gauge!("spoor_graph_hosts").set(status.hosts as f64);
+        metrics::gauge!("spoor_graph_edges").set(status.edges as f64);
+        metrics::gauge!("spoor_graph_backlog_messages").set(backlog as f64);
+        for (reason, count) in &status.dropped {
+            metrics::counter!("spoor_graph_dropped_total", "reason" => reason.clone()).absolute(*count);
+        }
+        self.progress.send_modify(|report| (report.detector, report.backlog) = (status, backlog));
+    }
+
+    fn begin_save(&mut self) -> anyhow::Result<()> {
+        let Some(Unsaved { position, .. }) = self.unsaved.take() else { return Ok(()) };
+        self.saving = Some(position);
+        let (batches, findings) = (self.repeats.remembered(), self.unsent.clone());
+        let bookmark = Bookmark { position: self.saving, batches, findings, ..Bookmark::default() };
+        self.checkpoints.begin_save(&self.detector, &bookmark)
+    }
+
+    /// A full disk must not stop detection. A save that failed is tried again, even if nothing more comes.
+    fn note_save(&mut self, outcome: anyhow::Result<()>) {
+        self.monitor.set_storage_problem(self.checkpoints.problem());
+        if let (Err(error), Some(position)) = (outcome, self.saving) {
+            tracing::error!(error = format!("{error:#}"), "cannot save a checkpoint");
+            self.unsaved.get_or_insert(Unsaved { position, since: Instant::now(), bytes: 0 });
+        }
+    }
+}

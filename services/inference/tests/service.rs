@@ -4,18 +4,14 @@
 use std::time::Duration;
 
 use clap::Parser;
-use spoor_inference::{Engine, service, synthetic};
-use spoor_model::{Model, Shape};
-use spoor_runtime::{
-    Context,
-    grpc::{
-        InferenceOptions, RemoteInference,
-        proto::{self, inference_client::InferenceClient},
-    },
-    report::InferenceReport,
-    testing::eventually,
+use spoor_bus::testing::eventually;
+use spoor_engine::{Engine, synthetic};
+use spoor_grpc::{InferenceOptions, RemoteInference, proto, proto::inference_client::InferenceClient};
+use spoor_model::{
+    Model, Shape,
+    inference::{Answer, Candidates, Inference, Stage},
 };
-use spoor_types::inference::{Answer, Candidates, Inference, Stage};
+use spoor_process::{Context, report::InferenceReport};
 use tokio::task::JoinSet;
 use tonic::{Code, Request, Status, transport::Channel};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
@@ -23,12 +19,12 @@ use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus,
 #[derive(Parser)]
 struct Arguments {
     #[command(flatten)]
-    options: service::Options,
+    options: spoor_inference::Options,
 }
 
 #[derive(Clone)]
 struct Pod {
-    options: service::Options,
+    options: spoor_inference::Options,
     context: Context,
     channel: Channel,
     digest: String,
@@ -39,7 +35,7 @@ impl Pod {
         let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         let options = Arguments::parse_from([&["serve", &format!("--listen={address}")], arguments].concat()).options;
         let (context, digest) = (Context::default(), model.card().digest.clone());
-        tokio::spawn(service::run(options.clone(), model, context.clone()));
+        tokio::spawn(spoor_inference::run(options.clone(), model, context.clone()));
         eventually("it is ready", async || context.monitor.is_ready().then_some(())).await;
         let channel = Channel::from_shared(format!("http://{address}")).unwrap().connect().await.unwrap();
         Self { options, context, channel, digest }

@@ -2,12 +2,9 @@ use std::io::{self, Write};
 
 use rayon::prelude::*;
 use spoor_model::Shape;
+use spoor_settings::DetectionSettings;
 use spoor_simulator::Scenario;
-use spoor_training::{
-    Case, Recipe,
-    evaluate::{self, Outcome},
-};
-use spoor_types::DetectionSettings;
+use spoor_training::{Case, Recipe, evaluate, evaluate::Outcome};
 
 use crate::{cases::CaseArgs, progress::TrainingProgress};
 

@@ -5,8 +5,10 @@ use std::{
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use spoor_correlation::{Page, QueueItem, Scope, State, as_text};
-use spoor_types::{Judgement, by_name, name_of};
+use spoor_correlation::Scope;
+use spoor_correlator::{Page, QueueItem, State, as_text};
+use spoor_findings::Judgement;
+use spoor_text::{by_name, name_of};
 
 use crate::{
     detection::Output,

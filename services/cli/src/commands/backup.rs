@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::ensure;
-use spoor_runtime::StateOptions;
+use spoor_process::StateOptions;
 
 #[derive(clap::Args)]
 pub struct RestoreArgs {

@@ -1,10 +1,10 @@
 use std::{io, net::SocketAddr, path::PathBuf};
 
-use spoor_correlation::desk::DeskOptions;
+use spoor_correlation::ServiceOptions;
 use spoor_model::Model;
 use spoor_pipeline::Pipeline;
+use spoor_settings::DetectionSettings;
 use spoor_simulator::{Export, Scenario};
-use spoor_types::DetectionSettings;
 
 use crate::{
     console, demo_malware,
@@ -69,7 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let Some((address, state)) = args.console.zip(state) else { return Ok(()) };
     let (settings, reach, intelligence) = Default::default();
     let options =
-        DeskOptions { settings, reach, state, intelligence, may_read_files: false, alerts: Box::new(io::sink()) };
+        ServiceOptions { settings, reach, state, intelligence, may_read_files: false, alerts: Box::new(io::sink()) };
     tokio::runtime::Runtime::new()?.block_on(async {
         let _live = console::open(pipeline, None, options, address).await?;
         Ok(tokio::signal::ctrl_c().await?)

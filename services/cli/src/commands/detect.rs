@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use ipnet::IpNet;
 use spoor_pipeline::Pipeline;
-use spoor_types::parse_range;
+use spoor_settings::parse_range;
 
 use crate::{
     detection::{ModelArgs, PrintArgs, Printer},

@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use spoor_simulator::{Export, Scenario};
 use spoor_training::{
-    Case,
-    evaluate::{self, Figures, Outcome},
+    Case, evaluate,
+    evaluate::{Figures, Outcome},
 };
 
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use spoor_ingest::logs::write_json_line;
+use spoor_formats::logs::write_json_line;
 
 use crate::input::InputArgs;
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use spoor_ingest::forward::{self, Backfill};
-use spoor_runtime::ProcessOptions;
+use spoor_ingest::{forward, forward::Backfill};
+use spoor_process::ProcessOptions;
 
 use crate::input::{FormatArgs, InputArgs};
 
@@ -23,7 +23,7 @@ pub struct Args {
 
 pub fn run(Args { options, backfill: paths, process, format }: Args) -> anyhow::Result<()> {
     if paths.is_empty() {
-        return spoor_runtime::run("forward", &process, |context| forward::run(options, context));
+        return spoor_process::run("forward", &process, |context| forward::run(options, context));
     }
     let failure = || format!("cannot send to {}", options.uplink.to);
     let mut backfill = Backfill::new(&options.uplink).with_context(failure)?;

@@ -52,7 +52,7 @@ pub enum Command {
     /// Run one service, as the operator does on Kubernetes.
     Serve(serve::Arguments),
     /// Write a state directory to standard output. It may be in use.
-    Backup(spoor_runtime::StateOptions),
+    Backup(spoor_process::StateOptions),
     /// Read a backup from standard input into a state directory that is not in use.
     Restore(backup::RestoreArgs),
     /// Print a script that completes commands and options in a shell.

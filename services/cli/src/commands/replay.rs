@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use anyhow::Context;
-use spoor_ingest::replay::Replay;
+use spoor_formats::replay::Replay;
 
 use crate::input::InputArgs;
 

@@ -8,14 +8,15 @@ use std::{
 use anyhow::{Context, ensure};
 use ipnet::IpNet;
 use serde::Deserialize;
-use spoor_correlation::desk::DeskOptions;
-use spoor_graph::service::CheckpointOptions;
-use spoor_inference::{Engine, service::Precision};
+use spoor_correlation::ServiceOptions;
+use spoor_engine::Engine;
+use spoor_graph::CheckpointOptions;
+use spoor_http::{Egress, EgressPolicy};
+use spoor_inference::Precision;
 use spoor_ingest::live::{Collector, UdpOptions};
-use spoor_outbound::{Policy, Reach};
 use spoor_pipeline::Pipeline;
-use spoor_runtime::ProcessOptions;
-use spoor_types::{CorrelationSettings, DetectionSettings, IngestSettings, parse_range};
+use spoor_process::ProcessOptions;
+use spoor_settings::{CorrelationSettings, DetectionSettings, IngestSettings, parse_range};
 
 use crate::{console, detection::load_model};
 
@@ -107,16 +108,16 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     pipeline.damage().iter().for_each(|damage| eprintln!("spoor: warning: {damage}"));
     let secrets = args.secrets.unwrap_or_else(|| args.config.unwrap_or_default().with_file_name("secrets"));
-    let options = DeskOptions {
+    let options = ServiceOptions {
         settings: correlation,
-        reach: Reach { policy: Policy { allow: args.allow_outbound, ..Policy::default() }, secrets },
+        egress: Egress { policy: EgressPolicy { allow: args.allow_outbound, ..EgressPolicy::default() }, secrets },
         state: args.state,
         intelligence: args.intel,
         may_read_files: true,
         alerts: Box::new(io::stdout()),
     };
 
-    spoor_runtime::run("run", &args.process, async |context| {
+    spoor_process::run("run", &args.process, async |context| {
         let _stop_receiving = context.shutdown.clone().drop_guard();
         let collector = Collector::bind(&args.udp, &ingest)?;
         let mut live = console::open(pipeline, Some(collector.clone()), options, args.api).await?;

@@ -2,9 +2,9 @@
 
 use std::{path::PathBuf, thread, time::Duration};
 
-use spoor_inference::Engine;
+use spoor_engine::Engine;
 use spoor_model::Model;
-use spoor_runtime::{ProcessOptions, run};
+use spoor_process::{ProcessOptions, run};
 
 use crate::detection::load_model;
 
@@ -30,7 +30,7 @@ enum Service {
         #[command(flatten)]
         weights: Weights,
         #[command(flatten)]
-        options: spoor_graph::service::Options,
+        options: spoor_graph::Options,
     },
     /// Run the model for the graph service, over gRPC.
     Inference {
@@ -39,7 +39,7 @@ enum Service {
         #[command(flatten)]
         weights: Weights,
         #[command(flatten)]
-        options: spoor_inference::service::Options,
+        options: spoor_inference::Options,
     },
     /// Join findings from NATS into campaigns, and print each alert as a line of JSON.
     Correlation {
@@ -81,11 +81,11 @@ impl Arguments {
                 let card = weights.load()?.card().clone();
                 thread::Builder::new().spawn(return_free_memory)?;
                 let load_model = move || weights.load().map(Engine::new);
-                run("graph", &process, |context| spoor_graph::service::run(options, card, load_model, context))
+                run("graph", &process, |context| spoor_graph::run(options, card, load_model, context))
             }
             Service::Inference { process, weights, options } => {
                 let model = weights.load()?;
-                run("inference", &process, |context| spoor_inference::service::run(options, model, context))
+                run("inference", &process, |context| spoor_inference::run(options, model, context))
             }
             Service::Correlation { process, options } => run("correlation", &process, |context| {
                 spoor_correlation::service::run(options, std::io::stdout(), context)

@@ -5,7 +5,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use spoor_ingest::logs::CsvWriter;
+use spoor_formats::logs::CsvWriter;
 use spoor_simulator::{Export, Scenario};
 
 use crate::progress::progress_bar;

@@ -4,10 +4,10 @@ use std::{
 };
 
 use anyhow::Context;
-use spoor_inference::service::Backend;
+use spoor_findings::Behaviour;
+use spoor_inference::Backend;
 use spoor_model::Shape;
 use spoor_training::Recipe;
-use spoor_types::Behaviour;
 
 use crate::{cases::CaseArgs, detection::by_name, progress::TrainingProgress};
 

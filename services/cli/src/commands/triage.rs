@@ -4,9 +4,10 @@ use std::{
 };
 
 use anyhow::ensure;
-use spoor_correlation::Subject;
+use spoor_correlator::Subject;
+use spoor_findings::Judgement;
 use spoor_pipeline::Triage;
-use spoor_types::{Judgement, printable};
+use spoor_text::printable;
 
 use crate::detection::Output;
 

@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use spoor_correlation::Scope;
-use spoor_types::{CorrelationSettings, SecretRef};
+use spoor_settings::{CorrelationSettings, SecretRef};
 
 use super::{Client, TenantArgs};
 

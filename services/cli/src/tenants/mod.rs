@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use spoor_correlation::{Scope, Tokens};
-use spoor_outbound::{Endpoint, Http, Policy, Reach, Tls};
-use spoor_types::printable;
+use spoor_http::{Egress, EgressPolicy, Endpoint, Http, Tls};
+use spoor_text::printable;
 
 /// Each holds a `kubectl port-forward` open.
 const AT_ONCE: usize = 8;
@@ -103,8 +103,8 @@ impl Client {
         let (_, token) = Tokens::lines(tokens).next().context("the token is empty")?;
         // The person at the keyboard chose this host, so it may well be this machine.
         let allow = vec![Endpoint::parse(url, &["https", "http"])?.host];
-        let reach = Reach { policy: Policy { allow, ..Policy::default() }, ..Reach::default() };
-        let http = Http::new(&reach, Tls::load(&reach, None, None)?, Duration::from_secs(60))?;
+        let egress = Egress { policy: EgressPolicy { allow, ..EgressPolicy::default() }, ..Egress::default() };
+        let http = Http::new(&egress, Tls::load(&egress, None, None)?, Duration::from_secs(60))?;
         Ok(Self { name, url: url.trim_end_matches('/').to_owned(), authorization: format!("Bearer {token}"), http })
     }
 

@@ -3,9 +3,9 @@
 use std::{collections::BTreeSet, fs, io::Write, net::IpAddr, process::Command};
 
 use serde_json::{Value, json};
-use spoor_ingest::{files::Files, logs::CsvWriter};
-use spoor_runtime::testing::eventually;
-use spoor_types::{Count, Flow, proto, tcp};
+use spoor_bus::testing::eventually;
+use spoor_formats::{files::Files, logs::CsvWriter};
+use spoor_records::{Count, Flow, proto, tcp};
 
 use super::{Tenant, free_port};
 
@@ -55,7 +55,7 @@ async fn a_backfill_teaches_a_baseline_without_alerts_and_names_reach_evidence()
     assert!(!second.status.success() && String::from_utf8_lossy(&second.stderr).contains("takes no backfill"));
     assert_eq!(
         (status().flows, status().phase, tenant.read("correlation")),
-        (flows, spoor_types::Phase::Detecting, String::new())
+        (flows, spoor_findings::Phase::Detecting, String::new())
     );
 
     let evidence =

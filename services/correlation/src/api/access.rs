@@ -10,8 +10,9 @@ use std::{
 use anyhow::{Context, anyhow, ensure};
 use data_encoding::HEXLOWER;
 use ring::{hmac, rand};
-use spoor_outbound::Reach;
-use spoor_types::{ApiSettings, Time};
+use spoor_http::Egress;
+use spoor_records::Time;
+use spoor_settings::ApiSettings;
 
 const MIN_TOKEN_BYTES: usize = 16;
 pub(crate) const SESSION_SECONDS: i64 = 12 * 3600;
@@ -39,7 +40,7 @@ impl Scope {
         format!("{}.token", self.name())
     }
 
-    pub fn secret(self, settings: &ApiSettings) -> Option<&spoor_types::SecretRef> {
+    pub fn secret(self, settings: &ApiSettings) -> Option<&spoor_settings::SecretRef> {
         match self {
             Self::Read => settings.read_tokens.as_ref(),
             Self::Triage => settings.triage_tokens.as_ref(),
@@ -77,11 +78,11 @@ fn key(token: &str) -> hmac::Key {
 
 impl Tokens {
     /// A scope's tokens come from the Secret that the settings name, or else from its file in `generated`.
-    pub fn load(settings: &ApiSettings, reach: &Reach, generated: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn load(settings: &ApiSettings, egress: &Egress, generated: Option<&Path>) -> anyhow::Result<Self> {
         let mut holders = Vec::new();
         for scope in Scope::ALL {
             let text = match (scope.secret(settings), generated.map(|directory| directory.join(scope.file_name()))) {
-                (Some(secret), _) => reach.secret(secret)?,
+                (Some(secret), _) => egress.secret(secret)?,
                 (None, Some(path)) => {
                     fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?
                 }
@@ -102,7 +103,7 @@ impl Tokens {
 
     /// Each token in a file, with its holder's name if it has one.
     pub fn lines(text: &str) -> impl Iterator<Item = (Option<&str>, &str)> {
-        let lines = spoor_types::unmarked(text).lines().map(str::trim);
+        let lines = spoor_text::unmarked(text).lines().map(str::trim);
         let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
         lines.map(|line| line.rsplit_once([' ', '\t']).map_or((None, line), |(name, token)| (Some(name.trim()), token)))
     }

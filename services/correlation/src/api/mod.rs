@@ -14,12 +14,13 @@ use axum::{
     routing::{MethodFilter, on},
 };
 use serde::de::DeserializeOwned;
-use spoor_types::Host;
+use spoor_correlator::{Correlator, StoreError};
+use spoor_records::Host;
 use tokio::sync::Semaphore;
 
 pub(crate) use self::access::{Holder, SESSION_SECONDS};
 pub use self::access::{Scope, Tokens};
-use crate::{Correlator, StoreError, console, desk::Desk};
+use crate::{CorrelationService, console};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 /// For whoever has not signed in.
@@ -33,7 +34,7 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) type Route = (MethodFilter, &'static str, Option<Scope>, fn(&Call) -> Result<Response, Problem>);
 
 pub(crate) struct Server {
-    pub desk: Arc<Desk>,
+    pub desk: Arc<CorrelationService>,
     pub tokens: Tokens,
     turns: Arc<Semaphore>,
 }
@@ -104,7 +105,7 @@ pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> 
     headers.get(name)?.to_str().ok()
 }
 
-pub(crate) fn router(desk: Arc<Desk>, tokens: Tokens) -> Router {
+pub(crate) fn router(desk: Arc<CorrelationService>, tokens: Tokens) -> Router {
     let add = |router: Router<_>, &route: &Route| {
         let handler = move |State(server): State<Arc<Server>>, path: RawPathParams, request: Request| async move {
             let id = path.iter().next().map(|(_, value)| value.to_owned()).unwrap_or_default();

@@ -8,13 +8,14 @@ use axum::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use spoor_types::Judgement;
+use spoor_correlator::{Correlator, Page, QueueQuery, StoreError, parse_assets, parse_events};
+use spoor_findings::Judgement;
 
 use super::{
     Call, Problem, Route,
     Scope::{Events, Read, Triage},
 };
-use crate::{Correlator, Page, QueueQuery, StoreError, desk::now, parse_assets, parse_events};
+use crate::workers::now;
 
 const MAX_EVENTS: usize = 10_000;
 

@@ -1,7 +1,9 @@
 //! A campaign as a picture: control servers on the left, then the victims in the order of the hops between them.
 
 use maud::{Markup, html};
-use spoor_types::{Alert, Behaviour, Host, Stage};
+use spoor_alerts::Alert;
+use spoor_findings::{Behaviour, Stage};
+use spoor_records::Host;
 
 use super::{Medium, widgets as w};
 

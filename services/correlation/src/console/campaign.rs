@@ -1,8 +1,11 @@
 use maud::{Markup, html};
-use spoor_types::{Alert, Criticality, Evidence, RaisedBy, Time};
+use spoor_alerts::Alert;
+use spoor_correlator::{State, queue::CampaignDetail};
+use spoor_findings::{Evidence, RaisedBy};
+use spoor_records::Time;
+use spoor_settings::Criticality;
 
 use super::{Medium, attack_graph, malware, rules, widgets as w};
-use crate::{State, queue::CampaignDetail};
 
 pub(super) fn view(campaign: &CampaignDetail, medium: Medium) -> Markup {
     let alert = &campaign.alert;

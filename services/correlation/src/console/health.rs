@@ -2,14 +2,14 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use serde_json::Value;
-use spoor_types::DetectorStatus;
-
-use super::{Medium, widgets as w};
-use crate::{
+use spoor_correlator::{
     GRAPH, SOAR,
-    desk::{Health, Status},
     outbox::{ATTRIBUTION, VIRUSTOTAL},
 };
+use spoor_findings::DetectorStatus;
+
+use super::{Medium, widgets as w};
+use crate::workers::{Health, Status};
 
 pub(super) fn view(status: &Status, medium: Medium) -> Markup {
     html! {

@@ -1,8 +1,9 @@
 use maud::{Markup, html};
-use spoor_types::{proto, question::HostView};
+use spoor_correlator::queue::HostRecord;
+use spoor_findings::question::HostView;
+use spoor_records::proto;
 
 use super::{Medium, queue, widgets as w};
-use crate::queue::HostRecord;
 
 pub(super) fn view(record: &HostRecord, graph: &Result<Option<HostView>, String>, medium: Medium) -> Markup {
     let asset = &record.asset;

@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use spoor_types::name_of;
+use spoor_correlator::{Page, QueueItem, State};
+use spoor_text::name_of;
 
 use super::{Medium, widgets as w};
-use crate::{Page, QueueItem, State};
 
 pub(super) fn view(state: State, page: &Page<QueueItem>, counts: &BTreeMap<State, u64>, medium: Medium) -> Markup {
     let prefix = if medium == Medium::File { "#" } else { "/?state=" };

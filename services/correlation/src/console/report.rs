@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use spoor_types::{
-    DetectorStatus, Host, name_of,
+use spoor_correlator::{Correlator, QueueQuery, StoreError};
+use spoor_findings::{
+    DetectorStatus,
     question::{Answer, Question},
 };
+use spoor_records::Host;
+use spoor_text::name_of;
 
 use super::{Medium, campaign, health, host, layout, queue, widgets::host_anchor};
-use crate::{Correlator, QueueQuery, StoreError, desk::Status};
+use crate::workers::Status;
 
 /// Of each state. The queue's tabs still count them all.
 const MAX_CAMPAIGNS: u32 = 200;

@@ -8,16 +8,17 @@ use axum::{
     routing::MethodFilter as M,
 };
 use maud::{Markup, html};
-use spoor_types::{by_name, parse_range};
+use spoor_correlator::{QueueQuery, Rule};
+use spoor_settings::parse_range;
+use spoor_text::by_name;
 
 use super::{Medium, campaign, health, host, layout, queue, rules, session};
 use crate::{
-    QueueQuery, Rule,
     api::{
         Call, Problem, Route,
         Scope::{Read, Triage},
     },
-    desk::now,
+    workers::now,
 };
 
 pub(crate) const ROUTES: &[Route] = &[

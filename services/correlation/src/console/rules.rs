@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use spoor_types::{Behaviour, name_of};
+use spoor_correlator::{RequestState, audit::AuditEntry, containment::Request, suppression::Suppression};
+use spoor_findings::Behaviour;
+use spoor_text::name_of;
 
 use super::{Medium, widgets as w};
-use crate::{RequestState, audit::AuditEntry, containment::Request, suppression::Suppression};
 
 pub(super) fn suppressions(rules: &[Suppression], prefilled: &BTreeMap<String, String>, medium: Medium) -> Markup {
     let rows = html! {

@@ -5,12 +5,12 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use maud::html;
+use spoor_correlator::store::content_id;
 
 use super::layout;
 use crate::{
     api::{Call, Holder, Problem, SESSION_SECONDS, Scope, Server, header},
-    desk::now,
-    store::content_id,
+    workers::now,
 };
 
 /// Cookies ignore ports, and several tenants may be forwarded to one machine.

@@ -2,7 +2,10 @@
 
 use maud::{Markup, Render, html};
 use serde::Serialize;
-use spoor_types::{Host, Signal, Stage, Time, name_of};
+use spoor_alerts::Signal;
+use spoor_findings::Stage;
+use spoor_records::{Host, Time};
+use spoor_text::name_of;
 
 use super::Medium;
 

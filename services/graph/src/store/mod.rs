@@ -13,10 +13,10 @@ use std::{
 use anyhow::Context as _;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
-use spoor_runtime::bus::Position;
-use spoor_types::{Finding, Flow, Lease, PeerName, Time};
-
-use crate::{CheckpointError, Detector};
+use spoor_bus::Position;
+use spoor_detector::{CheckpointError, Detector};
+use spoor_findings::Finding;
+use spoor_records::{Flow, Lease, PeerName, Time};
 
 pub const LATEST: &str = "latest.checkpoint";
 const PREVIOUS: &str = "previous.checkpoint";
@@ -66,9 +66,9 @@ impl State for Detector {
     }
 }
 
-impl<T: AsRef<[u8]>> State for T {
+impl State for Vec<u8> {
     fn store(&self, target: &mut dyn Write) -> io::Result<()> {
-        target.write_all(self.as_ref())
+        target.write_all(self)
     }
 }
 
@@ -86,7 +86,7 @@ pub struct Checkpoints {
 
 impl Checkpoints {
     pub fn open(directory: &Path) -> anyhow::Result<Self> {
-        let lock = spoor_runtime::lock_state(directory, "graph")?;
+        let lock = spoor_process::lock_state(directory, "graph")?;
         let directory = directory.to_owned();
         Ok(Self { directory, latest_is_sound: false, problem: None, staged: None, committing: None, _lock: lock })
     }
@@ -260,9 +260,9 @@ mod tests {
         let (directory, latest) = (directory.path(), directory.path().join(LATEST));
         assert_eq!(restored(directory).unwrap(), (None, false));
         let mut checkpoints = Checkpoints::open(directory).unwrap();
-        checkpoints.save(b"first", &at(1)).unwrap();
-        checkpoints.begin_save(b"second", &at(2)).unwrap();
-        checkpoints.stage(b"never committed", &at(3)).unwrap();
+        checkpoints.save(&b"first".to_vec(), &at(1)).unwrap();
+        checkpoints.begin_save(&b"second".to_vec(), &at(2)).unwrap();
+        checkpoints.stage(&b"never committed".to_vec(), &at(3)).unwrap();
         assert!(restored(directory).unwrap_err().to_string().contains("in use by another spoor"));
         drop(checkpoints);
         assert_eq!(restored(directory).unwrap(), (Some((b"second".to_vec(), at(2))), false));
@@ -280,7 +280,7 @@ mod tests {
         // The damaged one must not take the place of the sound one.
         let mut checkpoints = Checkpoints::open(directory).unwrap();
         checkpoints.restore(|_| Ok(())).unwrap();
-        checkpoints.save(b"third", &at(3)).unwrap();
+        checkpoints.save(&b"third".to_vec(), &at(3)).unwrap();
         drop(checkpoints);
         fs::write(&latest, "").unwrap();
         assert_eq!(restored(directory).unwrap().0.unwrap().1, at(1));

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use spoor_types::{Flow, FlowBatch};
+use spoor_formats::segment;
+use spoor_records::{Flow, FlowBatch};
 
 use super::uplink::{Uplink, UplinkError, UplinkOptions, pause_after};
-use crate::{endpoint, segment};
+use crate::endpoint;
 
 /// The flow stream evicts what the graph service has not read in time, so this stays well under its speed.
 const FLOWS_PER_SECOND: f64 = 100_000.0;

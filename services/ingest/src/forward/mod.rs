@@ -15,11 +15,13 @@ use std::{
 
 use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
-use spoor_runtime::{
+use spoor_formats::datagrams::SavedDomain;
+use spoor_process::{
     Context,
     report::{IngestReport, Report},
 };
-use spoor_types::{IngestSettings, Time};
+use spoor_records::Time;
+use spoor_settings::IngestSettings;
 use tokio::{sync::Notify, task::spawn_blocking};
 
 pub use self::{backfill::Backfill, spool::SpoolHealth, uplink::UplinkOptions};
@@ -28,9 +30,8 @@ use self::{
     uplink::{Uplink, pause_after},
 };
 use crate::{
-    datagrams::SavedDomain,
-    endpoint,
-    live::{self, Collector, Health, Payload, UdpOptions, lock},
+    endpoint, live,
+    live::{Collector, Health, Payload, UdpOptions, lock},
 };
 
 /// The spool is synced this often, which bounds what a power cut loses, and a segment gathers flows for as long.

@@ -11,9 +11,10 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use spoor_types::FlowBatch;
+use spoor_formats::segment;
+use spoor_records::FlowBatch;
 
-use crate::{live::now, segment};
+use crate::live::now;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -152,7 +153,7 @@ impl Spool {
 
 #[cfg(test)]
 mod tests {
-    use spoor_types::{Flow, Time};
+    use spoor_records::{Flow, Time};
 
     use super::*;
 

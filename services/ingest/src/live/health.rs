@@ -8,11 +8,11 @@ use std::{
 use foldhash::{HashMap, HashSet};
 use metrics::{counter, gauge};
 use serde::{Deserialize, Serialize};
-use spoor_runtime::report::Silence;
-use spoor_types::Time;
+use spoor_formats::datagrams::{ExporterHealth, Totals};
+use spoor_process::report::Silence;
+use spoor_records::Time;
 
 use super::queue::QueueHealth;
-use crate::datagrams::{ExporterHealth, Totals};
 
 /// A series is never forgotten, and source addresses can be forged. Later exporters appear in the document alone.
 const MAX_EXPORTERS_IN_METRICS: usize = 500;

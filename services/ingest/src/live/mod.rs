@@ -12,7 +12,12 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use spoor_types::{Flow, FlowBatch, IngestSettings, Time};
+use spoor_formats::{
+    Records,
+    datagrams::{Arrival, Decoder, DecoderOptions, ExporterHealth, IpfixEncoder, SavedDomain},
+};
+use spoor_records::{Flow, FlowBatch, Time};
+use spoor_settings::IngestSettings;
 use tokio_util::sync::CancellationToken;
 
 use self::{health::Gauges, ticks::EventClock, udp::Socket};
@@ -21,10 +26,6 @@ pub use self::{
     queue::{Entry, Payload, Queue, Receipt},
     ticks::QUIET,
     udp::{UdpOptions, bind, listen_address},
-};
-use crate::{
-    Records,
-    datagrams::{Arrival, Decoder, DecoderOptions, ExporterHealth, IpfixEncoder, SavedDomain},
 };
 
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(5);

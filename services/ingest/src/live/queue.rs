@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use spoor_types::{Flow, FlowBatch, PeerName, Time};
+use spoor_records::{Flow, FlowBatch, PeerName, Time};
 use tokio::sync::{Notify, oneshot};
 
 use super::lock;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use spoor_types::{Flow, Time};
+use spoor_records::{Flow, Time};
 
 use super::{lock, now};
 

@@ -11,10 +11,10 @@ use anyhow::Context as _;
 use mio::{Events, Interest, Poll, Token, unix::SourceFd};
 use quinn_udp::{BATCH_SIZE, RecvMeta, UdpSocketState};
 use socket2::{Domain, Type};
+use spoor_formats::datagrams::Arrival;
 use tokio_util::sync::CancellationToken;
 
 use super::{Collector, SocketHealth, now};
-use crate::datagrams::Arrival;
 
 /// The kernel grants at most `net.core.rmem_max`.
 const WANTED_BUFFER_BYTES: usize = 32 << 20;

@@ -10,11 +10,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use spoor_runtime::{
-    Context, Settings,
-    bus::{Bus, BusOptions, Outgoing, Role},
-};
-use spoor_types::{IngestSettings, KafkaInput};
+use spoor_bus::{Bus, BusOptions, Outgoing, Role};
+use spoor_process::{Context, Settings};
+use spoor_settings::{IngestSettings, KafkaInput};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 

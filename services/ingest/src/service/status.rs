@@ -5,11 +5,9 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use spoor_runtime::{
-    bus::Bus,
-    report::{IngestReport, Report, Silence},
-};
-use spoor_types::Time;
+use spoor_bus::Bus;
+use spoor_process::report::{IngestReport, Report, Silence};
+use spoor_records::Time;
 
 use super::http::Forwarders;
 use crate::live::{Collector, Health, KafkaHealth, SILENCE_SECONDS, lock, now};

@@ -5,10 +5,11 @@ use std::{convert::Infallible, time::Duration};
 use anyhow::Context as _;
 use async_nats::jetstream::kv::Store;
 use futures::StreamExt;
-use spoor_runtime::bus::Bus;
+use spoor_bus::Bus;
+use spoor_formats::datagrams::SavedDomain;
 use tokio::time::{Instant, interval, sleep, timeout};
 
-use crate::{datagrams::SavedDomain, live::Collector};
+use crate::live::Collector;
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 /// The bucket is not replicated and may come back empty, so everything is written and read afresh this often.

@@ -8,12 +8,15 @@ use std::{
 };
 
 use clap::Parser;
-use spoor_ingest::forward::{self, Backfill, ForwarderHealth};
-use spoor_runtime::{
-    Context,
-    bus::{Bus, FlowMessage, Role},
+use spoor_bus::{
+    Bus, FlowMessage, Role,
     testing::{NatsServer, eventually},
 };
+use spoor_ingest::{
+    forward,
+    forward::{Backfill, ForwarderHealth},
+};
+use spoor_process::Context;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -132,7 +135,7 @@ async fn a_backfill_is_marked_as_such_and_needs_a_trusted_endpoint() {
     let ingest = Ingest::start_http(&nats, secrets.path(), true, true).await;
     let to = format!("https://{}", ingest.http());
     let mut graph = Bus::connect(&nats.options(), Role::Graph).await.unwrap().questions().await.unwrap();
-    let welcome = |_, _: &[u8]| serde_json::to_vec(&spoor_types::question::BackfillOffer::Welcome).ok();
+    let welcome = |_, _: &[u8]| serde_json::to_vec(&spoor_findings::question::BackfillOffer::Welcome).ok();
     tokio::spawn(async move { graph.answer_during(std::future::pending::<()>(), welcome).await });
     let backfill = |to: &str, secrets: &Path| {
         tokio::task::block_in_place(|| {

@@ -1,14 +1,13 @@
 use std::{net::SocketAddr, path::Path};
 
 use clap::Parser;
-use spoor_ingest::{live::Health, service};
-use spoor_runtime::{
-    Context,
-    bus::{Bus, FlowMessage, Reader, Role, layout},
-    report::IngestReport,
+use spoor_bus::{
+    Bus, FlowMessage, Reader, Role, layout,
     testing::{NatsServer, eventually},
 };
-use spoor_types::{Count, Flow, Orientation, Time};
+use spoor_ingest::{live::Health, service};
+use spoor_process::{Context, report::IngestReport};
+use spoor_records::{Count, Flow, Orientation, Time};
 use tokio::task::JoinHandle;
 
 #[derive(Parser)]
@@ -146,6 +145,6 @@ impl Ingest {
 
 pub fn json_lines(flows: &[Flow]) -> Vec<u8> {
     let mut text = Vec::new();
-    flows.iter().for_each(|flow| spoor_ingest::logs::write_json_line(&mut text, flow).unwrap());
+    flows.iter().for_each(|flow| spoor_formats::logs::write_json_line(&mut text, flow).unwrap());
     text
 }

@@ -1,8 +1,9 @@
 use std::io::Write;
 
-use spoor_ingest::{live::now, segment};
-use spoor_runtime::{bus::FlowMessage, testing::NatsServer};
-use spoor_types::Flow;
+use spoor_bus::{FlowMessage, testing::NatsServer};
+use spoor_formats::segment;
+use spoor_ingest::live::now;
+use spoor_records::Flow;
 
 use crate::harness::{Ingest, Stream, TOKEN, json_lines, numbered, secrets};
 
@@ -86,7 +87,7 @@ async fn a_segment_sent_again_after_the_stream_has_forgotten_its_id_counts_once(
     send(&ingest, 0);
     ingest.stop().await;
     let jetstream = async_nats::jetstream::new(async_nats::connect(nats.url()).await.unwrap());
-    jetstream.delete_stream(spoor_runtime::bus::layout::FLOWS).await.unwrap();
+    jetstream.delete_stream(spoor_bus::layout::FLOWS).await.unwrap();
 
     let ingest = Ingest::start_http(&nats, secrets.path(), false, true).await;
     send(&ingest, 0);

@@ -10,9 +10,9 @@ use rdkafka::{
     types::{RDKafkaApiKey, RDKafkaRespErr},
 };
 use serde_json::json;
-use spoor_ingest::datagrams::IpfixEncoder;
-use spoor_runtime::testing::{NatsServer, eventually};
-use spoor_types::{Count, Flow, Orientation};
+use spoor_bus::testing::{NatsServer, eventually};
+use spoor_formats::datagrams::IpfixEncoder;
+use spoor_records::{Count, Flow, Orientation};
 
 use crate::harness::{Ingest, Stream, json_lines, numbered, secret, secrets};
 

@@ -1,11 +1,12 @@
 use std::net::{SocketAddr, UdpSocket};
 
-use spoor_ingest::{datagrams::IpfixEncoder, live::now, replay::Replay};
-use spoor_runtime::{
-    bus::FlowMessage,
+use spoor_bus::{
+    FlowMessage,
     testing::{NatsServer, eventually},
 };
-use spoor_types::Flow;
+use spoor_formats::{datagrams::IpfixEncoder, replay::Replay};
+use spoor_ingest::live::now;
+use spoor_records::Flow;
 
 use crate::harness::{Ingest, Stream, TRUSTING, numbered};
 

@@ -2,8 +2,8 @@
 
 use anyhow::Context as _;
 use rdkafka::ClientConfig;
-use spoor_runtime::Settings;
-use spoor_types::{KafkaInput, SaslMechanism};
+use spoor_process::Settings;
+use spoor_settings::{KafkaInput, SaslMechanism};
 
 pub fn client_config(input: &KafkaInput, secrets: &Settings) -> anyhow::Result<ClientConfig> {
     let protocol = match (input.plaintext, input.sasl.is_some()) {
@@ -47,7 +47,7 @@ pub fn client_config(input: &KafkaInput, secrets: &Settings) -> anyhow::Result<C
         config
             .set("sasl.mechanism", mechanism)
             .set("sasl.username", &sasl.username)
-            .set("sasl.password", spoor_types::unmarked(&password).trim_end_matches(['\r', '\n']));
+            .set("sasl.password", spoor_text::unmarked(&password).trim_end_matches(['\r', '\n']));
     }
     Ok(config)
 }

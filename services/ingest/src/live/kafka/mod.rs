@@ -23,13 +23,14 @@ use rdkafka::{
     error::KafkaError,
     message::BorrowedMessage,
 };
-use spoor_runtime::Settings;
-use spoor_types::{KafkaInput, Time};
+use spoor_formats::{Output, Records, Tally, datagrams::Arrival, logs::LogOptions, message};
+use spoor_process::Settings;
+use spoor_records::Time;
+use spoor_settings::KafkaInput;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::{Collector, KafkaHealth, lock, now};
-use crate::{Output, Records, Tally, datagrams::Arrival, logs::LogOptions, message};
 
 /// A round of reading ends after this long, or this many records.
 const ROUND: Duration = Duration::from_millis(50);

@@ -8,11 +8,13 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use bytes::Bytes;
-use spoor_runtime::bus::{Bus, Role};
-use spoor_types::{Flow, Time, question::BackfillOffer};
+use spoor_bus::{Bus, Role};
+use spoor_findings::question::BackfillOffer;
+use spoor_formats::{Records, segment};
+use spoor_records::{Flow, Time};
 
 use super::{Endpoint, Received, Refusal, bad, content_id, off_thread, optional, place, read, stored, unavailable};
-use crate::{Records, endpoint, forward::ForwarderHealth, live::now, segment};
+use crate::{endpoint, forward::ForwarderHealth, live::now};
 
 fn required<T: FromStr>(headers: &HeaderMap, name: &str) -> Result<T, Refusal> {
     optional(headers, name)?.ok_or_else(|| bad(format_args!("the header {name} is missing")))

@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, sync::Mutex};
 
 use async_nats::jetstream::kv::Store;
 use serde::Serialize;
-use spoor_runtime::bus::Bus;
-use spoor_types::Time;
+use spoor_bus::Bus;
+use spoor_formats::datagrams::Skew;
+use spoor_records::Time;
 use tokio::sync::OnceCell;
 
 use crate::{
-    datagrams::Skew,
     forward::ForwarderHealth,
     live::{lock, now},
 };

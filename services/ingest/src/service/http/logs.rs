@@ -4,12 +4,9 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use axum::{Json, body::Body, extract::State, http::HeaderMap};
 use serde_json::{Value, json};
+use spoor_formats::{Fault, Output, Records, Tally, logs, logs::LogOptions};
 
 use super::{Endpoint, Refusal, bad, content_id, off_thread, place, read, stored, too_large};
-use crate::{
-    Fault, Output, Records, Tally,
-    logs::{self, LogOptions},
-};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_RECORDS: usize = 250_000;

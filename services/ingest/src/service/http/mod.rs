@@ -19,8 +19,9 @@ use axum::{
 use bytes::Bytes;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use spoor_runtime::Settings;
-use spoor_types::{Flow, HttpInput, Time};
+use spoor_process::Settings;
+use spoor_records::{Flow, Time};
+use spoor_settings::HttpInput;
 use tokio::{sync::Semaphore, time::timeout};
 
 pub use self::forwarders::Forwarders;

@@ -1,0 +1,76 @@
+//! The analyst's side: what there is to judge, and verdicts on it.
+
+use serde::Serialize;
+use spoor_findings::{Evidence, Finding, Judgement, Verdict};
+use spoor_records::{Host, Time};
+use spoor_text::name_of;
+
+use crate::{Correlator, Notice, StoreError, campaign::Campaign, story};
+
+/// The patterns of this many findings still fit one NATS message.
+const MAX_JUDGED: u32 = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Subject {
+    Campaign,
+    /// A novel pattern that scored high, but below the alert threshold.
+    Review,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TriageItem {
+    pub id: String,
+    pub subject: Subject,
+    pub time: Time,
+    pub hosts: Vec<Host>,
+    pub score: f32,
+    pub summary: String,
+    pub evidence: Vec<Evidence>,
+    pub verdict: Option<Judgement>,
+}
+
+impl Correlator {
+    /// Campaigns, then the review queue, each oldest first.
+    pub fn triage(&self) -> Result<Vec<TriageItem>, StoreError> {
+        let item = |campaign: Campaign| {
+            let subject = if campaign.review { Subject::Review } else { Subject::Campaign };
+            let (summary, score) = (story::summary(&campaign), campaign.confidence());
+            let Campaign { id, raised: time, hosts, evidence, verdict, .. } = campaign;
+            TriageItem { id, subject, time, hosts, score, summary, evidence, verdict }
+        };
+        Ok(self
+            .select("SELECT body FROM campaigns ORDER BY review, raised, rowid", [])?
+            .into_iter()
+            .map(item)
+            .collect())
+    }
+
+    /// Records a judgement on a campaign or a review item, or with `None` takes it back. The result is also queued for
+    /// the graph.
+    pub fn judge(
+        &mut self,
+        id: &str,
+        judgement: Option<Judgement>,
+        actor: &str,
+        note: &str,
+    ) -> Result<Verdict, StoreError> {
+        let mut campaign = self.find(id)?;
+        let query = "SELECT body FROM findings WHERE campaign = ? ORDER BY time, rowid LIMIT ?";
+        let findings: Vec<Finding> = self.select(query, rusqlite::params![campaign.id, MAX_JUDGED])?;
+        // A finding that intelligence made has no pattern to learn from.
+        let patterns = findings.into_iter().map(|finding| finding.pattern).filter(|pattern| !pattern.is_empty());
+        let verdict =
+            Verdict { id: campaign.id.clone(), judgement, hosts: campaign.hosts.clone(), patterns: patterns.collect() };
+        let act =
+            judgement.map_or("took back the verdict".into(), |judgement| format!("judged it a {}", name_of(judgement)));
+        let act = if note.is_empty() { act } else { format!("{act}: {note:.1000}") };
+        campaign.verdict = judgement;
+        self.transact(|| {
+            self.audit(actor, &campaign.id, act)?;
+            self.tell_graph(&Notice::Verdict(verdict.clone()))?;
+            self.settle(&mut campaign)
+        })?;
+        Ok(verdict)
+    }
+}

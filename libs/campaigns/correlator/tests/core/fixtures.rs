@@ -1,0 +1,62 @@
+use serde_json::{Value, json};
+use spoor_alerts::Alert;
+use spoor_correlator::{Correlator, QueueQuery, State, parse_events};
+use spoor_findings::Finding;
+use spoor_records::Time;
+
+pub const START: Time = Time(1_780_000_000 * Time::MICROS_PER_SECOND);
+pub const SERVER: &str = "203.0.113.9";
+
+pub fn hours(hours: i64) -> Time {
+    START.plus_seconds(hours * 3600)
+}
+
+/// A finding on `client`, at an hour.
+pub fn finding(hour: i64, client: &str, behaviour: &str, server: &str) -> Finding {
+    let host = |address| json!({ "site": 0, "address": address });
+    let evidence = json!({
+        "time": hours(hour), "behaviour": behaviour, "technique": "T1071", "raised_by": "model",
+        "description": format!("{client} did {behaviour}"), "client": host(client), "server": host(server),
+        "server_names": [], "proto": 6, "port": 443, "shared_peer": false, "probability": 0.9, "attention": 0.5,
+        "reasons": [], "flows": [],
+    });
+    let finding = json!({
+        "id": format!("{hour}-{client}-{behaviour}"), "kind": "compromise", "time": hours(hour), "host": host(client),
+        "score": 0.92, "evidence": [evidence], "pattern": [1.0],
+    });
+    serde_json::from_value(finding).unwrap()
+}
+
+pub fn correlator(settings: Value) -> Correlator {
+    let mut correlator = Correlator::in_memory("acme").unwrap();
+    correlator.set_clock(START).unwrap();
+    correlator.configure(serde_json::from_value(settings).unwrap()).unwrap();
+    correlator
+}
+
+pub fn send(correlator: &mut Correlator, events: Value) -> Vec<Alert> {
+    let (events, receipt) = parse_events(events.to_string().as_bytes(), hours(1000), 100).unwrap();
+    assert_eq!(receipt.problems, [""; 0]);
+    correlator.take_events(&events).unwrap();
+    correlator.take_alerts()
+}
+
+pub fn ids(correlator: &Correlator, state: State) -> Vec<String> {
+    correlator
+        .queue(&QueueQuery { state, ..QueueQuery::default() })
+        .unwrap()
+        .items
+        .into_iter()
+        .map(|item| item.id)
+        .collect()
+}
+
+/// Empties one destination's queue.
+pub fn deliver(correlator: &mut Correlator, destination: &str) -> Vec<Value> {
+    let next = || {
+        let parcel = correlator.next_parcel(destination).unwrap()?;
+        correlator.mark_delivered(destination, &parcel).unwrap();
+        Some(serde_json::from_str(&parcel.body).unwrap())
+    };
+    std::iter::from_fn(next).collect()
+}

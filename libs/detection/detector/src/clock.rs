@@ -1,0 +1,42 @@
+//! Event time as the graph counts it: whole milliseconds, and five-minute steps.
+
+use serde::{Deserialize, Serialize};
+use spoor_records::Time;
+
+pub const STEP_SECONDS: i64 = 300;
+
+pub(crate) type Millis = i64;
+pub(crate) const SECOND: Millis = 1000;
+pub(crate) const HOUR: Millis = 3600 * SECOND;
+pub(crate) const DAY: Millis = 24 * HOUR;
+pub(crate) const STEP: Millis = STEP_SECONDS * SECOND;
+pub(crate) const STEPS_PER_HOUR: i64 = HOUR / STEP;
+pub(crate) const STEPS_PER_DAY: i64 = DAY / STEP;
+
+/// Finer digits are dropped, so that an exporter with a millisecond clock and a log of the same traffic agree.
+pub(crate) fn millis(time: Time) -> Millis {
+    time.0.div_euclid(1000)
+}
+
+pub(crate) fn time(millis: Millis) -> Time {
+    Time(millis.saturating_mul(1000))
+}
+
+pub(crate) fn hours(span: Millis) -> f32 {
+    span.max(0) as f32 / HOUR as f32
+}
+
+/// The tenant's present. It never runs backwards: a late flow counts in the open step.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Clock {
+    pub now: Millis,
+    pub step: i64,
+    /// Closed steps that had traffic. An outage teaches nothing, so it does not age the baseline.
+    pub observed_steps: u32,
+}
+
+impl Clock {
+    pub fn observed_hours(&self) -> f32 {
+        self.observed_steps as f32 / STEPS_PER_HOUR as f32
+    }
+}

@@ -1,0 +1,116 @@
+//! Takes nodes out of the graph, with everything that was counted of them.
+
+use std::collections::hash_map::Entry;
+
+use spoor_settings::DetectionSettings;
+
+use super::{Graph, NodeId, Pair, admission::PERSISTENT, edge::EdgeKey, node::Node};
+use crate::clock::{HOUR, STEP};
+
+impl Graph {
+    /// Drops what has not been seen since before `step`, and returns the nodes among it.
+    pub(super) fn forget_before(&mut self, step: i64) -> Vec<NodeId> {
+        for edge in self.edges.iter() {
+            self.pairs.entry(edge.key.ends()).and_modify(|pair| pair.refresh(edge.last_seen));
+        }
+        // Edges and pairs go first, and are never fresher than their nodes.
+        let horizon = step * STEP;
+        let edges: Vec<_> = self.dormant.extract_if(|_, edge| edge.last_seen < horizon).map(|(key, _)| key).collect();
+        edges.into_iter().for_each(|key| self.uncount(key));
+        self.forget_pairs(|_, pair| pair.last_step() < step);
+        let nodes = self.nodes.ids_where(|node| node.last_seen < horizon);
+        self.forget_nodes(&nodes);
+        nodes
+    }
+
+    /// Where nodes that were seen in one step only crowd others out, drops them, and returns them. Call it as a step
+    /// ends and before its sweep, so that a flood is neither scored nor learned from.
+    pub fn shed(&mut self, settings: &DetectionSettings) -> Vec<NodeId> {
+        let (inside, outside) = (self.admission.is_crowded(), self.is_full(false, settings));
+        self.admission.close_step();
+        self.hops.close_step(inside);
+        if !inside && !outside {
+            return Vec::new();
+        }
+        let is_idle = |node: &Node| self.clock.now - node.last_seen >= HOUR;
+        // A silent address is evidence against whoever scanned it, so it stays for a while.
+        let nodes = self.nodes.ids_where(|node| match node.profile.as_deref() {
+            _ if !node.is_stranger() => false,
+            Some(profile) => inside && (profile.alive && profile.conversations < PERSISTENT || is_idle(node)),
+            None => outside && is_idle(node),
+        });
+        if let Some(&last) = nodes.last() {
+            let mut doomed = vec![false; last as usize + 1];
+            nodes.iter().for_each(|&node| doomed[node as usize] = true);
+            self.detach(|(client, server)| [client, server].iter().any(|&end| doomed.get(end as usize) == Some(&true)));
+            self.forget_nodes(&nodes);
+        }
+        nodes
+    }
+
+    /// Removes all that links the pairs of nodes that `chosen` picks.
+    fn detach(&mut self, chosen: impl Fn((NodeId, NodeId)) -> bool) {
+        let mut keys: Vec<_> = self.dormant.extract_if(|key, _| chosen(key.ends())).map(|(key, _)| key).collect();
+        for id in self.edges.ids_where(|edge| chosen(edge.key.ends())) {
+            keys.push(self.edges.remove(id).key);
+        }
+        keys.into_iter().for_each(|key| self.uncount(key));
+        let mut pairs = self.forget_pairs(|ends, _| chosen(ends));
+        // A map's order differs from run to run, and sums of floats depend on their order.
+        pairs.sort_unstable_by_key(|&(ends, _)| ends);
+        for ((_, server), pair) in pairs {
+            self.nodes[server].disown_newcomer(pair.last_step(), self.clock.step);
+        }
+        self.hops.recent.retain(|&ends, _| !chosen(ends));
+        for profile in self.nodes.iter_mut().filter_map(|node| node.profile.as_deref_mut()) {
+            profile.retain_edges(|id| self.edges.get(id).is_some());
+        }
+    }
+
+    fn forget_pairs(&mut self, stale: impl Fn((NodeId, NodeId), Pair) -> bool) -> Vec<((NodeId, NodeId), Pair)> {
+        let pairs: Vec<_> = self.pairs.extract_if(|&ends, &mut pair| stale(ends, pair)).collect();
+        for &((client, server), pair) in &pairs {
+            let server = &mut self.nodes[server];
+            server.clients -= 1;
+            server.admin_clients -= u32::from(pair.is_administrative());
+            self.subnets.entry(server.subnet()).and_modify(|subnet| subnet.pairs -= 1);
+            let inside = server.profile.is_some();
+            if let Some(profile) = self.profile_mut(client) {
+                *if inside { &mut profile.inside_servers } else { &mut profile.outside_servers } -= 1;
+            }
+        }
+        pairs
+    }
+
+    /// `ids` are in ascending order.
+    fn forget_nodes(&mut self, ids: &[NodeId]) {
+        for &id in ids {
+            let node = self.nodes.remove(id);
+            // A lease may have given its address to another node.
+            if self.node_ids.get(&node.host) == Some(&id) {
+                self.node_ids.remove(&node.host);
+            }
+            self.subnets.entry(node.subnet()).and_modify(|subnet| subnet.nodes -= 1);
+            if let Some(profile) = &node.profile {
+                self.internal_nodes -= 1;
+                self.admission.strangers -= u32::from(node.is_stranger());
+                self.hosts -= u32::from(profile.alive);
+            }
+        }
+        self.subnets.retain(|_, subnet| subnet.nodes > 0);
+        let is_kept = |node: &NodeId| ids.binary_search(node).is_err();
+        self.active_hosts.retain(is_kept);
+        self.hops.paths.values_mut().for_each(|path| path.members.retain(is_kept));
+    }
+
+    pub(super) fn uncount(&mut self, key: EdgeKey) {
+        let outside = self.profile(key.service.server).is_none();
+        self.port_edges.entry((key.service.port, outside)).and_modify(|count| *count -= 1);
+        if let Entry::Occupied(mut service) = self.services.entry(key.service) {
+            service.get_mut().clients -= 1;
+            if service.get().clients == 0 {
+                service.remove();
+            }
+        }
+    }
+}

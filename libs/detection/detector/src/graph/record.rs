@@ -1,0 +1,316 @@
+//! Adds one conversation to the graph.
+
+use std::net::IpAddr;
+
+use spoor_model::features::EdgeFeature as F;
+use spoor_records::Host;
+use spoor_settings::DetectionSettings;
+
+use super::{
+    EdgeId, Graph, NodeId, Pair,
+    edge::{Birth, Edge, EdgeKey, ServiceKey},
+    meter::{Calendar, Meter},
+    node::{Habit, Node},
+};
+use crate::{
+    clock::SECOND,
+    conversations::Conversation,
+    drops::Dropped,
+    port::{family, is_administrative},
+};
+
+/// A host is scored out of turn at most this often in a step.
+const MAX_NOTABLE: u8 = 4;
+/// The services that one host may discover in about a day.
+const MAX_FAN_OUT: f32 = 200_000.0;
+const MAX_PINNED: usize = 6;
+/// An edge's traffic draws its server's attention for this long after it first appears.
+const YOUNG: i64 = 3600 * SECOND;
+
+impl Graph {
+    /// Hosts that changed notably, and should be scored at once, are added to `notable`.
+    pub fn record(
+        &mut self,
+        conversation: &Conversation,
+        settings: &DetectionSettings,
+        notable: &mut Vec<NodeId>,
+    ) -> Result<(), Dropped> {
+        let inside = |address: &IpAddr| settings.internal.iter().any(|range| range.contains(address));
+        let (from_inside, to_inside) = (inside(&conversation.client), inside(&conversation.server));
+        let host = |address, internal| Host { site: if internal { conversation.site } else { 0 }, address };
+        match (from_inside, to_inside) {
+            (false, false) => return Err(Dropped::NoInternalEnd),
+            // Visitors are counted on the server and get no node: the Internet has more of them than any table holds.
+            (false, true) => return self.record_visit(host(conversation.server, true), conversation, settings),
+            // Without flags, a scanner's packet from a low port looks like the answer to a call that was never made.
+            (true, false) if conversation.unprompted => return Err(Dropped::Unprompted),
+            (true, _) => {}
+        }
+        let client = self.touch(host(conversation.client, true), true, None, settings)?;
+        let server = self.touch(host(conversation.server, to_inside), to_inside, Some(client), settings)?;
+        let key =
+            EdgeKey { client, service: ServiceKey { server, proto: conversation.proto, port: conversation.port } };
+        let id = match self.edges.id(&key) {
+            Some(id) => id,
+            None => self.expand(key, conversation, settings, notable)?,
+        };
+        if !self.edges[id].is_active(self.clock.step) {
+            self.activate(id);
+        }
+        self.edges[id].note(conversation, self.clock.now);
+        if !self.edges[id].paired && (!to_inside || conversation.answered != Some(false)) {
+            self.pair(id, notable);
+        }
+        self.count_on_hosts(key, conversation, to_inside);
+
+        let edge = &self.edges[id];
+        let doubled = !conversation.continued && edge.connections >= 8 && edge.connections.is_power_of_two();
+        let large = conversation.sent.is_some_and(|bytes| bytes > 20_000_000);
+        if (doubled || large) && edge.calendar.days == 0 && self.nodes[server].clients <= 2 {
+            self.mark_notable(client, notable);
+        }
+        Ok(())
+    }
+
+    fn record_visit(
+        &mut self,
+        server: Host,
+        conversation: &Conversation,
+        settings: &DetectionSettings,
+    ) -> Result<(), Dropped> {
+        if conversation.answered == Some(false) || conversation.continued {
+            return Ok(());
+        }
+        self.visitors.note(server, conversation, self.clock.now);
+        let (server, now) = (self.touch(server, true, None, settings)?, self.clock.now);
+        if let Some(profile) = self.nodes[server].profile.as_deref_mut() {
+            self.hosts += u32::from(!std::mem::replace(&mut profile.alive, true));
+            profile.add(Habit::OutsideVisits, 1.0);
+            profile.last_visitor = Some(now);
+        }
+        Ok(())
+    }
+
+    /// Finds or adds a node, and brings it up to the present. A server comes with its `client`.
+    #[inline]
+    fn touch(
+        &mut self,
+        host: Host,
+        internal: bool,
+        client: Option<NodeId>,
+        settings: &DetectionSettings,
+    ) -> Result<NodeId, Dropped> {
+        let id = match self.node_ids.get(&host) {
+            Some(&id) => id,
+            None if client.is_some_and(|client| self.has_fanned_out(client)) => return Err(Dropped::FanOutLimit),
+            None => self.add_node(host, internal, settings)?,
+        };
+        let node = &mut self.nodes[id];
+        let was_stranger = node.is_stranger();
+        node.last_seen = self.clock.now;
+        let has_returned = was_stranger && !node.is_stranger();
+        if let Some(profile) = &mut node.profile {
+            self.admission.strangers -= u32::from(has_returned);
+            profile.conversations = profile.conversations.saturating_add(1);
+            profile.advance(&self.clock);
+        }
+        Ok(id)
+    }
+
+    fn add_node(&mut self, host: Host, internal: bool, settings: &DetectionSettings) -> Result<NodeId, Dropped> {
+        if self.is_full(internal, settings) {
+            return Err(Dropped::NodeLimit);
+        }
+        let conversations = if internal { self.admission.admit(&host).ok_or(Dropped::NewcomerLimit)? } else { 0 };
+        let mut node = Node::new(host, internal, &self.clock);
+        if let Some(profile) = &mut node.profile {
+            profile.conversations = conversations;
+            self.internal_nodes += 1;
+            self.admission.strangers += 1;
+        }
+        self.subnets.entry(node.subnet()).or_default().nodes += 1;
+        Ok(*self.node_ids.entry(host).or_insert(self.nodes.insert(node)))
+    }
+
+    fn has_fanned_out(&self, client: NodeId) -> bool {
+        self.profile(client).is_some_and(|profile| {
+            let in_a_day = |habit| profile.meter(habit, self.clock.step).day;
+            in_a_day(Habit::NewInside) + in_a_day(Habit::NewOutside) >= MAX_FAN_OUT
+        })
+    }
+
+    /// Brings an edge into the live graph, from the long memory if it was ever seen.
+    fn expand(
+        &mut self,
+        key: EdgeKey,
+        conversation: &Conversation,
+        settings: &DetectionSettings,
+        notable: &mut Vec<NodeId>,
+    ) -> Result<EdgeId, Dropped> {
+        if self.edges.len() >= settings.max_edges as usize {
+            return Err(Dropped::EdgeLimit);
+        }
+        let edge = match self.dormant.remove(&key) {
+            Some(dormant) => dormant.revive(key, self.clock.step),
+            None if self.has_fanned_out(key.client) => return Err(Dropped::FanOutLimit),
+            None => Edge::new(key, self.first_contact(key, conversation, notable), self.clock.step),
+        };
+        Ok(self.edges.insert(edge))
+    }
+
+    /// Counts an edge that was never seen before, and describes the moment.
+    fn first_contact(&mut self, key: EdgeKey, conversation: &Conversation, notable: &mut Vec<NodeId>) -> Birth {
+        let (clock, server) = (self.clock, &self.nodes[key.service.server]);
+        let outside = server.profile.is_none();
+        let mut birth = Birth {
+            at: clock.now,
+            tenant_steps: clock.observed_steps.try_into().unwrap_or(u16::MAX),
+            peer_clients: server.clients.try_into().unwrap_or(u8::MAX),
+            pair_is_older: self.pairs.contains_key(&key.ends()),
+            ..Birth::default()
+        };
+        self.services.entry(key.service).or_default().clients += 1;
+        *self.port_edges.entry((key.service.port, outside)).or_default() += 1;
+
+        let Some(profile) = self.profile_mut(key.client) else { return birth };
+        let just_before =
+            |moment: Option<i64>| moment.is_some_and(|moment| (conversation.start - moment).abs() < 60 * SECOND);
+        birth.client_hours = profile.client_hours.try_into().unwrap_or(u8::MAX);
+        birth.after_kerberos = just_before(profile.last_kerberos);
+        birth.after_visitor = just_before(profile.last_visitor);
+        let (new, failed) =
+            if outside { (Habit::NewOutside, Habit::FailedOutside) } else { (Habit::NewInside, Habit::FailedInside) };
+        profile.add(new, 1.0);
+        profile.add(failed, f32::from(conversation.answered == Some(false)));
+        if outside {
+            birth.burst = if (conversation.start - profile.burst.0).abs() < 60 * SECOND { profile.burst.1 } else { 0 };
+            profile.burst = (conversation.start, birth.burst.saturating_add(1));
+            let family = family(key.service.port);
+            profile.add(Habit::NewOddPort, f32::from(!matches!(family, F::Web | F::Dns | F::Housekeeping)));
+            profile.add(Habit::NewMail, f32::from(family == F::Mail));
+            profile.add(Habit::NewRare, f32::from(birth.peer_clients == 0));
+        }
+        let this_step = profile.meter(new, clock.step).step as u32;
+        if this_step >= 32 && this_step.is_power_of_two() {
+            self.mark_notable(key.client, notable);
+        }
+        birth
+    }
+
+    /// Puts an edge on its hosts' lists for the open step.
+    fn activate(&mut self, id: EdgeId) {
+        let (clock, edge) = (self.clock, &mut self.edges[id]);
+        let Some(client) = self.nodes[edge.key.client].profile.as_deref() else { return };
+        edge.activate(&clock, client.is_suspect(clock.now), &mut self.services);
+        edge.solitude.add((edge.opened.hour + 1.0) / (client.meter(Habit::Opened, clock.step).hour + 1.0), 32);
+        let (key, young) = (edge.key, clock.now - edge.birth.at < YOUNG);
+        self.list(key.client, id);
+        if young && is_administrative(key.service.port) {
+            self.list(key.service.server, id);
+        }
+    }
+
+    fn list(&mut self, host: NodeId, edge: EdgeId) {
+        let Some(profile) = self.nodes[host].profile.as_deref_mut() else { return };
+        if profile.note_active(edge, self.clock.step) {
+            self.active_hosts.push(host);
+        }
+    }
+
+    /// Counts the edge's two ends as having talked. On an administrative port, their first time is a hop.
+    fn pair(&mut self, id: EdgeId, notable: &mut Vec<NodeId>) {
+        let edge = &mut self.edges[id];
+        edge.paired = true;
+        let (client, server, now) = (edge.key.client, edge.key.service.server, self.clock.now);
+        let inside = self.nodes[server].profile.is_some();
+        let administrative = inside && is_administrative(edge.key.service.port);
+        let known = self.pairs.get(&(client, server)).map(|pair| pair.is_administrative());
+        self.pairs.insert((client, server), Pair::new(now, administrative || known == Some(true)));
+
+        if administrative && known != Some(true) {
+            self.hop(client, server, notable);
+        }
+        if administrative && self.hops.recent.get(&(client, server)).is_some_and(|hop| hop.surprise > -1.0) {
+            for end in [client, server] {
+                let Some(profile) = self.profile_mut(end) else { continue };
+                profile.pinned.push(id);
+                profile.pinned.drain(..profile.pinned.len().saturating_sub(MAX_PINNED));
+            }
+        }
+        if known.is_none() {
+            self.nodes[server].gain_client(self.clock.step);
+            self.subnets.entry(self.nodes[server].subnet()).or_default().pairs += 1;
+            if let Some(profile) = self.profile_mut(client) {
+                *if inside { &mut profile.inside_servers } else { &mut profile.outside_servers } += 1;
+            }
+        }
+    }
+
+    fn hop(&mut self, client: NodeId, server: NodeId, notable: &mut Vec<NodeId>) {
+        let judged = self.hops.judge(&self.nodes[client], &self.nodes[server], self.clock.now);
+        let target_is_quiet = self.nodes[server].admin_clients < 6;
+        self.nodes[server].admin_clients += 1;
+        let Some(source) = self.nodes[client].profile.as_deref_mut() else { return };
+        let hop = self.hops.follow(judged, (client, server), &mut source.trail, target_is_quiet);
+        let depth = source.trail.depth;
+        if let Some(target) = self.nodes[server].profile.as_deref_mut() {
+            self.hops.arrive(&hop, depth, &mut target.trail);
+        }
+        self.mark_path(hop.path, notable);
+    }
+
+    /// Marks the hosts that share a recent hop or a path with one that has just become suspicious.
+    pub fn mark_associates(&mut self, host: NodeId, notable: &mut Vec<NodeId>) {
+        let Some(profile) = self.profile(host) else { return };
+        let path = profile.trail.path(self.clock.now);
+        let ends: Vec<NodeId> = profile.pinned.iter().map(|&edge| self.edges[edge].key.other_end(host)).collect();
+        ends.into_iter().for_each(|end| self.mark_notable(end, notable));
+        self.mark_path(path, notable);
+    }
+
+    /// Marks every host on a path: what happens to one changes what the others' hops mean.
+    fn mark_path(&mut self, path: Option<u32>, notable: &mut Vec<NodeId>) {
+        let members = path.and_then(|id| self.hops.paths.get(&id)).map(|path| path.members.clone());
+        members.into_iter().flatten().for_each(|member| self.mark_notable(member, notable));
+    }
+
+    fn mark_notable(&mut self, host: NodeId, notable: &mut Vec<NodeId>) {
+        let clock = self.clock;
+        let Some(profile) = self.profile_mut(host) else { return };
+        if profile.notable_step != clock.step {
+            (profile.notable_step, profile.notable) = (clock.step, 0);
+        }
+        if profile.notable < MAX_NOTABLE && !notable.contains(&host) {
+            profile.notable += 1;
+            notable.push(host);
+        }
+    }
+
+    fn count_on_hosts(&mut self, key: EdgeKey, conversation: &Conversation, to_inside: bool) {
+        let (clock, opens) = (self.clock, f32::from(!conversation.continued));
+        let (calendar, activity) = self.activity.get_or_insert_with(|| (Calendar::new(clock.step), Meter::default()));
+        if calendar.step != clock.step {
+            let (fade, lesson) = calendar.advance(clock.step, false);
+            *activity = activity.faded(fade);
+            lesson.into_iter().for_each(|lesson| activity.close_day(lesson, 100.0));
+        }
+        activity.add(opens);
+
+        if let Some(client) = self.nodes[key.client].profile.as_deref_mut() {
+            self.hosts += u32::from(!client.alive);
+            client.note_client(clock.now);
+            client.add(Habit::Opened, opens);
+            client.add(if to_inside { Habit::Push } else { Habit::Upload }, conversation.sent.unwrap_or(0) as f32);
+            if family(conversation.port) == F::Kerberos {
+                client.add(Habit::Kerberos, opens);
+                client.last_kerberos = Some(conversation.start);
+            }
+        }
+        if let Some(server) = self.nodes[key.service.server].profile.as_deref_mut()
+            && conversation.answered != Some(false)
+        {
+            self.hosts += u32::from(!std::mem::replace(&mut server.alive, true));
+            server.add(Habit::Served, opens);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What happens between steps: counting, and pruning idle edges.
+
+use spoor_settings::DetectionSettings;
+
+use super::{
+    Graph, NodeId,
+    edge::Edge,
+    hops::HOP_MEMORY,
+    node::{Census, Node},
+};
+use crate::clock::{DAY, HOUR, Millis, STEP};
+
+/// A peer with no more clients than this is rare.
+const RARE: u32 = 2;
+const RECURRING_STEPS: u32 = 6;
+
+impl Graph {
+    /// Follows a step's sweep. Returns the nodes that were forgotten, whose ids may now be reused.
+    pub fn close_step(&mut self, settings: &DetectionSettings) -> Vec<NodeId> {
+        self.clock.observed_steps += 1;
+        // A new tenant changes by the minute, and is still cheap to count.
+        let now = self.clock.now - self.clock.now.rem_euclid(STEP);
+        if self.clock.observed_hours() > 2.0 && now - self.last_upkeep < HOUR {
+            return Vec::new();
+        }
+        let new_day = now.div_euclid(DAY) != self.last_upkeep.div_euclid(DAY);
+        self.last_upkeep = now;
+
+        let idle = i64::from(settings.idle_hours) * HOUR;
+        let memory = (i64::from(settings.memory_days) * DAY).max(idle + HOP_MEMORY);
+        self.prune(idle, memory, settings.max_edges as usize);
+        self.census();
+        self.hops.forget(now, memory);
+        if new_day { self.forget_before((now - memory) / STEP) } else { Vec::new() }
+    }
+
+    /// Moves idle edges to the long memory. A pinned hop stays for as long as its path can grow.
+    fn prune(&mut self, idle: Millis, memory: Millis, max_dormant: usize) {
+        let (clock, hops) = (self.clock, &self.hops.recent);
+        // After a long outage its nodes are about to be forgotten, and no edge may outlive those.
+        let in_view = |edge: &Edge| clock.now - edge.last_seen < memory && hops.contains_key(&edge.key.ends());
+        for id in self.edges.ids_where(|edge| clock.now - edge.last_seen >= idle && !in_view(edge)) {
+            let edge = self.edges.remove(id);
+            let key = edge.key;
+            self.pairs.entry(key.ends()).and_modify(|pair| pair.refresh(edge.last_seen));
+            if self.dormant.len() >= 2 * max_dormant {
+                self.uncount(key);
+                continue;
+            }
+            let suspect = self.profile(key.client).is_some_and(|profile| profile.is_suspect(edge.last_seen));
+            self.dormant.insert(key, edge.retire(clock.step, suspect, &mut self.services));
+        }
+    }
+
+    fn census(&mut self) {
+        let (edges, hops) = (&self.edges, &self.hops.recent);
+        for profile in self.nodes.iter_mut().filter_map(|node| node.profile.as_deref_mut()) {
+            profile.census = Census::default();
+            profile.pinned.retain(|&id| edges.get(id).is_some_and(|edge| hops.contains_key(&edge.key.ends())));
+        }
+        for edge in self.edges.iter() {
+            let peer = &self.nodes[edge.key.service.server];
+            if peer.profile.is_some() {
+                continue;
+            }
+            let rare = peer.clients <= RARE;
+            let Some(profile) = self.nodes[edge.key.client].profile.as_deref_mut() else { continue };
+            profile.census.outside += 1;
+            profile.census.rare += u32::from(rare);
+            profile.census.rare_rhythms += u32::from(rare && edge.active_steps >= RECURRING_STEPS);
+        }
+        let alive = |node: &&Node| node.profile.as_ref().is_some_and(|profile| profile.alive);
+        self.hops.census(self.nodes.iter().filter(alive), &self.clock);
+    }
+}

@@ -1,0 +1,83 @@
+use serde::{Deserialize, Serialize};
+use spoor_records::{Host, Time};
+
+use crate::Behaviour;
+
+/// What the graph service tells correlation about one host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Comes from the content, so a replayed finding has the same id.
+    pub id: String,
+    pub kind: FindingKind,
+    pub time: Time,
+    pub host: Host,
+    /// Calibrated, from 0 to 1.
+    pub score: f32,
+    pub evidence: Vec<Evidence>,
+    /// The raw features of each evidence edge. A verdict brings them back, so it holds whatever the base weights are.
+    pub pattern: Vec<f32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FindingKind {
+    /// The host is believed compromised.
+    Compromise,
+    /// A novel pattern that did not reach the alert threshold, for an analyst to look at.
+    Review,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RaisedBy {
+    /// The base weights.
+    Model,
+    /// The tenant's head, after analysts confirmed a similar pattern.
+    TunedModel,
+}
+
+/// One edge of the graph that drove a finding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub time: Time,
+    pub behaviour: Behaviour,
+    /// An ATT&CK technique id.
+    pub technique: String,
+    pub raised_by: RaisedBy,
+    /// The edge in one plain sentence.
+    pub description: String,
+    pub client: Host,
+    pub server: Host,
+    /// Domain names that an external server went by, the latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub server_names: Vec<String>,
+    pub proto: u8,
+    pub port: Option<u16>,
+    /// The other end serves many hosts, like a resolver, a proxy or a cloud drive, so it does not tie victims together.
+    pub shared_peer: bool,
+    /// The model's belief that this edge is hostile.
+    pub probability: f32,
+    /// This edge's share of the host's attention, averaged over heads.
+    pub attention: f32,
+    pub reasons: Vec<Reason>,
+    pub flows: Vec<ExampleFlow>,
+}
+
+/// A feature that drove the score of an edge.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reason {
+    pub feature: String,
+    pub observed: String,
+    pub usual: String,
+    /// How far the log-odds fall when the feature is put back to its usual value.
+    pub weight: f32,
+}
+
+/// A conversation on an edge, enough to find it in the logs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ExampleFlow {
+    pub start: Time,
+    pub client_port: u16,
+    pub client_bytes: Option<u64>,
+    pub server_bytes: Option<u64>,
+}

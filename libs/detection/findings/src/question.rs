@@ -1,0 +1,85 @@
+//! What the other services ask the graph. A question changes nothing, so it needs no place in the flow stream.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use spoor_records::{Host, Time};
+
+use crate::DetectorStatus;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Question {
+    Status,
+    Host(Host),
+    /// A page of the external peers heard from since then, in order of address.
+    Peers {
+        since: Time,
+        after: Option<IpAddr>,
+    },
+    /// Who talked with these peers.
+    Contacts(Vec<IpAddr>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    Status(DetectorStatus),
+    Host(Option<HostView>),
+    Peers(PeerPage),
+    Contacts(Vec<Contact>),
+}
+
+/// All that ingest may learn from the graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BackfillOffer {
+    Welcome,
+    /// With another backfill, or with a backlog.
+    Busy,
+    HasBaseline,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PeerPage {
+    /// The graph's event time.
+    pub now: Time,
+    /// Each with the domain names that it went by.
+    pub peers: Vec<(IpAddr, Vec<String>)>,
+    pub more: bool,
+}
+
+/// One host's use of one service, or one visitor's use of a host's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Contact {
+    pub host: Host,
+    pub peer: Host,
+    /// The peer opened the connections.
+    pub inbound: bool,
+    pub proto: u8,
+    pub port: u16,
+    pub first_seen: Time,
+    pub last_seen: Time,
+    pub connections: u32,
+    /// The tenant's hosts that use the server.
+    pub clients: u32,
+}
+
+/// What the graph knows of an internal host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostView {
+    pub first_seen: Time,
+    pub last_seen: Time,
+    pub clients: u32,
+    pub inside_servers: u32,
+    pub outside_servers: u32,
+    pub habits: Vec<HabitView>,
+    /// The most recently begun.
+    pub contacts: Vec<Contact>,
+}
+
+/// A moving total over about a day, beside the mean of earlier days' peaks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HabitView {
+    pub name: String,
+    pub in_bytes: bool,
+    pub today: f32,
+    pub usual: f32,
+}

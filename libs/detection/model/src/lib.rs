@@ -1,0 +1,18 @@
+//! Spoor's networks, their weight files, their calibration and, with the `fit` feature, their training.
+
+mod behaviours;
+mod calibration;
+mod card;
+pub mod features;
+mod file;
+#[cfg(feature = "fit")]
+pub mod fit;
+pub mod inference;
+pub mod network;
+mod parameters;
+
+pub use behaviours::{Family, blame, first_fitting, raw_log_odds, read_behaviours};
+pub use calibration::{Calibration, sigmoid};
+pub use card::{ModelCard, Operating, Parts, Shape};
+pub use file::{Model, ModelError};
+pub use parameters::{Parameter, ParameterFile, Parameters};

@@ -1,0 +1,122 @@
+//! Where readers put what they find, and what can stop them.
+
+use std::{io, ops::ControlFlow};
+
+use spoor_records::{Flow, PeerName};
+
+/// Small enough to stay in cache between the reader and whoever takes the records.
+const DELIVER_AT: usize = 2048;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Records {
+    pub flows: Vec<Flow>,
+    pub names: Vec<PeerName>,
+}
+
+impl Records {
+    pub fn append(&mut self, other: &mut Self) {
+        self.flows.append(&mut other.flows);
+        self.names.append(&mut other.names);
+    }
+}
+
+/// Why an input could not be read to its end.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("{0}")]
+    Io(io::Error),
+    #[error("it is empty")]
+    Empty,
+    #[error("it is truncated: {0}")]
+    Truncated(String),
+    #[error("unrecognised format: {0}")]
+    Unrecognised(String),
+    /// The format is known, but reading on would mean guessing, or passing a limit.
+    #[error("{0}")]
+    Refused(String),
+    #[error("reading was stopped")]
+    Stopped,
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof => Self::Truncated("the compressed data ends early".into()),
+            _ => Self::Io(error),
+        }
+    }
+}
+
+/// What one input held.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub flows: u64,
+    /// Records that were understood and are not flows: names, templates, counters, other events.
+    pub other: u64,
+    pub bad: u64,
+    /// The place of the first bad record, such as `line 7`, and what is wrong with it.
+    pub first_bad: Option<(String, String)>,
+}
+
+/// Collects records and hands them on in batches.
+pub struct Output<'a> {
+    pub(crate) records: Records,
+    pub(crate) tally: Tally,
+    deliver: &'a mut dyn FnMut(&mut Records) -> ControlFlow<()>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(deliver: &'a mut dyn FnMut(&mut Records) -> ControlFlow<()>) -> Self {
+        Self { records: Records::default(), tally: Tally::default(), deliver }
+    }
+
+    pub(crate) fn count_bad(&mut self, unit: &str, number: u64, problem: impl ToString) {
+        self.tally.bad += 1;
+        self.tally.first_bad.get_or_insert_with(|| (format!("{unit} {number}"), problem.to_string()));
+    }
+
+    /// Whether any record so far was understood.
+    pub(crate) fn understood(&self) -> bool {
+        self.tally.flows + self.tally.other > 0 || !self.records.flows.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn deliver_if_full(&mut self) -> Result<(), Fault> {
+        if self.records.flows.len() + self.records.names.len() < DELIVER_AT { Ok(()) } else { self.deliver() }
+    }
+
+    fn deliver(&mut self) -> Result<(), Fault> {
+        self.tally.flows += self.records.flows.len() as u64;
+        let next = (self.deliver)(&mut self.records);
+        self.records.flows.clear();
+        self.records.names.clear();
+        if next.is_break() { Err(Fault::Stopped) } else { Ok(()) }
+    }
+
+    /// Hands on the rest, and starts a new tally.
+    pub fn finish(&mut self) -> Result<Tally, Fault> {
+        self.deliver()?;
+        Ok(std::mem::take(&mut self.tally))
+    }
+}
+
+impl Tally {
+    /// Bad records are skipped only in an input that has good ones.
+    pub fn unless_all_bad(self) -> Result<Self, Fault> {
+        match &self.first_bad {
+            Some((place, problem)) if self.flows + self.other == 0 => {
+                Err(Fault::Unrecognised(format!("no record could be read. At {place}: {problem}")))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    pub fn describe_bad(&self) -> Option<String> {
+        let (place, problem) = self.first_bad.as_ref()?;
+        let unit = place.split(' ').next()?;
+        Some(match self.bad {
+            1 => format!("skipped 1 bad {unit}, at {place}: {problem}"),
+            bad => format!("skipped {bad} bad {unit}s, the first at {place}: {problem}"),
+        })
+    }
+}

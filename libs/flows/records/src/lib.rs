@@ -1,0 +1,13 @@
+//! The records that sensors give: flows, the names that addresses went by, and leases. Nothing here does input or output.
+
+mod batch;
+mod flow;
+mod host;
+mod peer_name;
+mod time;
+
+pub use batch::{DamagedBatch, FlowBatch};
+pub use flow::{Count, Flow, Orientation, proto, tcp};
+pub use host::{Host, Lease};
+pub use peer_name::PeerName;
+pub use time::Time;

@@ -1,0 +1,78 @@
+//! What each service answers at `/status`. The operator turns these into a tenant's conditions and its GPU count.
+//!
+//! Totals count from the start of the process. Every field has a default, so that an operator can read the reports of
+//! older and newer services.
+
+use serde::{Deserialize, Serialize};
+use spoor_findings::DetectorStatus;
+
+/// A service fills in its own section.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Report {
+    /// From [`spoor_bus::Bus::problem`]. The operator answers by restoring the tenant's account and streams.
+    pub bus_problem: Option<String>,
+    /// Why the service cannot write its state, or what it found damaged there.
+    pub storage_problem: Option<String>,
+    pub ingest: Option<IngestReport>,
+    pub graph: Option<GraphReport>,
+    pub inference: Option<InferenceReport>,
+    pub correlation: Option<CorrelationReport>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct IngestReport {
+    /// Flows that JetStream has acknowledged.
+    pub flows: u64,
+    /// Why no flows have come of late. `None` while they do.
+    pub silence: Option<Silence>,
+    /// Anything else, such as each exporter's health. The operator does not read it.
+    pub detail: serde_json::Value,
+}
+
+/// Becomes the reason and the message of the tenant's `ReceivingFlows` condition.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Silence {
+    /// One CamelCase word, such as `NoDatagrams` or `MissingTemplates`.
+    pub reason: String,
+    /// A sentence that says what to check.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct GraphReport {
+    pub detector: DetectorStatus,
+    pub model_digest: String,
+    /// Messages in the flow stream that are still to be read.
+    pub backlog: u64,
+    /// The time that requests have spent waiting for an inference pod to be free, added over all requests.
+    pub inference_wait_seconds: f64,
+    /// Why the last inference request failed, until one succeeds.
+    pub inference_problem: Option<String>,
+    /// Messages that the stream's quota evicted before they were read, in the last hour.
+    pub recently_evicted: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct InferenceReport {
+    pub requests: u64,
+    /// The numbers in those requests: a measure of work that does not depend on the back end's speed.
+    pub work: u64,
+    /// The time for which the model has been running.
+    pub busy_seconds: f64,
+    /// The time that requests have spent in this pod's queue, added over all requests.
+    pub wait_seconds: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct CorrelationReport {
+    pub open_campaigns: u64,
+    /// Messages in the findings stream that are still to be read.
+    pub backlog: u64,
+    /// Messages that the stream's quota evicted before they were read, in the last hour.
+    pub recently_evicted: u64,
+}

@@ -1,0 +1,22 @@
+//! A tenant's settings, each declared once. The CRD, the configuration file and their reference come from these types.
+
+mod correlation;
+mod detection;
+mod ingest;
+mod malware;
+pub mod range;
+mod secret;
+mod severity;
+
+pub use correlation::{
+    ApiSettings, Asset, Containment, ContainmentAction, ContainmentMode, CorrelationSettings, Criticality, Feed,
+    FeedKind, Format, Framing, Output, OutputKind, Soar,
+};
+pub use detection::{DetectionSettings, Sensitivity};
+pub use ingest::{
+    HttpIngress, HttpInput, IngestSettings, KafkaInput, KafkaSasl, SamplingRate, SaslMechanism, Site, TlsIdentity,
+};
+pub use malware::{MalwareSettings, VirusTotalSettings};
+pub use range::parse_range;
+pub use secret::SecretRef;
+pub use severity::Severity;

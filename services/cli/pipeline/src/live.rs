@@ -1,0 +1,156 @@
+//! The pipeline as a running process: a collector on one side of the graph, and a desk on the other.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow, ensure};
+use spoor_correlation::{CorrelationService, ServiceOptions, Upstream};
+use spoor_correlator::Notice;
+use spoor_detector::Detector;
+use spoor_engine::Engine;
+use spoor_findings::{
+    Finding,
+    question::{Answer, Question},
+};
+use spoor_graph::store::Bookmark;
+use spoor_ingest::live::{Collector, Payload, SILENCE_SECONDS, now};
+use spoor_process::report::IngestReport;
+use spoor_records::FlowBatch;
+
+use crate::{Pipeline, state_directory::StateDirectory};
+
+/// Findings that wait for room in the database.
+const MAX_UNSTORED: usize = 20_000;
+
+pub struct Live {
+    engine: Engine,
+    graph: Arc<Graph>,
+    saved: Instant,
+    storing_fails: bool,
+    has_had_flows: bool,
+    pub correlation: Arc<CorrelationService>,
+}
+
+/// What the desk can reach.
+struct Graph {
+    detector: Mutex<Detector>,
+    state: Option<Mutex<StateDirectory>>,
+    unstored: Mutex<Vec<Finding>>,
+    collector: Option<Arc<Collector>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> Result<MutexGuard<'_, T>> {
+    mutex.lock().map_err(|_| anyhow!("the detector has failed"))
+}
+
+impl Graph {
+    fn detector(&self) -> Result<MutexGuard<'_, Detector>> {
+        lock(&self.detector)
+    }
+
+    /// Under the lock, so that an older checkpoint cannot overtake a newer one.
+    fn save(&self) -> Result<()> {
+        let detector = self.detector()?;
+        let Some(state) = &self.state else { return Ok(()) };
+        // A checkpoint remembers which findings were sent, so none may be written before they are stored.
+        ensure!(lock(&self.unstored)?.is_empty(), "findings are waiting for room in the database");
+        let mut state = lock(state)?;
+        let bookmark = Bookmark { internal: detector.internal().to_vec(), ..Bookmark::default() };
+        state.checkpoints.stage(&*detector, &bookmark)?;
+        drop(detector);
+        state.checkpoints.commit()
+    }
+
+    fn try_to_save(&self) {
+        self.save().unwrap_or_else(|error| tracing::error!(%error, "cannot save a checkpoint"));
+    }
+}
+
+impl Upstream for Graph {
+    fn ask(&self, question: Question) -> Result<Answer> {
+        Ok(self.detector()?.answer(&question))
+    }
+
+    fn tell(&self, _: &str, notice: &Notice) -> Result<()> {
+        match notice {
+            Notice::Verdict(verdict) => self.detector()?.apply_verdict(verdict),
+            // Too frequent for a checkpoint each. Like flows, they are saved with the next.
+            Notice::Lease(lease) => return self.detector().map(|mut detector| detector.apply_lease(lease)),
+        }
+        self.save()
+    }
+
+    fn collectors(&self) -> Result<Vec<IngestReport>> {
+        let report = |collector: &Arc<Collector>| {
+            let (health, now) = (collector.health(), now());
+            let heard = health
+                .exporters
+                .iter()
+                .any(|each| each.flows > 0 && each.last_seen.plus_seconds(SILENCE_SECONDS) > now);
+            let silence = (!heard).then(|| health.explain_silence(now));
+            IngestReport { flows: health.queue.flows, silence, detail: serde_json::json!(health) }
+        };
+        Ok(self.collector.iter().map(report).collect())
+    }
+}
+
+impl Live {
+    pub fn start(mut pipeline: Pipeline, collector: Option<Arc<Collector>>, options: ServiceOptions) -> Result<Self> {
+        pipeline.catch_up()?;
+        let Pipeline { engine, detector, correlator, state, .. } = pipeline;
+        let (detector, state) = (Mutex::new(detector), state.map(Mutex::new));
+        let graph = Arc::new(Graph { detector, state, unstored: Mutex::default(), collector });
+        // A new directory gets a checkpoint at once, so that a backup always has both halves of the state.
+        if graph.detector()?.last_flow_end().is_none() {
+            graph.try_to_save();
+        }
+        Ok(Self {
+            correlation: CorrelationService::start(correlator, graph.clone(), options)?,
+            engine,
+            graph,
+            saved: Instant::now(),
+            storing_fails: false,
+            has_had_flows: false,
+        })
+    }
+
+    /// Takes the next entry of the collector's queue, and saves a checkpoint if the last is `interval` old.
+    pub fn take(&mut self, payload: &Payload, interval: Duration) -> Result<()> {
+        let (mut findings, mut detector) = (Vec::<Finding>::new(), self.graph.detector()?);
+        match payload {
+            Payload::Flows(batch) => {
+                self.has_had_flows = true;
+                detector.observe(&FlowBatch::decode(batch.as_bytes())?, &self.engine, &mut findings)?
+            }
+            Payload::Backfill(batch) => detector.backfill(&FlowBatch::decode(batch.as_bytes())?, &self.engine)?,
+            Payload::Names(names) => detector.learn_names(names),
+            // Opening the console on a directory of daily runs must not move its time past the files that are to come.
+            Payload::Tick(_) if !self.has_had_flows => {}
+            Payload::Tick(time) => detector.tick(*time, &self.engine, &mut findings)?,
+        }
+        let mut unstored = lock(&self.graph.unstored)?;
+        unstored.append(&mut findings);
+        // A full disk must not stop detection.
+        match (!unstored.is_empty()).then(|| self.correlation.correlate(&unstored, None)) {
+            Some(Err(error)) if unstored.len() > MAX_UNSTORED => return Err(error.into()),
+            Some(Err(error)) if !std::mem::replace(&mut self.storing_fails, true) => {
+                tracing::error!(%error, "cannot store findings; will try again");
+            }
+            Some(Err(_)) => {}
+            _ => (*unstored, self.storing_fails) = (Vec::new(), false),
+        }
+        drop((unstored, detector));
+        if self.saved.elapsed() >= interval {
+            self.saved = Instant::now();
+            self.graph.try_to_save();
+        }
+        Ok(())
+    }
+
+    pub fn stop(self) -> Result<()> {
+        self.correlation.finish_printing();
+        self.graph.save()
+    }
+}

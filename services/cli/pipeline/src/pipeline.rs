@@ -1,0 +1,263 @@
+use std::{collections::VecDeque, io::Read, path::Path, time::SystemTime};
+
+use anyhow::Result;
+use ipnet::IpNet;
+use spoor_alerts::Alert;
+use spoor_correlator::{Correlator, Event, Hunter};
+use spoor_detector::Detector;
+use spoor_engine::Engine;
+use spoor_findings::{DetectorStatus, Finding};
+use spoor_graph::store::Bookmark;
+use spoor_records::{Flow, Lease, PeerName, Time};
+use spoor_settings::DetectionSettings;
+
+use crate::{overlap::Overlap, state_directory::StateDirectory};
+
+/// Intelligence is matched against the graph at each full hour of event time.
+const HUNT_MICROS: i64 = 3600 * Time::MICROS_PER_SECOND;
+
+/// Flows in, alerts out.
+pub struct Pipeline {
+    pub(crate) engine: Engine,
+    pub(crate) detector: Detector,
+    pub(crate) correlator: Correlator,
+    pub(crate) state: Option<StateDirectory>,
+    overlap: Overlap,
+    saved_ranges: Vec<IpNet>,
+    /// Whether any flow of this run had an internal end, once there has been a flow.
+    saw_inside: Option<bool>,
+    hunter: Hunter,
+    hunted: Option<Time>,
+    /// These three wait, each in order of time, for the flows to come that far.
+    names: VecDeque<PeerName>,
+    leases: VecDeque<(Time, Lease)>,
+    events: VecDeque<Event>,
+}
+
+impl Pipeline {
+    /// With a `state` directory, it carries on from the last run that was saved there.
+    pub fn new(
+        settings: DetectionSettings,
+        model: impl Into<Engine>,
+        tenant: &str,
+        state: Option<&Path>,
+    ) -> Result<Self> {
+        let mut state = state.map(StateDirectory::open).transpose()?;
+        let engine: Engine = model.into();
+        let card = engine.card().clone();
+        let (restored, mut correlator) = match &mut state {
+            None => (None, Correlator::in_memory(tenant)?),
+            Some(state) => {
+                let restore = |stored: &mut dyn Read| Detector::restore_from(stored, settings.clone(), card.clone());
+                (state.checkpoints.restore(restore)?, state.correlator(tenant)?)
+            }
+        };
+        let (detector, bookmark) = restored.unwrap_or_else(|| (Detector::new(settings, card), Bookmark::default()));
+        let now = SystemTime::now().into();
+        correlator.set_clock(now)?;
+        Ok(Self {
+            engine,
+            overlap: Overlap::new(detector.last_flow_end(), bookmark.flows, bookmark.strays, now),
+            hunter: Hunter::default(),
+            hunted: None,
+            names: bookmark.names.into(),
+            events: bookmark.leases.iter().map(|(time, lease)| Event::Lease(*time, lease.clone())).collect(),
+            leases: bookmark.leases.into(),
+            saved_ranges: bookmark.internal,
+            saw_inside: None,
+            detector,
+            correlator,
+            state,
+        })
+    }
+
+    /// Takes the internal ranges of the last run, if there was one, in place of those in the settings.
+    pub fn keep_saved_ranges(&mut self) {
+        if !self.saved_ranges.is_empty() {
+            self.detector.set_internal(self.saved_ranges.clone());
+        }
+    }
+
+    /// Says so if the latest checkpoint was damaged.
+    pub fn damage(&self) -> Option<&str> {
+        self.state.as_ref()?.checkpoints.problem()
+    }
+
+    /// Threat intelligence, which is also matched against the contacts in the saved state.
+    pub fn hunt_with(&mut self, hunter: Hunter) {
+        (self.hunter, self.hunted) = (hunter, None);
+    }
+
+    /// Domain names and outside events, each to be taken when the flows reach its time.
+    pub fn schedule(&mut self, names: Vec<PeerName>, events: Vec<Event>) {
+        self.names.extend(names);
+        self.names.make_contiguous().sort();
+        for event in &events {
+            if let Event::Lease(time, lease) = event {
+                self.leases.push_back((*time, lease.clone()));
+            }
+        }
+        self.leases.make_contiguous().sort_by_key(|(time, _)| *time);
+        self.events.extend(events);
+        self.events.make_contiguous().sort_by_key(Event::time);
+    }
+
+    /// Endpoint and identity events, at once.
+    pub fn take_events(&mut self, events: Vec<Event>) -> Result<Vec<Alert>> {
+        self.schedule(Vec::new(), events);
+        self.reach(Time(i64::MAX))
+    }
+
+    /// The console's views of everything so far, as one HTML file.
+    pub fn report(&self) -> Result<String> {
+        Ok(spoor_correlation::console::report(&self.correlator, self.status(), |question| {
+            self.detector.answer(question)
+        })?)
+    }
+
+    pub fn correlator_mut(&mut self) -> &mut Correlator {
+        &mut self.correlator
+    }
+
+    /// Takes flows in event order.
+    pub fn observe(&mut self, flows: &[Flow]) -> Result<Vec<Alert>> {
+        if self.saw_inside != Some(true) && !flows.is_empty() {
+            let ranges = self.detector.internal();
+            let is_inside =
+                |flow: &Flow| ranges.iter().any(|range| range.contains(&flow.src_ip) || range.contains(&flow.dst_ip));
+            self.saw_inside = Some(flows.iter().any(is_inside));
+        }
+        if self.state.is_none() {
+            return self.detect(flows);
+        }
+        let settled = self.overlap.push(flows);
+        self.detect(&settled)
+    }
+
+    /// Scores everything, as if nothing more had happened. The next run goes back to before the flows that its own may
+    /// overlap, and finds most of the same again, which is then no news.
+    pub fn finish(&mut self) -> Result<Vec<Alert>> {
+        let (settled, flows) = self.overlap.finish();
+        let mut alerts = self.detect(&settled)?;
+        let (names, leases) = (self.names.clone().into(), self.leases.clone().into());
+        let (strays, internal) = (self.strays().to_vec(), self.detector.internal().to_vec());
+        let bookmark = Bookmark { flows, strays, names, leases, internal, ..Bookmark::default() };
+        if let Some(state) = &mut self.state {
+            state.checkpoints.stage(&self.detector, &bookmark)?;
+        }
+        alerts.extend(self.detect(&bookmark.flows)?);
+        // Until its time, a machine's flows in the next files still come from its old address.
+        if self.state.is_some() {
+            self.leases.clear();
+            self.events.retain(|event| !matches!(event, Event::Lease(..)));
+        }
+        alerts.extend(self.reach(Time(i64::MAX))?);
+        let mut findings: Vec<Finding> = Vec::new();
+        self.detector.finish(&self.engine, &mut findings)?;
+        alerts.extend(self.correlate(&findings)?);
+        alerts.extend(self.hunt()?);
+        Ok(alerts)
+    }
+
+    /// Makes a finished run count, once its alerts are out. A run that ends sooner can simply be made again.
+    pub fn commit(&mut self) -> Result<()> {
+        let Some(state) = &mut self.state else { return Ok(()) };
+        state.checkpoints.commit()?;
+        self.correlator.prune()?;
+        Ok(self.correlator.mark_all_printed()?)
+    }
+
+    pub fn correlator(&self) -> &Correlator {
+        &self.correlator
+    }
+
+    pub fn status(&self) -> DetectorStatus {
+        self.detector.status()
+    }
+
+    /// How many flows were left out because the saved state is past them, and how far it goes.
+    pub fn skipped(&self) -> Option<(u64, Time)> {
+        self.overlap.skipped()
+    }
+
+    /// This run had flows, and none of them had an end in the internal ranges.
+    pub fn saw_only_outsiders(&self) -> bool {
+        self.saw_inside == Some(false)
+    }
+
+    /// The flows that wait in the saved state because they are dated long after all the rest.
+    pub fn strays(&self) -> &[Flow] {
+        self.overlap.strays()
+    }
+
+    /// Takes what the last run held back, since no more files will come.
+    pub(crate) fn catch_up(&mut self) -> Result<()> {
+        let (mut flows, now) = (<[_; 2]>::from(self.overlap.finish()).concat(), SystemTime::now().into());
+        // Event time could not come back from the future.
+        if let count @ 1.. = flows.extract_if(.., |flow| flow.end() > now).count() + self.strays().len() {
+            tracing::warn!(count, "left out saved flows that are dated in the future, or long after all the rest");
+        }
+        self.detect(&flows).and_then(|_| self.reach(Time(i64::MAX))).map(drop)
+    }
+
+    /// Everything that is due goes in between the flows, so that it does not matter how they are cut into slices.
+    fn detect(&mut self, mut flows: &[Flow]) -> Result<Vec<Alert>> {
+        let mut alerts = Vec::new();
+        while let Some(now) = flows.first().map(Flow::end) {
+            let hour = |time: Time| time.0.div_euclid(HUNT_MICROS);
+            if self.detector.last_flow_end().is_some_and(|last| hour(last) < hour(now)) {
+                alerts.extend(self.hunt()?);
+            }
+            alerts.extend(self.reach(now)?);
+            let waiting = [
+                self.names.front().map(|name| name.time),
+                self.leases.front().map(|(time, _)| *time),
+                self.events.front().map(Event::time),
+            ];
+            let next_hour = Time((hour(now) + 1).saturating_mul(HUNT_MICROS));
+            let next = waiting.into_iter().flatten().fold(next_hour, Time::min);
+            let before;
+            (before, flows) = flows.split_at(flows.partition_point(|flow| flow.end() < next).max(1));
+            let mut findings: Vec<Finding> = Vec::new();
+            self.detector.observe(before, &self.engine, &mut findings)?;
+            alerts.extend(self.correlate(&findings)?);
+        }
+        Ok(alerts)
+    }
+
+    fn reach(&mut self, now: Time) -> Result<Vec<Alert>> {
+        while let Some(name) = self.names.pop_front_if(|name| name.time <= now) {
+            self.detector.learn_names(&[name]);
+        }
+        while let Some((_, lease)) = self.leases.pop_front_if(|(time, _)| *time <= now) {
+            self.detector.apply_lease(&lease);
+        }
+        let due = self.events.partition_point(|event| event.time() <= now);
+        let due = self.events.drain(..due).collect();
+        self.correlate_events(due)
+    }
+
+    fn hunt(&mut self) -> Result<Vec<Alert>> {
+        if self.hunter.is_empty() {
+            return Ok(Vec::new());
+        }
+        let events;
+        (events, self.hunted) = self.hunter.hunt(self.hunted, |question| Ok(self.detector.answer(&question)))?;
+        self.correlate_events(events)
+    }
+
+    fn correlate(&mut self, findings: &[Finding]) -> Result<Vec<Alert>> {
+        Ok(if findings.is_empty() { Vec::new() } else { self.correlator.apply(findings, None)? })
+    }
+
+    /// Their files are first looked up in the intelligence.
+    fn correlate_events(&mut self, mut events: Vec<Event>) -> Result<Vec<Alert>> {
+        if events.is_empty() {
+            return Ok(Vec::new());
+        }
+        events.iter_mut().for_each(|event| self.hunter.enrich(event));
+        self.correlator.take_events(&events)?;
+        self.correlator.forget_leases_for_graph()?;
+        Ok(self.correlator.take_alerts())
+    }
+}

@@ -1,0 +1,88 @@
+//! Takes requests off the wire, and lets only well-formed ones into the queue.
+
+use std::{sync::Arc, time::Duration};
+
+use spoor_engine::validate;
+use spoor_grpc::{proto, proto::inference_server::Inference};
+use spoor_model::{
+    ModelCard,
+    inference::{Candidates, InferenceError, Stage},
+};
+use spoor_process::telemetry::{TRACE_HEADER, continue_trace};
+use tokio::sync::oneshot;
+use tonic::{Request, Response, Status};
+use tracing::Instrument;
+
+use super::{
+    queue::{Job, Queue, Refusal},
+    worker::Demand,
+};
+
+const STOPPING: &str = "this pod is stopping";
+
+pub(super) struct Server {
+    pub card: Arc<ModelCard>,
+    pub queue: Arc<Queue>,
+    pub demand: Arc<Demand>,
+    pub deadline: Duration,
+}
+
+type Reply = Result<Response<proto::Answer>, Status>;
+
+/// A caller's own deadline drops these futures, and with them its place in the queue.
+#[tonic::async_trait]
+impl Inference for Server {
+    async fn embed(&self, request: Request<proto::Request>) -> Reply {
+        self.serve(Stage::Embed, request).await
+    }
+
+    async fn score(&self, request: Request<proto::Request>) -> Reply {
+        self.serve(Stage::Score, request).await
+    }
+}
+
+impl Server {
+    async fn serve(&self, stage: Stage, request: Request<proto::Request>) -> Reply {
+        let span = tracing::info_span!("infer");
+        continue_trace(&span, request.metadata().get(TRACE_HEADER).and_then(|header| header.to_str().ok()));
+        let request = self.admit(stage, request.into_inner()).await?;
+        self.wait_for(stage, request).instrument(span).await
+    }
+
+    async fn admit(&self, stage: Stage, request: proto::Request) -> Result<Candidates, Status> {
+        if request.model_digest != self.card.digest {
+            return Err(Status::failed_precondition(format!("this pod holds the weights {}", self.card.digest)));
+        }
+        let shape = self.card.shape;
+        let checked = tokio::task::spawn_blocking(move || {
+            let request = Candidates::try_from(request)?;
+            validate::request(stage, (&request).into(), shape).map(|()| request)
+        });
+        checked.await.map_err(|panic| Status::internal(panic.to_string()))?.map_err(|error| match error {
+            InferenceError::Malformed(reason) => refuse("malformed", Status::invalid_argument(reason)),
+            InferenceError::Unavailable(reason) => Status::unavailable(reason),
+        })
+    }
+
+    async fn wait_for(&self, stage: Stage, request: Candidates) -> Reply {
+        let ((waiting, turn), (answer, answered)) = (oneshot::channel(), oneshot::channel());
+        self.queue.push(Job { stage, request, waiting: Some(waiting), answer }).map_err(|refusal| match refusal {
+            Refusal::Full { requests, bytes } => {
+                let reason = format!("overloaded: {requests} requests of {} MiB in all are waiting", bytes >> 20);
+                refuse("overload", Status::resource_exhausted(reason))
+            }
+            Refusal::Closed => Status::unavailable(STOPPING),
+        })?;
+        let lap = self.demand.waiting.start();
+        if tokio::time::timeout(self.deadline, turn).await.is_err() {
+            return Err(refuse("deadline", Status::deadline_exceeded(format!("no turn within {:?}", self.deadline))));
+        }
+        drop(lap);
+        Ok(Response::new(answered.await.map_err(|_| Status::unavailable(STOPPING))?.into()))
+    }
+}
+
+fn refuse(reason: &'static str, status: Status) -> Status {
+    metrics::counter!("spoor_inference_refused_total", "reason" => reason).increment(1);
+    status
+}
