@@ -54,7 +54,15 @@ impl CorrelationService {
                 Evidence { client: host, server, ..intrusion.evidence[n as usize % intrusion.evidence.len()].clone() };
             let (kind, time, score) =
                 (FindingKind::Compromise, edge.time.plus_seconds(n.into()), (n % 90) as f32 / 100.0);
-            Finding { id: format!("{n:024x}"), kind, time, host, score, evidence: vec![edge], pattern: Vec::new() }
+            Finding {
+                id: format!("{n:024x}"),
+                kind,
+                time,
+                host,
+                score,
+                evidence: vec![edge],
+                edges: Default::default(),
+            }
         };
         for numbers in Vec::from_iter(0..campaigns).chunks(5000) {
             pipeline.correlator_mut().apply(&numbers.iter().copied().map(copy).collect::<Vec<_>>(), None).unwrap();

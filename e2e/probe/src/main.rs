@@ -129,7 +129,7 @@ impl User {
 async fn count(bus: &Bus) -> anyhow::Result<usize> {
     let (mut reader, mut count) = (bus.read(FLOWS, None), 0);
     while let Some(delivery) = reader.next().await {
-        if let FlowMessage::Flows(flows) = FlowMessage::decode(&delivery)? {
+        if let FlowMessage::Observation(spoor_records::Observation::Flows(flows)) = FlowMessage::decode(&delivery)? {
             count += flows.len();
         }
         if delivery.backlog == 0 {

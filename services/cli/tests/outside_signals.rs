@@ -12,7 +12,7 @@ use spoor_findings::{
 use spoor_intel::Loader;
 use spoor_model::Model;
 use spoor_pipeline::Pipeline;
-use spoor_records::{Count, Flow, Host, Lease, Orientation, PeerName, Time};
+use spoor_records::{Count, Flow, Host, Lease, Observation, Orientation, PeerName, Time};
 use spoor_settings::DetectionSettings;
 
 fn at(minute: i64) -> Time {
@@ -106,7 +106,8 @@ fn machines_that_swap_addresses_keep_their_histories() {
     let (mut detector, engine) = (Detector::new(settings, model.card().clone()), Engine::new(model));
     let host = |address: &str| Host { site: 0, address: address.parse().unwrap() };
     let lease = |detector: &mut Detector, machine: &str, address| {
-        detector.apply_lease(&Lease { machine: machine.into(), host: host(address) })
+        let lease = Observation::Lease(Lease { machine: machine.into(), host: host(address) });
+        detector.observe(&lease, &engine, &mut Vec::<Finding>::new()).unwrap();
     };
     let peers = |detector: &Detector, address| match detector.answer(&Question::Host(host(address))) {
         Answer::Host(Some(view)) => view.contacts.iter().map(|contact| contact.peer.to_string()).collect::<String>(),
@@ -114,7 +115,7 @@ fn machines_that_swap_addresses_keep_their_histories() {
     };
     let flows =
         [flow(0, "10.0.0.1", "203.0.113.1"), flow(0, "10.0.1.2", "203.0.113.2"), flow(9, "10.0.0.9", "203.0.113.9")];
-    detector.observe(&flows, &engine, &mut Vec::<Finding>::new()).unwrap();
+    detector.observe(&Observation::Flows(flows[..].into()), &engine, &mut Vec::<Finding>::new()).unwrap();
     for (machine, address) in [("a", "10.0.0.1"), ("b", "10.0.1.2"), ("a", "10.0.1.2"), ("b", "10.0.0.1")] {
         lease(&mut detector, machine, address);
     }
@@ -124,6 +125,6 @@ fn machines_that_swap_addresses_keep_their_histories() {
     lease(&mut detector, "c", "10.0.0.1");
     assert_eq!(peers(&detector, "10.0.0.1"), "unknown");
     let flows: Vec<Flow> = (1..40).map(|n| flow(n * 720, "10.0.0.1", "203.0.113.3")).collect();
-    detector.observe(&flows, &engine, &mut Vec::<Finding>::new()).unwrap();
+    detector.observe(&Observation::Flows(flows[..].into()), &engine, &mut Vec::<Finding>::new()).unwrap();
     assert_eq!((peers(&detector, "10.0.0.1").as_str(), detector.status().hosts), ("203.0.113.3", 1));
 }

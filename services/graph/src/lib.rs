@@ -26,7 +26,7 @@ use spoor_process::{
     report::{GraphReport, Report},
     telemetry::continue_trace,
 };
-use spoor_records::DamagedBatch;
+use spoor_records::{DamagedBatch, Observation};
 use spoor_settings::DetectionSettings;
 use tokio::{runtime::Handle, sync::watch};
 use tokio_util::sync::CancellationToken;
@@ -210,19 +210,17 @@ impl Worker {
         let detector = &mut self.detector;
         let mut findings: Vec<Finding> = Vec::new();
         match FlowMessage::decode(delivery) {
-            Ok(FlowMessage::Flows(_) | FlowMessage::Backfill(_))
+            Ok(FlowMessage::Observation(Observation::Flows(_) | Observation::Backfill(_)))
                 if delivery.id.as_ref().is_some_and(|id| self.repeats.is_repeat(id)) =>
             {
                 metrics::counter!("spoor_graph_repeated_batches_total").increment(1);
             }
-            Ok(FlowMessage::Flows(flows)) => {
-                detector.observe(&flows, &inference, &mut findings)?;
-                metrics::counter!("spoor_graph_flows_total").increment(flows.len() as u64);
+            Ok(FlowMessage::Observation(observation)) => {
+                detector.observe(&observation, &inference, &mut findings)?;
+                if let Observation::Flows(flows) = observation {
+                    metrics::counter!("spoor_graph_flows_total").increment(flows.len() as u64);
+                }
             }
-            Ok(FlowMessage::Backfill(flows)) => detector.backfill(&flows, &inference)?,
-            Ok(FlowMessage::Names(names)) => detector.learn_names(&names),
-            Ok(FlowMessage::Tick(now)) => detector.tick(now, &inference, &mut findings)?,
-            Ok(FlowMessage::Lease(lease)) => detector.apply_lease(&lease),
             Ok(FlowMessage::Verdict(verdict)) => detector.apply_verdict(&verdict),
             // Ingest has been upgraded first. The flows wait in the stream for a version that can read them.
             Err(DamagedMessage::Batch(newer @ DamagedBatch::Version(_))) => return Err(newer.into()),

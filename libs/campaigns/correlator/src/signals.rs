@@ -144,5 +144,5 @@ fn finding_of(signal: &Signal) -> Option<Finding> {
         _ => return None,
     };
     let Signal { time, host, confidence: score, .. } = *signal;
-    Some(Finding { id: content_id(content), kind, time, host, score, evidence: Vec::new(), pattern: Vec::new() })
+    Some(Finding { id: content_id(content), kind, time, host, score, evidence: Vec::new(), edges: Default::default() })
 }

@@ -1,7 +1,7 @@
 //! The analyst's side: what there is to judge, and verdicts on it.
 
 use serde::Serialize;
-use spoor_findings::{Evidence, Finding, Judgement, Verdict};
+use spoor_findings::{Evidence, FeatureRows, Finding, Judgement, Verdict};
 use spoor_records::{Host, Time};
 use spoor_text::name_of;
 
@@ -58,10 +58,12 @@ impl Correlator {
         let mut campaign = self.find(id)?;
         let query = "SELECT body FROM findings WHERE campaign = ? ORDER BY time, rowid LIMIT ?";
         let findings: Vec<Finding> = self.select(query, rusqlite::params![campaign.id, MAX_JUDGED])?;
-        // A finding that intelligence made has no pattern to learn from.
-        let patterns = findings.into_iter().map(|finding| finding.pattern).filter(|pattern| !pattern.is_empty());
-        let verdict =
-            Verdict { id: campaign.id.clone(), judgement, hosts: campaign.hosts.clone(), patterns: patterns.collect() };
+        let mut edges = FeatureRows::default();
+        for finding in &findings {
+            edges.append(&finding.edges);
+        }
+        edges.truncate(Verdict::MAX_EDGES);
+        let verdict = Verdict { id: campaign.id.clone(), judgement, hosts: campaign.hosts.clone(), edges };
         let act =
             judgement.map_or("took back the verdict".into(), |judgement| format!("judged it a {}", name_of(judgement)));
         let act = if note.is_empty() { act } else { format!("{act}: {note:.1000}") };

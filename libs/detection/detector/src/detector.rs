@@ -15,7 +15,7 @@ use spoor_model::{
     ModelCard,
     inference::{Inference, InferenceError},
 };
-use spoor_records::{Flow, Host, PeerName, Time};
+use spoor_records::{Flow, Host, Observation, PeerName, Time};
 use spoor_settings::DetectionSettings;
 
 use crate::{
@@ -99,7 +99,24 @@ impl Detector {
         checkpoint::encode(&self.state)
     }
 
+    /// The one way in for everything that sensors report.
     pub fn observe(
+        &mut self,
+        observation: &Observation,
+        inference: &dyn Inference,
+        watcher: &mut dyn Watcher,
+    ) -> Result<(), InferenceError> {
+        match observation {
+            Observation::Flows(flows) => self.take_flows(flows, inference, watcher)?,
+            Observation::Backfill(flows) => self.backfill(flows, inference)?,
+            Observation::Names(names) => self.learn_names(names),
+            Observation::Lease(lease) => self.apply_lease(lease),
+            Observation::Tick(now) => self.tick(*now, inference, watcher)?,
+        }
+        Ok(())
+    }
+
+    fn take_flows(
         &mut self,
         flows: &[Flow],
         inference: &dyn Inference,
@@ -139,12 +156,7 @@ impl Detector {
     }
 
     /// Says that event time has reached `now`, so that a quiet tenant's step still closes.
-    pub fn tick(
-        &mut self,
-        now: Time,
-        inference: &dyn Inference,
-        watcher: &mut dyn Watcher,
-    ) -> Result<(), InferenceError> {
+    fn tick(&mut self, now: Time, inference: &dyn Inference, watcher: &mut dyn Watcher) -> Result<(), InferenceError> {
         if self.is_backfilling(now, inference)? {
             return Ok(());
         }
@@ -158,7 +170,7 @@ impl Detector {
     }
 
     /// Keeps the names of external addresses, to show in evidence.
-    pub fn learn_names(&mut self, names: &[PeerName]) {
+    fn learn_names(&mut self, names: &[PeerName]) {
         let is_external = |name: &&PeerName| !self.settings.internal.iter().any(|range| range.contains(&name.address));
         names.iter().filter(is_external).for_each(|name| self.state.graph.peer_names.learn(name.address, &name.name));
     }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use spoor_records::{Host, Time};
 
-use crate::Behaviour;
+use crate::{Behaviour, FeatureRows};
 
 /// What the graph service tells correlation about one host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,7 +15,8 @@ pub struct Finding {
     pub score: f32,
     pub evidence: Vec<Evidence>,
     /// The raw features of each evidence edge. A verdict brings them back, so it holds whatever the base weights are.
-    pub pattern: Vec<f32>,
+    #[serde(flatten, with = "crate::format_1::in_finding")]
+    pub edges: FeatureRows,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,13 +1,16 @@
 //! What a detector and its correlator say to each other: findings one way, and verdicts and questions the other.
 
 mod behaviour;
+mod feature_rows;
 mod finding;
+pub mod format_1;
 pub mod question;
 mod status;
 mod tactic;
 mod verdict;
 
 pub use behaviour::{Behaviour, Stage};
+pub use feature_rows::{FeatureRows, Projection};
 pub use finding::{Evidence, ExampleFlow, Finding, FindingKind, RaisedBy, Reason};
 pub use status::{DetectorStatus, Phase};
 pub use verdict::{Judgement, Verdict};

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use spoor_records::{Host, Time};
 
-use crate::DetectorStatus;
+use crate::{DetectorStatus, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Question {
@@ -18,6 +18,10 @@ pub enum Question {
     },
     /// Who talked with these peers.
     Contacts(Vec<IpAddr>),
+    /// Which verdicts the tenant's model was fitted to.
+    Verdicts,
+    /// One of those, by its id.
+    Verdict(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +30,16 @@ pub enum Answer {
     Host(Option<HostView>),
     Peers(PeerPage),
     Contacts(Vec<Contact>),
+    /// Oldest first. `None` while the graph has a backlog, which may hold more of them.
+    Verdicts(Option<Vec<HeldVerdict>>),
+    Verdict(Option<Verdict>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HeldVerdict {
+    pub id: String,
+    /// From [`Verdict::fingerprint`].
+    pub fingerprint: String,
 }
 
 /// All that ingest may learn from the graph.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use spoor_detector::{Detector, Watcher};
 use spoor_model::{ModelCard, inference::Inference};
-use spoor_records::Flow;
+use spoor_records::{Flow, Observation};
 use spoor_settings::DetectionSettings;
 use spoor_simulator::{HostileFlow, Scenario, truth::Truth};
 
@@ -40,7 +40,7 @@ impl Case {
     ) -> Result<()> {
         let settings = DetectionSettings { internal: self.truth.internal.clone(), ..settings.clone() };
         let mut detector = Detector::new(settings, card.clone());
-        (self.read)(&mut |flows| Ok(detector.observe(flows, inference, watcher)?))?;
+        (self.read)(&mut |flows| Ok(detector.observe(&Observation::Flows(flows.into()), inference, watcher)?))?;
         Ok(detector.finish(inference, watcher)?)
     }
 }

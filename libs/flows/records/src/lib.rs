@@ -3,11 +3,13 @@
 mod batch;
 mod flow;
 mod host;
+mod observation;
 mod peer_name;
 mod time;
 
 pub use batch::{DamagedBatch, FlowBatch};
 pub use flow::{Count, Flow, Orientation, proto, tcp};
 pub use host::{Host, Lease};
+pub use observation::Observation;
 pub use peer_name::PeerName;
 pub use time::Time;

@@ -21,7 +21,7 @@ use async_nats::{
 use bytes::Bytes;
 use spoor_findings::{Finding, Verdict};
 use spoor_process::telemetry::{TRACE_HEADER, trace_header};
-use spoor_records::{DamagedBatch, FlowBatch, Lease, PeerName, Time};
+use spoor_records::{DamagedBatch, FlowBatch, Lease, Observation, PeerName, Time};
 use tracing::Instrument;
 
 pub use self::{
@@ -62,28 +62,23 @@ pub enum DamagedMessage {
 /// One entry of the flow stream. The graph service applies them in stream order.
 #[derive(Clone, Debug, PartialEq)]
 pub enum FlowMessage {
-    Flows(Vec<spoor_records::Flow>),
-    /// Old flows in order of time, to learn from without findings. An empty batch ends the backfill.
-    Backfill(Vec<spoor_records::Flow>),
-    Names(Vec<PeerName>),
-    /// Event time has reached this instant, even if no flow says so.
-    Tick(Time),
+    Observation(Observation<'static>),
     Verdict(Verdict),
-    Lease(Lease),
 }
 
 impl FlowMessage {
     pub fn decode(delivery: &Delivery) -> Result<Self, DamagedMessage> {
         let payload = &delivery.payload[..];
-        match delivery.subject.as_str() {
-            layout::BATCH_SUBJECT => Ok(Self::Flows(FlowBatch::decode(payload)?)),
-            layout::BACKFILL_SUBJECT => Ok(Self::Backfill(FlowBatch::decode(payload)?)),
-            layout::NAMES_SUBJECT => Ok(Self::Names(serde_json::from_slice(payload)?)),
-            layout::TICK_SUBJECT => Ok(Self::Tick(Time(serde_json::from_slice(payload)?))),
-            layout::LEASE_SUBJECT => Ok(Self::Lease(serde_json::from_slice(payload)?)),
-            layout::VERDICT_SUBJECT => Ok(Self::Verdict(serde_json::from_slice(payload)?)),
-            other => Err(DamagedMessage::Subject(other.to_owned())),
-        }
+        let observation = match delivery.subject.as_str() {
+            layout::BATCH_SUBJECT => Observation::Flows(FlowBatch::decode(payload)?.into()),
+            layout::BACKFILL_SUBJECT => Observation::Backfill(FlowBatch::decode(payload)?.into()),
+            layout::NAMES_SUBJECT => Observation::Names(serde_json::from_slice(payload)?),
+            layout::TICK_SUBJECT => Observation::Tick(Time(serde_json::from_slice(payload)?)),
+            layout::LEASE_SUBJECT => Observation::Lease(serde_json::from_slice(payload)?),
+            layout::VERDICT_SUBJECT => return Ok(Self::Verdict(serde_json::from_slice(payload)?)),
+            other => return Err(DamagedMessage::Subject(other.to_owned())),
+        };
+        Ok(Self::Observation(observation))
     }
 }
 

@@ -6,7 +6,7 @@ use spoor_bus::{
     layout::{FLOWS, Quota},
     testing::{NatsServer, eventually},
 };
-use spoor_records::{Flow, FlowBatch, Time};
+use spoor_records::{Flow, FlowBatch, Observation, Time};
 
 async fn next(reader: &mut Reader) -> Delivery {
     eventually("a message arrives", async || reader.next().await).await
@@ -14,7 +14,10 @@ async fn next(reader: &mut Reader) -> Delivery {
 
 async fn expect_ticks(reader: &mut Reader, times: impl IntoIterator<Item = i64>) {
     for time in times {
-        assert_eq!(FlowMessage::decode(&next(reader).await).unwrap(), FlowMessage::Tick(Time(time)));
+        assert_eq!(
+            FlowMessage::decode(&next(reader).await).unwrap(),
+            FlowMessage::Observation(Observation::Tick(Time(time)))
+        );
     }
 }
 
@@ -41,7 +44,10 @@ async fn a_repeated_batch_is_read_once() {
     for behind in (0..20).rev() {
         let delivery = reader.next().await.unwrap();
         assert_eq!(delivery.backlog, behind);
-        assert_eq!(FlowMessage::decode(&delivery).unwrap(), FlowMessage::Flows(vec![Flow::EMPTY; 10_000]));
+        assert_eq!(
+            FlowMessage::decode(&delivery).unwrap(),
+            FlowMessage::Observation(Observation::Flows(vec![Flow::EMPTY; 10_000].into()))
+        );
     }
 }
 

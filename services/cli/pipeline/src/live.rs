@@ -17,7 +17,7 @@ use spoor_findings::{
 use spoor_graph::store::Bookmark;
 use spoor_ingest::live::{Collector, Payload, SILENCE_SECONDS, now};
 use spoor_process::report::IngestReport;
-use spoor_records::FlowBatch;
+use spoor_records::Observation;
 
 use crate::{Pipeline, state_directory::StateDirectory};
 
@@ -25,7 +25,6 @@ use crate::{Pipeline, state_directory::StateDirectory};
 const MAX_UNSTORED: usize = 20_000;
 
 pub struct Live {
-    engine: Engine,
     graph: Arc<Graph>,
     saved: Instant,
     storing_fails: bool,
@@ -35,6 +34,7 @@ pub struct Live {
 
 /// What the desk can reach.
 struct Graph {
+    engine: Engine,
     detector: Mutex<Detector>,
     state: Option<Mutex<StateDirectory>>,
     unstored: Mutex<Vec<Finding>>,
@@ -77,7 +77,10 @@ impl Upstream for Graph {
         match notice {
             Notice::Verdict(verdict) => self.detector()?.apply_verdict(verdict),
             // Too frequent for a checkpoint each. Like flows, they are saved with the next.
-            Notice::Lease(lease) => return self.detector().map(|mut detector| detector.apply_lease(lease)),
+            Notice::Lease(lease) => {
+                let lease = Observation::Lease(lease.clone());
+                return Ok(self.detector()?.observe(&lease, &self.engine, &mut Vec::<Finding>::new())?);
+            }
         }
         self.save()
     }
@@ -101,14 +104,13 @@ impl Live {
         pipeline.catch_up()?;
         let Pipeline { engine, detector, correlator, state, .. } = pipeline;
         let (detector, state) = (Mutex::new(detector), state.map(Mutex::new));
-        let graph = Arc::new(Graph { detector, state, unstored: Mutex::default(), collector });
+        let graph = Arc::new(Graph { engine, detector, state, unstored: Mutex::default(), collector });
         // A new directory gets a checkpoint at once, so that a backup always has both halves of the state.
         if graph.detector()?.last_flow_end().is_none() {
             graph.try_to_save();
         }
         Ok(Self {
             correlation: CorrelationService::start(correlator, graph.clone(), options)?,
-            engine,
             graph,
             saved: Instant::now(),
             storing_fails: false,
@@ -119,16 +121,11 @@ impl Live {
     /// Takes the next entry of the collector's queue, and saves a checkpoint if the last is `interval` old.
     pub fn take(&mut self, payload: &Payload, interval: Duration) -> Result<()> {
         let (mut findings, mut detector) = (Vec::<Finding>::new(), self.graph.detector()?);
-        match payload {
-            Payload::Flows(batch) => {
-                self.has_had_flows = true;
-                detector.observe(&FlowBatch::decode(batch.as_bytes())?, &self.engine, &mut findings)?
-            }
-            Payload::Backfill(batch) => detector.backfill(&FlowBatch::decode(batch.as_bytes())?, &self.engine)?,
-            Payload::Names(names) => detector.learn_names(names),
-            // Opening the console on a directory of daily runs must not move its time past the files that are to come.
-            Payload::Tick(_) if !self.has_had_flows => {}
-            Payload::Tick(time) => detector.tick(*time, &self.engine, &mut findings)?,
+        let observation = payload.observation()?;
+        self.has_had_flows |= matches!(observation, Observation::Flows(_));
+        // Opening the console on a directory of daily runs must not move its time past the files that are to come.
+        if self.has_had_flows || !matches!(observation, Observation::Tick(_)) {
+            detector.observe(&observation, &self.graph.engine, &mut findings)?;
         }
         let mut unstored = lock(&self.graph.unstored)?;
         unstored.append(&mut findings);

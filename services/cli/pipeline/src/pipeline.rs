@@ -8,7 +8,7 @@ use spoor_detector::Detector;
 use spoor_engine::Engine;
 use spoor_findings::{DetectorStatus, Finding};
 use spoor_graph::store::Bookmark;
-use spoor_records::{Flow, Lease, PeerName, Time};
+use spoor_records::{Flow, Lease, Observation, PeerName, Time};
 use spoor_settings::DetectionSettings;
 
 use crate::{overlap::Overlap, state_directory::StateDirectory};
@@ -218,23 +218,29 @@ impl Pipeline {
             let next = waiting.into_iter().flatten().fold(next_hour, Time::min);
             let before;
             (before, flows) = flows.split_at(flows.partition_point(|flow| flow.end() < next).max(1));
-            let mut findings: Vec<Finding> = Vec::new();
-            self.detector.observe(before, &self.engine, &mut findings)?;
-            alerts.extend(self.correlate(&findings)?);
+            alerts.extend(self.pass_on(&Observation::Flows(before.into()))?);
         }
         Ok(alerts)
     }
 
+    /// Takes one observation through the detector and the correlator.
+    fn pass_on(&mut self, observation: &Observation) -> Result<Vec<Alert>> {
+        let mut findings: Vec<Finding> = Vec::new();
+        self.detector.observe(observation, &self.engine, &mut findings)?;
+        self.correlate(&findings)
+    }
+
     fn reach(&mut self, now: Time) -> Result<Vec<Alert>> {
-        while let Some(name) = self.names.pop_front_if(|name| name.time <= now) {
-            self.detector.learn_names(&[name]);
-        }
+        let due = self.names.partition_point(|name| name.time <= now);
+        let names = self.names.drain(..due).collect();
+        let mut alerts = self.pass_on(&Observation::Names(names))?;
         while let Some((_, lease)) = self.leases.pop_front_if(|(time, _)| *time <= now) {
-            self.detector.apply_lease(&lease);
+            alerts.extend(self.pass_on(&Observation::Lease(lease))?);
         }
         let due = self.events.partition_point(|event| event.time() <= now);
         let due = self.events.drain(..due).collect();
-        self.correlate_events(due)
+        alerts.extend(self.correlate_events(due)?);
+        Ok(alerts)
     }
 
     fn hunt(&mut self) -> Result<Vec<Alert>> {

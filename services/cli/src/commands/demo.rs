@@ -67,9 +67,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     );
 
     let Some((address, state)) = args.console.zip(state) else { return Ok(()) };
-    let (settings, reach, intelligence) = Default::default();
+    let (settings, egress, intelligence) = Default::default();
     let options =
-        ServiceOptions { settings, reach, state, intelligence, may_read_files: false, alerts: Box::new(io::sink()) };
+        ServiceOptions { settings, egress, state, intelligence, may_read_files: false, alerts: Box::new(io::sink()) };
     tokio::runtime::Runtime::new()?.block_on(async {
         let _live = console::open(pipeline, None, options, address).await?;
         Ok(tokio::signal::ctrl_c().await?)

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use spoor_records::{Flow, FlowBatch, PeerName, Time};
+use spoor_records::{DamagedBatch, Flow, FlowBatch, Observation, PeerName, Time};
 use tokio::sync::{Notify, oneshot};
 
 use super::lock;
@@ -20,6 +20,18 @@ pub enum Payload {
     Backfill(FlowBatch),
     Names(Vec<PeerName>),
     Tick(Time),
+}
+
+impl Payload {
+    /// For a detector in this process, what the flow stream would have brought it.
+    pub fn observation(&self) -> Result<Observation<'_>, DamagedBatch> {
+        Ok(match self {
+            Self::Flows(batch) => Observation::Flows(FlowBatch::decode(batch.as_bytes())?.into()),
+            Self::Backfill(batch) => Observation::Backfill(FlowBatch::decode(batch.as_bytes())?.into()),
+            Self::Names(names) => Observation::Names(names.into()),
+            Self::Tick(time) => Observation::Tick(*time),
+        })
+    }
 }
 
 pub struct Entry {

@@ -9,7 +9,7 @@ use std::{
 
 use clap::Parser;
 use spoor_bus::{
-    Bus, FlowMessage, Role,
+    Bus, Role,
     testing::{NatsServer, eventually},
 };
 use spoor_ingest::{
@@ -17,6 +17,7 @@ use spoor_ingest::{
     forward::{Backfill, ForwarderHealth},
 };
 use spoor_process::Context;
+use spoor_records::Observation;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -148,7 +149,7 @@ async fn a_backfill_is_marked_as_such_and_needs_a_trusted_endpoint() {
     assert_eq!(backfill(&to, secrets.path()).unwrap(), 10_001);
     let mut stream = Stream::open(&nats).await;
     for numbers in [0..10_000, 10_000..10_001, 0..0] {
-        assert_eq!(stream.next().await, FlowMessage::Backfill(numbered(numbers)));
+        assert_eq!(stream.next().await, Observation::Backfill(numbered(numbers).into()));
     }
     ingest.stop().await;
 }

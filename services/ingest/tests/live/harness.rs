@@ -7,7 +7,7 @@ use spoor_bus::{
 };
 use spoor_ingest::{live::Health, service};
 use spoor_process::{Context, report::IngestReport};
-use spoor_records::{Count, Flow, Orientation, Time};
+use spoor_records::{Count, Flow, Observation, Orientation, Time};
 use tokio::task::JoinHandle;
 
 #[derive(Parser)]
@@ -67,16 +67,20 @@ impl Stream {
         Self(Bus::connect(&nats.options(), Role::Graph).await.unwrap().read(layout::FLOWS, None))
     }
 
-    pub async fn next(&mut self) -> FlowMessage {
-        FlowMessage::decode(&eventually("a message is in the stream", async || self.0.next().await).await).unwrap()
+    pub async fn next(&mut self) -> Observation<'static> {
+        let delivery = eventually("a message is in the stream", async || self.0.next().await).await;
+        match FlowMessage::decode(&delivery).unwrap() {
+            FlowMessage::Observation(observation) => observation,
+            FlowMessage::Verdict(_) => unreachable!("ingest sends no verdicts"),
+        }
     }
 
     /// Reads on until at least this many flows have come.
     pub async fn flows(&mut self, count: usize) -> Vec<Flow> {
         let mut all = Vec::new();
         let enough = async || {
-            if let FlowMessage::Flows(flows) = self.next().await {
-                all.extend(flows);
+            if let Observation::Flows(flows) = self.next().await {
+                all.extend(flows.iter());
             }
             (all.len() >= count).then_some(())
         };

@@ -1,9 +1,9 @@
 use std::io::Write;
 
-use spoor_bus::{FlowMessage, testing::NatsServer};
+use spoor_bus::testing::NatsServer;
 use spoor_formats::segment;
 use spoor_ingest::live::now;
-use spoor_records::Flow;
+use spoor_records::{Flow, Observation};
 
 use crate::harness::{Ingest, Stream, TOKEN, json_lines, numbered, secrets};
 
@@ -40,9 +40,9 @@ async fn shipped_logs_are_stored_once_and_only_with_a_token() {
     assert!(status == 200 && answer.contains(r#""bad":1"#) && answer.contains(r#""flows":1"#), "{answer}");
 
     let mut stream = Stream::open(&nats).await;
-    assert_eq!(stream.next().await, FlowMessage::Flows(numbered(0..2)));
-    assert!(matches!(stream.next().await, FlowMessage::Names(names) if names[0].name == "example.org"));
-    assert_eq!(stream.next().await, FlowMessage::Flows(vec![Flow { site: 3, ..numbered(2..3)[0] }]));
+    assert_eq!(stream.next().await, Observation::Flows(numbered(0..2).into()));
+    assert!(matches!(stream.next().await, Observation::Names(names) if names[0].name == "example.org"));
+    assert_eq!(stream.next().await, Observation::Flows(vec![Flow { site: 3, ..numbered(2..3)[0] }].into()));
     assert_eq!(ingest.report().flows, 3);
 
     let (status, answer) = post(&ingest, "/v1/logs", &[], b"hello\n");

@@ -1,12 +1,9 @@
 use std::net::{SocketAddr, UdpSocket};
 
-use spoor_bus::{
-    FlowMessage,
-    testing::{NatsServer, eventually},
-};
+use spoor_bus::testing::{NatsServer, eventually};
 use spoor_formats::{datagrams::IpfixEncoder, replay::Replay};
 use spoor_ingest::live::now;
-use spoor_records::Flow;
+use spoor_records::{Flow, Observation};
 
 use crate::harness::{Ingest, Stream, TRUSTING, numbered};
 
@@ -28,15 +25,15 @@ async fn a_replay_reaches_the_stream_unchanged_and_is_followed_by_one_tick() {
     let ingest = Ingest::start(&nats, TRUSTING).await;
     let flows = numbered(0..1000);
     replay(&flows, ingest.udp());
-    let (mut stream, mut stored) = (Stream::open(&nats).await, Vec::new());
+    let (mut stream, mut stored) = (Stream::open(&nats).await, Vec::<Flow>::new());
     let tick = loop {
         match stream.next().await {
-            FlowMessage::Flows(batch) => stored.extend(batch),
+            Observation::Flows(batch) => stored.extend(batch.iter()),
             other => break other,
         }
     };
     assert_eq!(stored, flows);
-    assert_eq!(tick, FlowMessage::Tick(flows[999].end().plus_seconds(360)));
+    assert_eq!(tick, Observation::Tick(flows[999].end().plus_seconds(360)));
     assert_eq!((ingest.report().flows, ingest.report().silence), (1000, None));
     ingest.stop().await;
 }
@@ -47,7 +44,7 @@ async fn an_old_capture_sent_live_is_moved_to_the_present() {
     let before = now();
     let ingest = Ingest::start(&nats, r#"{"sites": [{"id": 7, "exporters": ["127.0.0.0/8"]}]}"#).await;
     let mut stream = Stream::open(&nats).await;
-    assert!(matches!(stream.next().await, FlowMessage::Tick(time) if (before..=now()).contains(&time)));
+    assert!(matches!(stream.next().await, Observation::Tick(time) if (before..=now()).contains(&time)));
     replay(&numbered(0..2), ingest.udp());
     let flows = stream.flows(2).await;
     assert!((before.plus_seconds(-1)..=now()).contains(&flows[1].end()));

@@ -48,7 +48,10 @@ fn a_verdict_moves_the_campaign_and_is_queued_for_the_model() {
     let id = correlator.apply(&[finding(0, "10.0.0.1", "beacon", SERVER)], None).unwrap().remove(0).id;
     correlator.judge(&id, Some(Judgement::FalsePositive), "ada", "our updater").unwrap();
     assert_eq!((ids(&correlator, State::Dismissed), correlator.open_campaigns().unwrap()), (vec![id.clone()], 0));
-    assert_eq!(deliver(&mut correlator, GRAPH)[0]["Verdict"]["patterns"], json!([[1.0]]));
+    assert_eq!(
+        deliver(&mut correlator, GRAPH)[0]["Verdict"]["edges"],
+        json!({ "features": ["Period"], "rows": [[1.0]] })
+    );
     assert_eq!(correlator.audit_trail(i64::MAX, 1).unwrap()[0].act, "judged it a false-positive: our updater");
     correlator.judge(&id, None, "ada", "").unwrap();
     assert_eq!((ids(&correlator, State::Open), correlator.take_alerts()), (vec![id], vec![]));

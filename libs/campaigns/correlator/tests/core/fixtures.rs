@@ -22,7 +22,7 @@ pub fn finding(hour: i64, client: &str, behaviour: &str, server: &str) -> Findin
     });
     let finding = json!({
         "id": format!("{hour}-{client}-{behaviour}"), "kind": "compromise", "time": hours(hour), "host": host(client),
-        "score": 0.92, "evidence": [evidence], "pattern": [1.0],
+        "score": 0.92, "evidence": [evidence], "edges": { "features": ["Period"], "rows": [[1.0]] },
     });
     serde_json::from_value(finding).unwrap()
 }

@@ -29,7 +29,7 @@ impl Detector {
     }
 
     /// Takes old flows in event order. No flows at all end the backfill. A tenant that has a baseline takes none.
-    pub fn backfill(&mut self, flows: &[Flow], inference: &dyn Inference) -> Result<(), InferenceError> {
+    pub(super) fn backfill(&mut self, flows: &[Flow], inference: &dyn Inference) -> Result<(), InferenceError> {
         let under_way = self.state.backfill.take().is_some();
         let Some(first) = flows.first() else {
             return if under_way { self.finish(inference, &mut Vec::<Finding>::new()) } else { Ok(()) };
@@ -42,7 +42,7 @@ impl Detector {
             let scorer = std::mem::take(&mut self.state.scorer).only_verdicts();
             self.state = State { model_digest: self.card.digest.clone(), scorer, ..State::default() };
         }
-        self.observe(flows, inference, &mut Vec::<Finding>::new())?;
+        self.take_flows(flows, inference, &mut Vec::<Finding>::new())?;
         self.state.backfill = Some(Backfill::default());
         Ok(())
     }

@@ -13,10 +13,12 @@ impl Detector {
             Question::Host(host) => Answer::Host(graph.host_view(host)),
             Question::Peers { since, after } => Answer::Peers(graph.peers(*since, *after)),
             Question::Contacts(peers) => Answer::Contacts(graph.contacts_with(peers)),
+            Question::Verdicts => Answer::Verdicts(None),
+            Question::Verdict(_) => Answer::Verdict(None),
         }
     }
 
-    pub fn apply_lease(&mut self, lease: &Lease) {
+    pub(super) fn apply_lease(&mut self, lease: &Lease) {
         if self.settings.internal.iter().any(|range| range.contains(&lease.host.address)) {
             self.state.graph.lease(lease);
         }

@@ -69,9 +69,9 @@ impl Head {
         self.arrival.retain(|id| *id != verdict.id);
         self.verdicts.remove(&verdict.id);
         if let Some(judgement) = verdict.judgement {
-            let edges = verdict.patterns.iter().flat_map(|pattern| pattern.chunks_exact(F::COUNT));
+            let edges = verdict.edges.project(F::NAMES).into_iter();
             let edges = edges.filter(|edge| edge.iter().all(|x| x.is_finite())).take(MAX_PATTERNS_PER_VERDICT);
-            self.verdicts.insert(verdict.id.clone(), (judgement, edges.map(<[f32]>::to_vec).collect()));
+            self.verdicts.insert(verdict.id.clone(), (judgement, edges.collect()));
             self.arrival.push_back(verdict.id.clone());
         }
         for oldest in self.arrival.drain(..self.arrival.len().saturating_sub(MAX_VERDICTS)) {

@@ -140,7 +140,10 @@ impl Scorer {
                 time: clock::time(now),
                 host,
                 score: operating.calibration.probability(edges[0].margin),
-                pattern: edges.iter().flat_map(|edge| snapshot.edge_row(edge.row)).copied().collect(),
+                edges: spoor_findings::FeatureRows::new(
+                    EdgeFeature::NAMES,
+                    edges.iter().map(|edge| snapshot.edge_row(edge.row)),
+                ),
                 evidence,
             });
         }

@@ -9,7 +9,7 @@ use spoor_model::{
     features::CLASSES,
     inference::{Candidates, Embedded, Inference, InferenceError, Neighbourhoods, Scored},
 };
-use spoor_records::{Count, Flow, Orientation, Time, proto};
+use spoor_records::{Count, Flow, Observation, Orientation, Time, proto};
 use spoor_settings::DetectionSettings;
 
 pub const SERVER: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 168, 0, 1));
@@ -74,11 +74,13 @@ impl Tenant {
     }
 
     pub fn observe(&mut self, flows: impl IntoIterator<Item = Flow>) {
-        flows.into_iter().for_each(|flow| self.detector.observe(&[flow], &self.model, &mut self.sights).unwrap());
+        flows.into_iter().for_each(|flow| {
+            self.detector.observe(&Observation::Flows(vec![flow].into()), &self.model, &mut self.sights).unwrap()
+        });
     }
 
     pub fn tick(&mut self, time: Time) {
-        self.detector.tick(time, &self.model, &mut self.sights).unwrap();
+        self.detector.observe(&Observation::Tick(time), &self.model, &mut self.sights).unwrap();
     }
 
     pub fn restart(&mut self) {

@@ -1,6 +1,6 @@
 use spoor_correlator::Subject;
 use spoor_findings::{Judgement, RaisedBy, Stage};
-use spoor_records::Flow;
+use spoor_records::{Flow, Observation};
 use spoor_simulator::{Export, Scenario};
 
 use crate::tenant::{ENGINE, Office, Tenant, connection, named};
@@ -102,7 +102,7 @@ fn verdicts_outlast_a_backfill() {
     assert_eq!(tenant.correlator.campaigns().unwrap().len(), 2);
 
     for flows in [office.between(0.0, 50.0), &[]] {
-        learning.detector.backfill(flows, &*ENGINE).unwrap();
+        learning.detector.observe(&Observation::Backfill(flows.into()), &*ENGINE, &mut Vec::new()).unwrap();
     }
     assert_eq!(learning.detector.status().flows, office.between(0.0, 50.0).len() as u64);
     assert_eq!(learning.observe(office.between(51.0, 72.0)), []);

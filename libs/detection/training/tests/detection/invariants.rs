@@ -5,7 +5,7 @@ use spoor_correlator::Correlator;
 use spoor_detector::{CheckpointError, Detector};
 use spoor_engine::Engine;
 use spoor_model::{Model, Shape};
-use spoor_records::Flow;
+use spoor_records::{Flow, Observation};
 use spoor_settings::DetectionSettings;
 use spoor_simulator::{Export, Scenario};
 
@@ -37,8 +37,8 @@ fn slices_ticks_and_restarts_change_nothing() {
     let (flows, alerts) = &*RUN;
     let mut tenant = Tenant::new();
     for (index, slice) in flows.chunks(997).enumerate() {
-        tenant.detector.tick(slice[0].end(), &*ENGINE, &mut tenant.findings).unwrap();
-        tenant.detector.observe(slice, &*ENGINE, &mut tenant.findings).unwrap();
+        tenant.detector.observe(&Observation::Tick(slice[0].end()), &*ENGINE, &mut tenant.findings).unwrap();
+        tenant.detector.observe(&Observation::Flows(slice.into()), &*ENGINE, &mut tenant.findings).unwrap();
         if index % 40 == 0 {
             tenant.detector = tenant.fork().detector;
         }
@@ -52,7 +52,7 @@ fn bf16_sweeps_name_the_same_hosts_and_stages() {
     let found = |engine: &Engine| {
         let (mut detector, mut findings) =
             (Detector::new(DetectionSettings::default(), engine.card().clone()), Vec::new());
-        detector.observe(&RUN.0, engine, &mut findings).unwrap();
+        detector.observe(&Observation::Flows(RUN.0[..].into()), engine, &mut findings).unwrap();
         detector.finish(engine, &mut findings).unwrap();
         let alerts = Correlator::in_memory("test").unwrap().apply(&findings, None).unwrap();
         alerts.into_iter().map(|alert| (alert.hosts, alert.stages)).collect::<Vec<_>>()
@@ -110,7 +110,7 @@ fn idle_edges_are_pruned_and_old_nodes_forgotten_within_the_limits() {
     let flows = &RUN.0;
     let settings = DetectionSettings { idle_hours: 1, memory_days: 1, max_edges: 300, ..DetectionSettings::default() };
     let mut detector = Detector::new(settings, ENGINE.card().clone());
-    detector.observe(flows, &*ENGINE, &mut Vec::new()).unwrap();
+    detector.observe(&Observation::Flows(flows.into()), &*ENGINE, &mut Vec::new()).unwrap();
     let busy = detector.status();
     assert!(busy.edges <= 300 && busy.dropped["edge_limit"] > 0, "{busy:?}");
 
@@ -118,6 +118,8 @@ fn idle_edges_are_pruned_and_old_nodes_forgotten_within_the_limits() {
         start: flows[flows.len() - 1].end().plus_seconds(day * 86_400),
         ..crate::tenant::connection([10, 250, 0, 1].into(), [203, 0, 113, 1], 443, 900, 900)
     };
-    detector.observe(&[10, 11, 12].map(visitor), &*ENGINE, &mut Vec::new()).unwrap();
+    detector
+        .observe(&Observation::Flows([10, 11, 12].map(visitor).to_vec().into()), &*ENGINE, &mut Vec::new())
+        .unwrap();
     assert_eq!((detector.status().hosts, detector.status().edges), (1, 1));
 }

@@ -8,7 +8,7 @@ use spoor_detector::Detector;
 use spoor_engine::Engine;
 use spoor_findings::{Finding, Judgement};
 use spoor_model::Model;
-use spoor_records::{Count, Flow, Orientation, Time, proto, tcp};
+use spoor_records::{Count, Flow, Observation, Orientation, Time, proto, tcp};
 use spoor_settings::DetectionSettings;
 use spoor_simulator::{Export, Scenario};
 
@@ -29,7 +29,7 @@ impl Tenant {
 
     pub fn observe(&mut self, flows: &[Flow]) -> Vec<Alert> {
         let before = self.findings.len();
-        self.detector.observe(flows, &*ENGINE, &mut self.findings).unwrap();
+        self.detector.observe(&Observation::Flows(flows.into()), &*ENGINE, &mut self.findings).unwrap();
         let alerts = self.correlator.apply(&self.findings[before..], None).unwrap();
         self.alerts.extend(alerts.clone());
         alerts

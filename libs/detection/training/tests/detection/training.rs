@@ -7,6 +7,7 @@ use spoor_model::{
     fit::Autodiff,
     inference::{Candidates, Inference, InferenceError, Scored, Stage},
 };
+use spoor_records::Observation;
 use spoor_settings::DetectionSettings;
 use spoor_simulator::{Export, Scenario};
 use spoor_training::{Case, Progress, Recipe, evaluate};
@@ -32,7 +33,10 @@ impl Watcher for Largest {
 fn largest_request() -> Largest {
     let (mut detector, mut largest) =
         (Detector::new(DetectionSettings::default(), ENGINE.card().clone()), Largest::default());
-    BESIEGED.run(2).in_slices(|flows| detector.observe(flows, &*ENGINE, &mut largest)).unwrap();
+    BESIEGED
+        .run(2)
+        .in_slices(|flows| detector.observe(&Observation::Flows(flows.into()), &*ENGINE, &mut largest))
+        .unwrap();
     assert!(largest.1.logits.len() > 2);
     largest
 }
