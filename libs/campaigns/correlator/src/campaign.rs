@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use spoor_alerts::{Signal, SignalKind, UserOnHost};
 use spoor_assessment::Attribution;
-use spoor_findings::{Evidence, Finding, FindingKind, Judgement, Stage};
+use spoor_findings::{Evidence, FeatureRows, Finding, FindingKind, Judgement, Stage, Verdict};
 use spoor_records::{Host, Time};
 
 /// An alert carries this much evidence at most. The findings keep all of it.
@@ -51,6 +51,9 @@ pub(crate) struct Campaign {
 }
 
 impl Campaign {
+    /// A verdict takes its edges from this many findings at most, the first.
+    pub const MAX_JUDGED_FINDINGS: u32 = 100;
+
     pub fn from_finding(finding: &Finding) -> Self {
         Self {
             id: finding.id.clone(),
@@ -80,6 +83,16 @@ impl Campaign {
             None if self.review => State::Review,
             None => State::Open,
         }
+    }
+
+    /// Its judgement as the detector takes it, given its first findings.
+    pub fn verdict_on(&self, findings: &[Finding]) -> Verdict {
+        let mut edges = FeatureRows::default();
+        for finding in findings {
+            edges.append(&finding.edges);
+        }
+        edges.truncate(Verdict::MAX_EDGES);
+        Verdict { id: self.id.clone(), judgement: self.verdict, hosts: self.hosts.clone(), edges }
     }
 
     /// Hosts, stages, and actors and dangerous files. A change in any of them is news.

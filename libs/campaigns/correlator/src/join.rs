@@ -57,6 +57,7 @@ impl Correlator {
     fn move_rows(&self, from: &str, to: &str) -> Result<(), StoreError> {
         self.execute("UPDATE findings SET campaign = ? WHERE campaign = ?", [to, from])?;
         self.execute("UPDATE requests SET campaign = ? WHERE campaign = ?", [to, from])?;
+        self.execute("UPDATE verdicts SET campaign = ? WHERE campaign = ?", [to, from])?;
         self.execute("UPDATE audit SET subject = ? WHERE subject = ?", [to, from])?;
         let copy = format!("INSERT INTO links SELECT key, ?, strong FROM links WHERE campaign = ? {KEEP_STRONG}");
         self.execute(&copy, [to, from])?;

@@ -58,6 +58,11 @@ impl Correlator {
         self.enqueue(GRAPH, &self.unique_id()?, notice)
     }
 
+    pub(crate) fn verdict_is_waiting(&self) -> Result<bool, StoreError> {
+        let query = "SELECT EXISTS (SELECT 1 FROM outbox WHERE destination = ? AND body -> 'Verdict' IS NOT NULL)";
+        Ok(self.number(query, [GRAPH])? == 1)
+    }
+
     /// Queues a made-up alert for one output or for all, whatever their least severity. Returns its message id.
     pub fn send_test_alert(&mut self, output: Option<&str>, actor: &str) -> Result<String, StoreError> {
         let names = self.settings.outputs.iter().map(|output| output.name.as_str());

@@ -1,14 +1,11 @@
 //! The analyst's side: what there is to judge, and verdicts on it.
 
 use serde::Serialize;
-use spoor_findings::{Evidence, FeatureRows, Finding, Judgement, Verdict};
+use spoor_findings::{Evidence, Finding, Judgement, Verdict};
 use spoor_records::{Host, Time};
 use spoor_text::name_of;
 
 use crate::{Correlator, Notice, StoreError, campaign::Campaign, story};
-
-/// The patterns of this many findings still fit one NATS message.
-const MAX_JUDGED: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -46,8 +43,8 @@ impl Correlator {
             .collect())
     }
 
-    /// Records a judgement on a campaign or a review item, or with `None` takes it back. The result is also queued for
-    /// the graph.
+    /// Records a judgement on a campaign or a review item, or with `None` takes it back. Either way, the verdicts on
+    /// campaigns that were merged into it are withdrawn. All of this is also queued for the graph.
     pub fn judge(
         &mut self,
         id: &str,
@@ -56,20 +53,28 @@ impl Correlator {
         note: &str,
     ) -> Result<Verdict, StoreError> {
         let mut campaign = self.find(id)?;
-        let query = "SELECT body FROM findings WHERE campaign = ? ORDER BY time, rowid LIMIT ?";
-        let findings: Vec<Finding> = self.select(query, rusqlite::params![campaign.id, MAX_JUDGED])?;
-        let mut edges = FeatureRows::default();
-        for finding in &findings {
-            edges.append(&finding.edges);
-        }
-        edges.truncate(Verdict::MAX_EDGES);
-        let verdict = Verdict { id: campaign.id.clone(), judgement, hosts: campaign.hosts.clone(), edges };
-        let act =
-            judgement.map_or("took back the verdict".into(), |judgement| format!("judged it a {}", name_of(judgement)));
-        let act = if note.is_empty() { act } else { format!("{act}: {note:.1000}") };
         campaign.verdict = judgement;
+        let query = "SELECT body FROM findings WHERE campaign = ? ORDER BY time, rowid LIMIT ?";
+        let findings: Vec<Finding> =
+            self.select(query, rusqlite::params![campaign.id, Campaign::MAX_JUDGED_FINDINGS])?;
+        let verdict = campaign.verdict_on(&findings);
+        let mut act = match judgement {
+            Some(judgement) => format!("judged it a {}", name_of(judgement)),
+            None => "took back the verdict".to_owned(),
+        };
+        if !note.is_empty() {
+            act = format!("{act}: {note:.1000}");
+        }
         self.transact(|| {
             self.audit(actor, &campaign.id, act)?;
+            for withdrawn in self.withdraw_verdicts_of(&campaign.id)? {
+                if withdrawn != verdict.id {
+                    self.tell_graph(&Notice::Verdict(Verdict::undo(withdrawn)))?;
+                }
+            }
+            if judgement.is_some() {
+                self.record_verdict(&verdict, &campaign.id)?;
+            }
             self.tell_graph(&Notice::Verdict(verdict.clone()))?;
             self.settle(&mut campaign)
         })?;

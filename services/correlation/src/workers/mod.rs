@@ -4,6 +4,7 @@ mod courier;
 mod feeds;
 mod malware;
 mod malware_model;
+mod reconciliation;
 
 use std::{
     collections::BTreeMap,
@@ -156,6 +157,7 @@ impl CorrelationService {
             feeds: Mutex::default(),
         });
         desk.spawn(courier::serve_graph)?;
+        desk.spawn(reconciliation::run)?;
         desk.spawn(move |desk| courier::serve_stdout(desk, alerts))?;
         for output in settings.outputs.iter().cloned().chain(courier::soar(&settings)) {
             lock(&desk.outputs).insert(output.name.clone(), Health::default());

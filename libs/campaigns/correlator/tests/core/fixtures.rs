@@ -1,7 +1,10 @@
 use serde_json::{Value, json};
 use spoor_alerts::Alert;
-use spoor_correlator::{Correlator, QueueQuery, State, parse_events};
-use spoor_findings::Finding;
+use spoor_correlator::{Correlator, GRAPH, Notice, QueueQuery, State, parse_events};
+use spoor_findings::{
+    Finding, Judgement, Verdict,
+    question::{Answer, HeldVerdict, Question},
+};
 use spoor_records::Time;
 
 pub const START: Time = Time(1_780_000_000 * Time::MICROS_PER_SECOND);
@@ -60,3 +63,51 @@ pub fn deliver(correlator: &mut Correlator, destination: &str) -> Vec<Value> {
     };
     std::iter::from_fn(next).collect()
 }
+
+/// Holds verdicts and answers questions about them as a detector does.
+#[derive(Default)]
+pub struct FakeDetector {
+    pub verdicts: Vec<Verdict>,
+}
+
+impl FakeDetector {
+    pub fn answer(&self, question: Question) -> Answer {
+        let held = |verdict: &Verdict| HeldVerdict { id: verdict.id.clone(), fingerprint: verdict.fingerprint() };
+        match question {
+            Question::Verdicts => Answer::Verdicts(Some(self.verdicts.iter().map(held).collect())),
+            Question::Verdict(id) => Answer::Verdict(self.verdicts.iter().find(|verdict| verdict.id == id).cloned()),
+            other => unreachable!("{other:?} is not about verdicts"),
+        }
+    }
+
+    pub fn apply(&mut self, verdict: &Verdict) {
+        self.verdicts.retain(|held| held.id != verdict.id);
+        if verdict.judgement.is_some() {
+            self.verdicts.push(verdict.clone());
+        }
+    }
+
+    /// Applies what waits in the outbox. Returns each verdict's id and judgement.
+    pub fn receive(&mut self, correlator: &mut Correlator) -> Vec<(String, Option<Judgement>)> {
+        let mut received = Vec::new();
+        for notice in deliver(correlator, GRAPH) {
+            let Notice::Verdict(verdict) = serde_json::from_value(notice).unwrap() else { continue };
+            self.apply(&verdict);
+            received.push((verdict.id, verdict.judgement));
+        }
+        received
+    }
+
+    /// Applies the corrections, and checks that they leave nothing to correct. Returns each one's id and judgement.
+    pub fn reconcile(&mut self, correlator: &mut Correlator) -> Vec<(String, Option<Judgement>)> {
+        let corrections = correlator.reconcile_verdicts(|question| self.answer(question)).unwrap();
+        for verdict in &corrections {
+            self.apply(verdict);
+        }
+        assert_eq!(correlator.reconcile_verdicts(|question| self.answer(question)).unwrap(), []);
+        corrections.into_iter().map(|verdict| (verdict.id, verdict.judgement)).collect()
+    }
+}
+
+pub const CONFIRMED: Option<Judgement> = Some(Judgement::TruePositive);
+pub const DISMISSED: Option<Judgement> = Some(Judgement::FalsePositive);

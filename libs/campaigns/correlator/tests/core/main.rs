@@ -3,5 +3,7 @@
 mod campaigns;
 mod containment;
 mod fixtures;
+mod migrations;
 mod retention;
 mod signals;
+mod verdicts;

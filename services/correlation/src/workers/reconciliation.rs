@@ -1,0 +1,31 @@
+//! Keeps the graph's verdicts equal to the database's, whatever the flow stream evicts or a lost checkpoint held.
+
+use std::{thread, time::Duration};
+
+use super::CorrelationService;
+
+const INTERVAL: Duration = Duration::from_secs(5);
+
+pub(super) fn run(service: &CorrelationService) {
+    let mut last_problem = None;
+    loop {
+        let problem = reconcile(service).err().map(|error| format!("{error:#}"));
+        if problem.is_some() && problem != last_problem {
+            tracing::warn!(problem, "cannot compare the graph's verdicts with the database's; will try again");
+        }
+        last_problem = problem;
+        thread::sleep(INTERVAL);
+    }
+}
+
+fn reconcile(service: &CorrelationService) -> anyhow::Result<()> {
+    let Some(check) = service.with(|correlator| correlator.begin_verdict_check())? else { return Ok(()) };
+    // Asked outside the correlator's lock: the graph may be slow, or waiting for that lock to store a finding.
+    let Some(held) = check.ask(|question| service.upstream.ask(question))? else { return Ok(()) };
+    let corrections = service.with(|correlator| correlator.queue_verdict_corrections(&held))?;
+    if corrections > 0 {
+        tracing::info!(corrections, "the graph's verdicts differ from the database's, and are being corrected");
+    }
+    metrics::counter!("spoor_correlation_verdict_corrections_total").increment(corrections as u64);
+    Ok(())
+}
