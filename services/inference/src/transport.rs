@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use spoor_engine::validate;
-use spoor_grpc::{proto, proto::inference_server::Inference};
+use spoor_grpc::{model_id, proto, proto::inference_server::Inference};
 use spoor_model::{
     ModelCard,
     inference::{Candidates, InferenceError, Stage},
@@ -50,8 +50,9 @@ impl Server {
     }
 
     async fn admit(&self, stage: Stage, request: proto::Request) -> Result<Candidates, Status> {
-        if request.model_digest != self.card.digest {
-            return Err(Status::failed_precondition(format!("this pod holds the weights {}", self.card.digest)));
+        let held = model_id(&self.card.digest);
+        if request.model_id != held {
+            return Err(Status::failed_precondition(format!("this pod holds the weights {held}")));
         }
         let shape = self.card.shape;
         let checked = tokio::task::spawn_blocking(move || {

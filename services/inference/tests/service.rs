@@ -86,18 +86,20 @@ async fn malformed_requests_are_refused_and_harm_none_of_those_beside_them() {
     let model = Model::shipped().unwrap();
     let (pod, engine) = (Pod::start(model.clone(), &[]).await, Engine::new(model));
     type Damage = fn(&mut proto::Request);
-    let damages: [(Damage, Code); 6] = [
+    let damages: [(Damage, Code); 7] = [
         (|request| request.edges.truncate(7), Code::InvalidArgument),
         (|request| request.offsets = [0, u32::MAX].map(u32::to_le_bytes).concat().into(), Code::InvalidArgument),
         (|request| request.offsets.clear(), Code::InvalidArgument),
         (|request| request.history.clear(), Code::InvalidArgument),
         (|request| request.own = vec![0xff; request.own.len()].into(), Code::InvalidArgument),
-        (|request| request.model_digest.push('0'), Code::FailedPrecondition),
+        (|request| request.model_id.insert(0, '0'), Code::FailedPrecondition),
+        // The same weights, from a release with other features.
+        (|request| request.model_id.push_str("/0123456789abcdef"), Code::FailedPrecondition),
     ];
     let mut calls = Vec::new();
-    for seed in 0..60 {
+    for seed in 0..70 {
         let candidates = synthetic::request(Shape::COMPACT, &[seed as u32 + 1], seed);
-        let (mut request, damage) = (pod.request(&candidates), damages.get(seed as usize % 12));
+        let (mut request, damage) = (pod.request(&candidates), damages.get(seed as usize % 14));
         let expected = match damage {
             Some((damage, code)) => {
                 damage(&mut request);
@@ -112,7 +114,7 @@ async fn malformed_requests_are_refused_and_harm_none_of_those_beside_them() {
     for (call, expected) in calls {
         assert_eq!(call.await.unwrap().map_err(|status| status.code()), expected);
     }
-    assert_eq!(pod.report().requests, 30);
+    assert_eq!(pod.report().requests, 35);
     pod.stop();
 }
 

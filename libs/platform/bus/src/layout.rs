@@ -95,6 +95,10 @@ pub enum Role {
     Provisioner,
 }
 
+/// Who may ask whom a question.
+const CONVERSATIONS: [(Role, Role); 3] =
+    [(Role::Correlation, Role::Graph), (Role::Correlation, Role::Ingest), (Role::Ingest, Role::Graph)];
+
 impl Role {
     pub fn name(self) -> &'static str {
         match self {
@@ -142,5 +146,37 @@ impl Role {
             }
         };
         reads.into_iter().chain(self.conversations()).chain(writes.iter().map(|&subject| subject.to_owned())).collect()
+    }
+
+    /// Where this role is asked. The subject lies under its inbox, and NATS vouches for the asker's name in it.
+    pub(crate) fn question_subject(self, asker: &str) -> String {
+        format!("{}.questions.{asker}", self.inbox())
+    }
+
+    /// Where this role answers the question that `token` tells from the asker's others.
+    pub(crate) fn answer_subject(self, asker: Self, token: &str) -> String {
+        format!("{}.answers.{}.{token}", asker.inbox(), self.name())
+    }
+
+    /// Who asked the question that came on this subject.
+    pub(crate) fn asker(subject: &str) -> Option<Self> {
+        let name = subject.rsplit('.').next()?;
+        CONVERSATIONS.iter().map(|(asker, _)| *asker).find(|asker| asker.name() == name)
+    }
+
+    /// The subjects on which the role may ask or answer.
+    fn conversations(self) -> Vec<String> {
+        let mut subjects = Vec::new();
+        for (asker, answerer) in CONVERSATIONS {
+            if asker == self {
+                subjects.push(answerer.question_subject(self.name()));
+            }
+        }
+        for (asker, answerer) in CONVERSATIONS {
+            if answerer == self {
+                subjects.push(self.answer_subject(asker, "*"));
+            }
+        }
+        subjects
     }
 }

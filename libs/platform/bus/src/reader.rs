@@ -11,52 +11,25 @@ use std::{
 use anyhow::{Context as _, bail, ensure};
 use async_nats::{
     StatusCode, Subscriber,
-    header::NATS_MESSAGE_ID,
     jetstream::{
         self,
         consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull},
     },
 };
-use bytes::Bytes;
 use futures::StreamExt;
-use serde::{Deserialize, Serialize};
-use spoor_process::telemetry::TRACE_HEADER;
 
-use super::{Bus, RETRY_PAUSE};
+use crate::{
+    connection::{Bus, RETRY_PAUSE},
+    message::{Delivery, Position},
+};
 
 /// The most that one pull brings into memory.
 const PULL_BYTES: usize = 4 << 20;
 const PULL_LIFE: Duration = Duration::from_secs(5);
 const EVICTION_MEMORY: Duration = Duration::from_secs(3600);
-
-/// Names one message. Its time of storage tells a stream from a later one that reuses its sequence numbers, whether
-/// that was created again or lost its unsynced tail in a crash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Position {
-    pub sequence: u64,
-    pub stored_nanos: u64,
-}
-
-#[derive(Clone, Debug)]
-pub struct Delivery {
-    pub subject: async_nats::Subject,
-    pub payload: Bytes,
-    /// The id that it was published under.
-    pub id: Option<String>,
-    pub position: Position,
-    /// Messages behind this one.
-    pub backlog: u64,
-    /// For [`spoor_process::telemetry::continue_trace`].
-    pub trace: Option<String>,
-}
-
-impl Delivery {
-    /// Logs and counts a message that cannot be decoded. Trying it again would stop the stream for good.
-    pub fn skip(&self, error: &dyn std::error::Error) {
-        metrics::counter!("spoor_bus_damaged_messages_total").increment(1);
-        tracing::error!(subject = %self.subject, sequence = self.position.sequence, %error, "skipped a message");
-    }
-}
+const EVICTION_ENTRY_SPAN: Duration = Duration::from_secs(60);
+/// The server removes a consumer that has been abandoned for this long.
+const IDLE_CONSUMER_LIFE: Duration = Duration::from_secs(60);
 
 pub struct Reader {
     bus: Bus,
@@ -80,11 +53,23 @@ struct Session {
     connection: u64,
 }
 
-impl Reader {
-    pub(super) fn new(bus: Bus, stream: &'static str, last: Option<Position>) -> Self {
-        Self { bus, stream, last, rewound: false, session: None, capacity: None, evictions: VecDeque::new() }
+impl Bus {
+    /// Reads [`crate::layout::FLOWS`] or [`crate::layout::FINDINGS`] in order, from after a position or else from the
+    /// start.
+    pub fn read(&self, stream: &'static str, after: Option<Position>) -> Reader {
+        Reader {
+            bus: self.clone(),
+            stream,
+            last: after,
+            rewound: false,
+            session: None,
+            capacity: None,
+            evictions: VecDeque::new(),
+        }
     }
+}
 
+impl Reader {
     /// The next message, or `None` after a few seconds without one, whether the stream is quiet or NATS is away.
     pub async fn next(&mut self) -> Option<Delivery> {
         match self.try_next().await {
@@ -126,14 +111,16 @@ impl Reader {
             match self.last.filter(|_| !self.rewound) {
                 Some(last) if position == last => continue,
                 Some(last) if position.sequence <= last.sequence => {
-                    (self.rewound, self.session) = (true, None);
+                    self.rewound = true;
+                    self.session = None;
                     continue;
                 }
                 Some(last) => self.count_evicted(position.sequence - last.sequence - 1),
                 None if self.rewound => {}
                 None => self.count_evicted(position.sequence - 1),
             }
-            (self.last, self.rewound) = (Some(position), false);
+            self.last = Some(position);
+            self.rewound = false;
             return Ok(Some(delivery));
         }
     }
@@ -159,7 +146,7 @@ impl Reader {
             ack_policy: AckPolicy::None,
             num_replicas: 1,
             memory_storage: true,
-            inactive_threshold: Duration::from_secs(60),
+            inactive_threshold: IDLE_CONSUMER_LIFE,
             ..Default::default()
         };
         let connection = self.bus.connections();
@@ -177,7 +164,7 @@ impl Reader {
         metrics::counter!("spoor_bus_evicted_messages_total", "stream" => self.stream).increment(messages);
         self.evictions.retain(|(at, _)| at.elapsed() < EVICTION_MEMORY);
         match self.evictions.back_mut() {
-            Some((at, count)) if at.elapsed() < Duration::from_secs(60) => *count += messages,
+            Some((at, count)) if at.elapsed() < EVICTION_ENTRY_SPAN => *count += messages,
             _ => {
                 tracing::warn!(stream = self.stream, messages, "messages were evicted before they were read");
                 self.evictions.push_back((Instant::now(), messages));
@@ -207,7 +194,8 @@ impl Session {
                 Some(StatusCode::TIMEOUT) => {
                     // No later delivery may come for hours to show that the last ones went missing.
                     let unsent = message.headers.as_ref().and_then(|headers| headers.get("Nats-Pending-Messages"));
-                    let (unsent, awaited) = (unsent.and_then(|count| count.as_str().parse().ok()), self.pull.take());
+                    let unsent = unsent.and_then(|count| count.as_str().parse().ok());
+                    let awaited = self.pull.take();
                     ensure!(unsent.is_none() || unsent == awaited, "a delivery went missing on the way");
                     return Ok(None);
                 }
@@ -230,13 +218,13 @@ impl Session {
     fn accept(&mut self, message: async_nats::Message, bus: &Bus) -> anyhow::Result<Delivery> {
         let message = jetstream::Message { message, context: bus.jetstream.clone() };
         let info = message.info().map_err(anyhow::Error::from_boxed)?;
-        (self.delivered, self.pull) = (self.delivered + 1, self.pull.map(|awaited| awaited - 1));
+        self.delivered += 1;
+        self.pull = self.pull.map(|awaited| awaited - 1);
         ensure!(info.consumer_sequence == self.delivered, "a delivery went missing on the way");
         let stored_nanos = info.published.unix_timestamp_nanos().try_into()?;
-        let (position, backlog) = (Position { sequence: info.stream_sequence, stored_nanos }, info.pending);
+        let position = Position { sequence: info.stream_sequence, stored_nanos };
+        let backlog = info.pending;
         let async_nats::Message { subject, payload, headers, .. } = message.message;
-        let id = headers.as_ref().and_then(|headers| headers.get(NATS_MESSAGE_ID).map(ToString::to_string));
-        let trace = headers.and_then(|headers| headers.get(TRACE_HEADER).map(ToString::to_string));
-        Ok(Delivery { subject, payload, id, position, backlog, trace })
+        Ok(Delivery::new(subject, headers.as_ref(), payload, position, backlog))
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::BusOptions;
+use crate::connection::BusOptions;
 
 /// Listens on a free loopback port with JetStream on, until it is dropped.
 pub struct NatsServer {
@@ -71,7 +71,7 @@ fn launch(directory: &TempDir, port: &str) -> (Child, String) {
         .current_dir(directory)
         .stdin(Stdio::null())
         .spawn()
-        .expect("nats-server 2.10 or newer: `make test` installs one, or name yours in SPOOR_NATS_SERVER");
+        .expect("nats-server 2.10 or newer: `make test-services` installs one, or name yours in SPOOR_NATS_SERVER");
     let ports_file = directory.path().join(format!("nats-server_{}.ports", child.id()));
     let listening = || {
         let ports: serde_json::Value = serde_json::from_slice(&std::fs::read(&ports_file).ok()?).ok()?;

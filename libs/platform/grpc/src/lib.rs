@@ -2,11 +2,13 @@
 
 mod client;
 mod messages;
+mod model_id;
 mod pool;
 mod tls;
 
 pub use self::{
     client::{InferenceOptions, RemoteInference},
+    model_id::model_id,
     tls::{Connection, SERVER_NAME, TlsOptions},
 };
 

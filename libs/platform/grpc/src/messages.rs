@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use bytes::Bytes;
 use spoor_model::inference::{Answer, Candidates, InferenceError, Input, Neighbourhoods};
 
-use super::proto;
+use crate::{model_id::model_id, proto};
 
 const _: () = assert!(cfg!(target_endian = "little"), "matrices are sent as they lie in memory");
 
@@ -20,9 +20,9 @@ fn read<T: Pod>(bytes: &[u8]) -> Result<Vec<T>, InferenceError> {
 }
 
 impl proto::Request {
-    pub fn new(model_digest: String, input: Input) -> Self {
+    pub fn new(weights_digest: String, input: Input) -> Self {
         Self {
-            model_digest,
+            model_id: model_id(&weights_digest),
             hosts: write(input.hosts),
             offsets: write(&input.offsets_from_zero()),
             edges: write(input.edges),

@@ -61,7 +61,7 @@ impl Monitor {
             .route("/status", get(async |State(monitor): State<Self>| Json(monitor.report())))
             .route("/metrics", get(move || std::future::ready(metrics.render())))
             .with_state(self.clone());
-        tokio::spawn(axum::serve(listener, routes).into_future());
+        tokio::spawn(spoor_http_server::serve(listener, routes));
         Ok(())
     }
 }

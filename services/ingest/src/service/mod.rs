@@ -85,7 +85,7 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
     };
     let mut questions = bus.questions().await?;
     tokio::select! {
-        outcome = questions.answer_during(work, |_, _| serde_json::to_vec(&status.report().ingest).ok()) => outcome?,
+        outcome = questions.answer_as_ingest(work, || status.report().ingest.unwrap_or_default()) => outcome?,
         never = templates::share(&collector, &bus) => match never {},
         () = out_of_time => anyhow::bail!("gave up waiting for NATS or Kafka, with {} bytes of flows unsent", collector.queue.health().bytes),
     };

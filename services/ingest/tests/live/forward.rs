@@ -136,8 +136,9 @@ async fn a_backfill_is_marked_as_such_and_needs_a_trusted_endpoint() {
     let ingest = Ingest::start_http(&nats, secrets.path(), true, true).await;
     let to = format!("https://{}", ingest.http());
     let mut graph = Bus::connect(&nats.options(), Role::Graph).await.unwrap().questions().await.unwrap();
-    let welcome = |_, _: &[u8]| serde_json::to_vec(&spoor_findings::question::BackfillOffer::Welcome).ok();
-    tokio::spawn(async move { graph.answer_during(std::future::pending::<()>(), welcome).await });
+    let welcome = || spoor_findings::question::BackfillOffer::Welcome;
+    let answer = |_: &_| unreachable!("only correlation asks these");
+    tokio::spawn(async move { graph.answer_as_graph(std::future::pending::<()>(), answer, welcome).await });
     let backfill = |to: &str, secrets: &Path| {
         tokio::task::block_in_place(|| {
             let mut backfill = Backfill::new(&options(to, secrets, secrets).uplink)?;

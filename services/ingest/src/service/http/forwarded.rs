@@ -7,8 +7,7 @@ use axum::{
     extract::State,
     http::{HeaderMap, StatusCode},
 };
-use bytes::Bytes;
-use spoor_bus::{Bus, Role};
+use spoor_bus::Bus;
 use spoor_findings::question::BackfillOffer;
 use spoor_formats::{Records, segment};
 use spoor_records::{Flow, Time};
@@ -86,9 +85,8 @@ pub(super) async fn take_backfill(
 
 /// The graph would leave the flows out, long after their sender had been told that they were stored.
 async fn check_backfill_is_welcome(bus: &Bus) -> Result<(), Refusal> {
-    let answer = bus.ask(Role::Graph, Bytes::new(), Duration::from_secs(5), Duration::ZERO).await;
     let not_now = |reason: String| Err((StatusCode::SERVICE_UNAVAILABLE, reason));
-    match answer.and_then(|answer| Ok(serde_json::from_slice(&answer.concat())?)) {
+    match bus.ask_backfill_offer(Duration::from_secs(5)).await {
         Ok(BackfillOffer::Welcome) => Ok(()),
         Ok(BackfillOffer::HasBaseline) => {
             Err((StatusCode::CONFLICT, "the tenant has learned its baseline already, and takes no backfill".into()))

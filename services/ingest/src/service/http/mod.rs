@@ -3,10 +3,10 @@
 mod forwarded;
 mod forwarders;
 mod logs;
-mod server;
 
 use std::{convert::Infallible, net::SocketAddr, str::FromStr, sync::Arc, time::Duration};
 
+use anyhow::Context as _;
 use axum::{
     Json, Router,
     body::Body,
@@ -19,16 +19,17 @@ use axum::{
 use bytes::Bytes;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use spoor_http_server::{Limits, Server, ServerTls};
 use spoor_process::Settings;
 use spoor_records::{Flow, Time};
 use spoor_settings::HttpInput;
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 
 pub use self::forwarders::Forwarders;
 use super::Status;
 use crate::{
     endpoint,
-    live::{Receipt, now},
+    live::{self, Receipt, now},
 };
 
 /// Requests whose bodies are in memory at once. The rest wait.
@@ -36,6 +37,8 @@ const CONCURRENT_REQUESTS: usize = 8;
 /// Of those, the ones that are being decompressed and parsed, which can take ten times the room.
 const CONCURRENT_PARSES: usize = 2;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(50);
+const LIMITS: Limits = Limits { connections: 900, head_timeout: Duration::from_secs(20), buffer_bytes: 64 << 10 };
+const LISTEN_BACKLOG: i32 = 1024;
 
 struct Endpoint {
     /// Digests are compared, so that the time that a comparison takes says nothing about a token.
@@ -59,7 +62,7 @@ pub fn start(
     let tls = input
         .tls
         .as_ref()
-        .map(|tls| server::acceptor(&secrets.secret_path(&tls.certificate), &secrets.secret_path(&tls.key)));
+        .map(|tls| ServerTls::load(&secrets.secret_path(&tls.certificate), &secrets.secret_path(&tls.key)));
     let (turns, parses) = (Semaphore::new(CONCURRENT_REQUESTS), Arc::new(Semaphore::new(CONCURRENT_PARSES)));
     let state = Arc::new(Endpoint { token_digests, turns, parses, status });
     let routes = Router::new()
@@ -71,8 +74,15 @@ pub fn start(
         // Load balancers probe without a token.
         .route("/", get(async || "Spoor ingest\n"))
         .with_state(state);
-    let listener = server::listen(address)?;
-    Ok((listener.local_addr()?, server::serve(listener, tls.transpose()?, routes)))
+    let server = Server { tls: tls.transpose()?, limits: Some(LIMITS) };
+    let listener = listen(address).with_context(|| format!("cannot listen on {address} for HTTP"))?;
+    Ok((listener.local_addr()?, server.serve(listener, routes)))
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = live::bind(address, socket2::Type::STREAM)?;
+    socket.listen(LISTEN_BACKLOG)?;
+    TcpListener::from_std(socket.into())
 }
 
 /// When a request's head came, before any wait for its turn.

@@ -1,0 +1,85 @@
+//! The side that answers.
+
+use async_nats::{Client, Subscriber};
+use futures::StreamExt;
+use spoor_findings::question::{Answer, BackfillOffer, Question};
+use spoor_process::report::IngestReport;
+
+use super::codec::{self, Encoded};
+use crate::{connection::Bus, format, layout::Role};
+
+/// The questions that come to one service.
+pub struct Questions {
+    client: Client,
+    subscription: Subscriber,
+}
+
+impl Bus {
+    pub async fn questions(&self) -> anyhow::Result<Questions> {
+        let client = self.jetstream.client();
+        let subscription = client.subscribe(self.role.question_subject("*")).await?;
+        Ok(Questions { client, subscription })
+    }
+}
+
+impl Questions {
+    /// Answers correlation and ingest for as long as `work` is waiting.
+    pub async fn answer_as_graph<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        answer: impl Fn(&Question) -> Answer,
+        backfill_offer: impl Fn() -> BackfillOffer,
+    ) -> T {
+        let reply = move |asker, question: &Encoded| match asker {
+            Role::Ingest => Ok(Some(Encoded::new(format::BACKFILL_QUESTION, serde_json::to_vec(&backfill_offer())?))),
+            _ => codec::reply(question, &answer),
+        };
+        self.reply_during(work, reply).await
+    }
+
+    /// Answers correlation for as long as `work` is waiting.
+    pub async fn answer_as_ingest<T>(&mut self, work: impl Future<Output = T>, report: impl Fn() -> IngestReport) -> T {
+        let reply =
+            move |_, _: &Encoded| Ok(Some(Encoded::new(format::HEALTH_QUESTION, serde_json::to_vec(&report())?)));
+        self.reply_during(work, reply).await
+    }
+
+    /// Answers for as long as `work` is waiting. `answer` is told who asks, and gives `None` for
+    /// a question that it cannot read.
+    pub async fn answer_during<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        answer: impl Fn(Role, &[u8]) -> Option<Vec<u8>>,
+    ) -> T {
+        let reply = move |asker, question: &Encoded| {
+            Ok(answer(asker, &question.payload).map(|payload| Encoded::new(format::FIRST, payload)))
+        };
+        self.reply_during(work, reply).await
+    }
+
+    async fn reply_during<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        reply: impl Fn(Role, &Encoded) -> anyhow::Result<Option<Encoded>>,
+    ) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            let question = tokio::select! {
+                Some(question) = self.subscription.next() => question,
+                outcome = &mut work => return outcome,
+            };
+            let Some(asker) = Role::asker(&question.subject) else { continue };
+            let Some(reply_subject) = question.reply.clone() else { continue };
+            let outcome = match reply(asker, &question.into()) {
+                Ok(Some(Encoded { headers, payload })) => {
+                    self.client.publish_with_headers(reply_subject, headers, payload).await.map_err(Into::into)
+                }
+                Ok(None) => Ok(()),
+                Err(error) => Err(error),
+            };
+            if let Err(error) = outcome {
+                tracing::warn!(asker = asker.name(), %error, "cannot answer a question");
+            }
+        }
+    }
+}
