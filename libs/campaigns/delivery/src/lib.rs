@@ -2,8 +2,9 @@
 //!
 //! Nothing here queues or retries: a [`Destination`] tries once, and says what kind of failure it met.
 
+mod destination;
 mod format;
 mod transport;
 
+pub use destination::{Destination, Failure, Message};
 pub use format::render;
-pub use transport::{Destination, Failure, Message};

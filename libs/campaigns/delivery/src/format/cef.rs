@@ -4,7 +4,10 @@ use std::net::IpAddr;
 
 use spoor_alerts::Alert;
 
-use super::{VERSION, joined, malware, out_of_ten, pairs, peer, title};
+use super::{
+    fields::{VERSION, joined, malware, out_of_ten, peer, title},
+    key_value::pairs,
+};
 
 pub(super) fn render(alert: &Alert) -> String {
     // `src` and `dst` take IPv4 only. Two of the custom IPv6 fields are the customary stand-ins.

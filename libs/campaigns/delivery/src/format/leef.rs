@@ -2,7 +2,10 @@
 
 use spoor_alerts::Alert;
 
-use super::{VERSION, joined, malware, out_of_ten, pairs, peer};
+use super::{
+    fields::{VERSION, joined, malware, out_of_ten, peer},
+    key_value::pairs,
+};
 
 pub(super) fn render(alert: &Alert) -> String {
     let mut fields = vec![

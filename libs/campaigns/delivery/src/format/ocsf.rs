@@ -6,7 +6,10 @@ use spoor_records::Time;
 use spoor_settings::Severity;
 use spoor_text::name_of;
 
-use super::{VERSION, technique, title};
+use super::{
+    fields::{VERSION, title},
+    technique,
+};
 
 const CLASS: u32 = 2004;
 

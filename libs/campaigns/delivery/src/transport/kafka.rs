@@ -12,10 +12,12 @@ use rdkafka::{
     producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext},
 };
 use spoor_http::{Egress, Endpoint, OutboundError};
+use spoor_kafka::Security;
 use spoor_settings::Output;
-use spoor_text::name_of;
 
-use super::{Destination, Failure, Message, TIMEOUT};
+use crate::destination::{Destination, Failure, Message, TIMEOUT};
+
+const DEFAULT_PORT: u16 = 9092;
 
 pub(super) struct Kafka {
     egress: Egress,
@@ -43,25 +45,17 @@ impl Kafka {
         if topic.is_empty() {
             return Err(OutboundError::Setting("the URL must end with /TOPIC".into()));
         }
-        let sasl = if output.sasl.is_some() { "sasl_" } else { "" };
-        let mut config = ClientConfig::new();
+        let security = Security {
+            tls: endpoint.scheme == "tls",
+            ca: output.ca.as_ref(),
+            identity: output.identity.as_ref(),
+            sasl: output.sasl.as_ref(),
+        };
+        let mut config = security.client_config(|secret| egress.secret(secret))?;
         config
-            .set("security.protocol", format!("{sasl}{}", if endpoint.scheme == "tls" { "ssl" } else { "plaintext" }))
-            .set("client.id", "spoor")
             .set("acks", "all")
             .set("linger.ms", "0")
             .set("message.timeout.ms", (TIMEOUT / 2).as_millis().to_string());
-        let (certificate, key) = output.identity.as_ref().map(|own| (&own.certificate, &own.key)).unzip();
-        let password = output.sasl.as_ref().map(|sasl| &sasl.password);
-        let properties = ["ssl.ca.pem", "ssl.certificate.pem", "ssl.key.pem", "sasl.password"];
-        for (property, secret) in properties.into_iter().zip([output.ca.as_ref(), certificate, key, password]) {
-            if let Some(secret) = secret {
-                config.set(property, egress.secret(secret)?);
-            }
-        }
-        if let Some(sasl) = &output.sasl {
-            config.set("sasl.mechanism", name_of(sasl.mechanism)).set("sasl.username", &sasl.username);
-        }
         Ok(Self { egress: egress.clone(), config, endpoint, topic })
     }
 }
@@ -70,7 +64,8 @@ impl Destination for Kafka {
     /// Alerts are rare, so no producer is kept between them: an idle one would go on connecting to whatever brokers
     /// the cluster names, unchecked.
     fn send(&mut self, message: &Message) -> Result<(), Failure> {
-        let (host, port) = (&self.endpoint.host, self.endpoint.port.unwrap_or(9092));
+        let host = &self.endpoint.host;
+        let port = self.endpoint.port.unwrap_or(DEFAULT_PORT);
         self.egress.resolve(host, port)?;
         let broker = if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
         let (receipt, outcome) = channel();

@@ -5,7 +5,8 @@ use spoor_http::{Egress, Http, OutboundError};
 use spoor_settings::Output;
 use spoor_text::name_of;
 
-use super::{Destination, Failure, Message};
+use super::http_output::HttpOutput;
+use crate::destination::{Destination, Failure, Message};
 
 /// A token with indexer acknowledgement refuses requests that name no channel. Other tokens ignore it.
 const CHANNEL: &str = "53504f4f-5200-4000-8000-000000000001";
@@ -19,7 +20,7 @@ pub(super) struct Splunk {
 
 impl Splunk {
     pub fn new(output: &Output, egress: &Egress) -> Result<Self, OutboundError> {
-        let (http, endpoint, token) = super::http(output, egress)?;
+        let HttpOutput { http, endpoint, token } = HttpOutput::new(output, egress)?;
         let url = match endpoint.path.as_str() {
             "" | "/" => format!("{}/services/collector/event", output.url.trim_end_matches('/')),
             _ => output.url.clone(),

@@ -11,7 +11,7 @@ use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use spoor_http::{Egress, Endpoint, OutboundError, Tls};
 use spoor_settings::{Framing, Output, Severity};
 
-use super::{Destination, Failure, Message, TIMEOUT};
+use crate::destination::{Destination, Failure, Message, TIMEOUT};
 
 const LOCAL_0: u8 = 16;
 const MAX_DATAGRAM_BYTES: usize = 65_507;
@@ -80,7 +80,10 @@ fn send_datagram(address: SocketAddr, line: &str) -> io::Result<()> {
     socket.connect(address)?;
     socket.set_read_timeout(Some(Duration::from_millis(200)))?;
     socket.send(line.as_bytes())?;
-    socket.recv(&mut [0]).map(drop).or_else(|error| if is_timeout(&error) { Ok(()) } else { Err(error) })
+    match socket.recv(&mut [0]) {
+        Err(error) if !is_timeout(&error) => Err(error),
+        _ => Ok(()),
+    }
 }
 
 impl Destination for Syslog {
@@ -101,8 +104,10 @@ impl Destination for Syslog {
         let port = self.endpoint.port.unwrap_or(if self.tls.is_some() { 6514 } else { 514 });
         let mut outcome = Err(ErrorKind::AddrNotAvailable.into());
         for address in self.egress.resolve(&self.endpoint.host, port)? {
-            outcome =
-                outcome.or_else(|_| if udp { send_datagram(address, &line) } else { self.send_stream(address, &line) });
+            outcome = if udp { send_datagram(address, &line) } else { self.send_stream(address, &line) };
+            if outcome.is_ok() {
+                break;
+            }
         }
         Ok(outcome?)
     }

@@ -8,7 +8,8 @@ use spoor_http::{Egress, Http, OutboundError};
 use spoor_records::Time;
 use spoor_settings::Output;
 
-use super::{Destination, Failure, Message};
+use super::http_output::HttpOutput;
+use crate::destination::{Destination, Failure, Message};
 
 pub(super) struct Webhook {
     http: Http,
@@ -18,7 +19,7 @@ pub(super) struct Webhook {
 
 impl Webhook {
     pub fn new(output: &Output, egress: &Egress) -> Result<Self, OutboundError> {
-        let (http, _, token) = super::http(output, egress)?;
+        let HttpOutput { http, token, .. } = HttpOutput::new(output, egress)?;
         let key = match token.strip_prefix("whsec_") {
             Some(encoded) => BASE64.decode(encoded.as_bytes()).ok(),
             None => Some(token.into_bytes()),
