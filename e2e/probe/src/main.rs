@@ -103,7 +103,9 @@ async fn main() -> anyhow::Result<()> {
                 ("system.creds", system_user),
                 ("ca.crt", authority.unwrap_or_default()),
             ];
-            server.into_iter().chain(keys).try_for_each(|(name, text)| std::fs::write(directory.join(name), text))?;
+            for (name, text) in server.into_iter().chain(keys) {
+                std::fs::write(directory.join(name), text)?;
+            }
         }
     }
     Ok(())
@@ -127,7 +129,8 @@ impl User {
 }
 
 async fn count(bus: &Bus) -> anyhow::Result<usize> {
-    let (mut reader, mut count) = (bus.read(FLOWS, None), 0);
+    let mut reader = bus.read(FLOWS, None);
+    let mut count = 0;
     while let Some(delivery) = reader.next().await {
         if let FlowMessage::Observation(spoor_records::Observation::Flows(flows)) = FlowMessage::decode(&delivery)? {
             count += flows.len();
@@ -144,7 +147,8 @@ async fn count(bus: &Bus) -> anyhow::Result<usize> {
 
 async fn infer(options: &InferenceOptions) -> anyhow::Result<String> {
     let give_up = CancellationToken::new();
-    let (inference, _stop) = (RemoteInference::new(options, String::new(), give_up.clone())?, give_up.drop_guard());
+    let inference = RemoteInference::new(options, String::new(), give_up.clone())?;
+    let _stop = give_up.drop_guard();
     let caller = inference.clone();
     let call = tokio::task::spawn_blocking(move || caller.embed(&Neighbourhoods::default()));
     while !call.is_finished() {

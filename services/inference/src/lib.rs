@@ -58,7 +58,8 @@ pub async fn run(options: Options, model: Model, context: Context) -> anyhow::Re
     let listener =
         TcpListener::bind(options.listen).await.with_context(|| format!("cannot listen on {}", options.listen))?;
 
-    let (queue, demand) = (Arc::new(Queue::new((options.queue_mib as usize) << 20)), Arc::new(Demand::default()));
+    let queue = Arc::new(Queue::new((options.queue_mib as usize) << 20));
+    let demand = Arc::new(Demand::default());
     let server = Server {
         card: Arc::new(card),
         queue: queue.clone(),

@@ -66,7 +66,8 @@ impl Server {
     }
 
     async fn wait_for(&self, stage: Stage, request: Candidates) -> Reply {
-        let ((waiting, turn), (answer, answered)) = (oneshot::channel(), oneshot::channel());
+        let (waiting, turn) = oneshot::channel();
+        let (answer, answered) = oneshot::channel();
         self.queue.push(Job { stage, request, waiting: Some(waiting), answer }).map_err(|refusal| match refusal {
             Refusal::Full { requests, bytes } => {
                 let reason = format!("overloaded: {requests} requests of {} MiB in all are waiting", bytes >> 20);

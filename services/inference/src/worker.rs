@@ -35,7 +35,8 @@ pub(super) fn work(engine: &Engine, queue: &Queue, demand: &Demand) -> Result<()
     let _close = queue.close_on_drop();
     while let Some(batch) = queue.next_batch(engine.batch_rows()) {
         let inputs: Vec<Input> = batch.iter().map(Job::input).collect();
-        let (lap, started) = (demand.busy.start(), Instant::now());
+        let lap = demand.busy.start();
+        let started = Instant::now();
         let answers = engine.answer_valid(batch[0].stage, &inputs);
         drop(lap);
         metrics::histogram!("spoor_inference_busy_seconds").record(started.elapsed());

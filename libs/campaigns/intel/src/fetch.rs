@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, io::Read, thread, time::Duration};
 
+use backon::{BlockingRetryable, ExponentialBuilder};
 use data_encoding::BASE64;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +14,9 @@ use crate::{DEFAULT_CONFIDENCE, Indicators, LoadError, Loader, json::parse, misp
 
 const EVENTS_IN_PAGE: usize = 50;
 const MAX_PAGES: usize = 100_000;
-const ATTEMPTS: u32 = 4;
+/// Pauses of 2, 4 and 8 seconds, unless the server asks for others.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new().with_min_delay(Duration::from_secs(2)).with_max_times(3);
+const MAX_ERROR_BYTES: u64 = 1 << 16;
 /// MISP counts requests over 15 minutes.
 const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 
@@ -27,6 +30,38 @@ pub enum FetchError {
     Status { status: u16, detail: String },
     #[error("the server's pages do not advance")]
     Paging,
+}
+
+/// Why one attempt at a request failed.
+enum Failure {
+    Outbound(OutboundError),
+    Refused(Box<Reply<Streamed>>),
+}
+
+impl Failure {
+    fn asked_wait(&self) -> Option<Duration> {
+        let Self::Refused(reply) = self else { return None };
+        let rate_limit_reset = reply.header("x-rate-limit-reset").filter(|_| reply.status == 429);
+        reply.retry_after().or_else(|| rate_limit_reset?.parse().ok().map(Duration::from_secs))
+    }
+
+    fn may_pass(&self) -> bool {
+        let is_passing = matches!(self, Self::Refused(reply) if matches!(reply.status, 429 | 502..=504));
+        is_passing && self.asked_wait().is_none_or(|wait| wait <= LONGEST_WAIT)
+    }
+}
+
+impl From<Failure> for FetchError {
+    fn from(failure: Failure) -> Self {
+        let reply = match failure {
+            Failure::Outbound(error) => return error.into(),
+            Failure::Refused(reply) => reply,
+        };
+        // TAXII's errors have a title, and MISP's a message.
+        let error: Value = parse(reply.body.take(MAX_ERROR_BYTES)).unwrap_or_default();
+        let detail = error["title"].as_str().or(error["message"].as_str()).map(|text| format!(": {text:.200}"));
+        Self::Status { status: reply.status, detail: detail.unwrap_or_default() }
+    }
 }
 
 pub struct Fetcher {
@@ -101,7 +136,9 @@ impl Fetcher {
                 self.events.insert(uuid, (misp::number(&listed["timestamp"]), file.event.digest()));
             }
         }
-        self.events.values().for_each(|(_, event)| loader.add_event(event.clone()));
+        for (_, event) in self.events.values() {
+            loader.add_event(event.clone());
+        }
         Ok(())
     }
 
@@ -134,26 +171,16 @@ impl Fetcher {
         let mut headers = vec![("accept", accept)];
         headers.extend(self.authorization.as_deref().map(|value| ("authorization", value)));
         headers.extend(body.map(|_| ("content-type", "application/json")));
-        let mut attempt = 0;
-        loop {
-            let reply = match body {
-                None => self.http.stream_get(url, &headers)?,
-                Some(body) => self.http.stream_send("POST", url, &headers, body)?,
+        let attempt = || {
+            let sent = match body {
+                None => self.http.stream_get(url, &headers),
+                Some(body) => self.http.stream_send("POST", url, &headers, body),
             };
-            if reply.is_success() {
-                return Ok(reply);
-            }
-            attempt += 1;
-            let reset = reply.header("x-rate-limit-reset").filter(|_| reply.status == 429);
-            let asked = reply.retry_after().or(reset.and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs));
-            let wait = asked.unwrap_or(Duration::from_secs(1 << attempt));
-            if !matches!(reply.status, 429 | 502..=504) || attempt == ATTEMPTS || wait > LONGEST_WAIT {
-                // TAXII's errors have a title, and MISP's a message.
-                let error: Value = parse(reply.body.take(1 << 16)).unwrap_or_default();
-                let detail = error["title"].as_str().or(error["message"].as_str()).map(|text| format!(": {text:.200}"));
-                return Err(FetchError::Status { status: reply.status, detail: detail.unwrap_or_default() });
-            }
-            thread::sleep(wait);
-        }
+            let reply = sent.map_err(Failure::Outbound)?;
+            if reply.is_success() { Ok(reply) } else { Err(Failure::Refused(Box::new(reply))) }
+        };
+        // backon's blocking sleeper is not shown the failure, which may name its own wait.
+        let wait = |failure: &Failure, pause| thread::sleep(failure.asked_wait().unwrap_or(pause));
+        Ok(attempt.retry(BACKOFF).when(Failure::may_pass).notify(wait).sleep(|_| {}).call()?)
     }
 }

@@ -11,7 +11,7 @@ use serde::{
     de::{DeserializeOwned, Error, SeqAccess, Visitor},
 };
 
-use crate::{LoadError, loader::MAX_INDICATORS};
+use crate::error::{LoadError, MAX_INDICATORS};
 
 const MAX_VALUE_BYTES: usize = 32 << 20;
 

@@ -2,6 +2,7 @@
 //!
 //! A [`Loader`] takes documents and gives [`Indicators`]. A [`Fetcher`] fills one from a feed.
 
+mod error;
 mod fetch;
 mod index;
 mod json;
@@ -10,9 +11,11 @@ mod loader;
 mod misp;
 mod observable;
 mod pattern;
+mod sink;
 mod stix;
 
+pub use error::LoadError;
 pub use fetch::{FetchError, Fetcher};
 pub use index::{Context, Indicator, Indicators};
-pub use loader::{DEFAULT_CONFIDENCE, LoadError, Loader};
+pub use loader::{DEFAULT_CONFIDENCE, Loader};
 pub use observable::Observable;

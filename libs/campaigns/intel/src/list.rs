@@ -2,30 +2,40 @@
 
 use std::{io::Read, net::IpAddr};
 
-use crate::{Context, LoadError, Observable, loader::Sink};
+use crate::{Context, LoadError, Observable, sink::Sink};
 
 const BLOCK_BYTES: usize = 1 << 20;
+/// Prose mentions a domain now and then, and is still no list.
+const MAX_LINES_PER_INDICATOR: usize = 4;
+
+#[derive(Default)]
+struct LineCounts {
+    with_content: usize,
+    with_indicator: usize,
+}
 
 pub(crate) fn read(mut text: impl Read, sink: &mut Sink) -> Result<(), LoadError> {
-    let (mut block, mut lines, mut found) = (Vec::new(), 0, 0);
+    let mut block = Vec::new();
+    let mut counts = LineCounts::default();
     while !sink.is_full() {
         let ended = text.by_ref().take((BLOCK_BYTES - block.len()) as u64).read_to_end(&mut block)? == 0;
         let last_break = block.iter().rposition(|byte| b"\n\r".contains(byte)).map(|at| at + 1);
         let whole = if block.len() < BLOCK_BYTES { block.len() } else { last_break.ok_or(LoadError::LongLine)? };
-        let counts = read_lines(&String::from_utf8_lossy(&block[..whole]), sink)?;
-        (lines, found) = (lines + counts.0, found + counts.1);
+        read_lines(&String::from_utf8_lossy(&block[..whole]), sink, &mut counts)?;
         block.drain(..whole);
         if ended {
             break;
         }
     }
-    // Prose mentions a domain now and then, and is still no list.
-    if found * 4 < lines { Err(LoadError::NoIndicators) } else { Ok(()) }
+    if counts.with_indicator * MAX_LINES_PER_INDICATOR < counts.with_content {
+        Err(LoadError::NoIndicators)
+    } else {
+        Ok(())
+    }
 }
 
-/// Returns how many lines had content, and how many of those an indicator.
-fn read_lines(text: &str, sink: &mut Sink) -> Result<(usize, usize), LoadError> {
-    let (context, mut lines, mut found) = (sink.context(Context::default()), 0, 0);
+fn read_lines(text: &str, sink: &mut Sink, counts: &mut LineCounts) -> Result<(), LoadError> {
+    let context = sink.context(Context::default());
     for line in text.split(['\n', '\r']).map(str::trim) {
         if line.is_empty() || line.starts_with(['#', ';']) || line.starts_with("//") {
             continue;
@@ -41,11 +51,11 @@ fn read_lines(text: &str, sink: &mut Sink) -> Result<(usize, usize), LoadError> 
         let target = fields
             .filter_map(Observable::parse)
             .find(|(observable, _)| !matches!(observable, Observable::Range(range) if sinkhole(range.addr())));
-        lines += 1;
+        counts.with_content += 1;
         if let Some(target) = target {
-            found += 1;
+            counts.with_indicator += 1;
             sink.push(target, None, sink.usual_confidence, context);
         }
     }
-    Ok((lines, found))
+    Ok(())
 }

@@ -8,31 +8,15 @@ use serde::Deserialize;
 use spoor_records::Time;
 
 use crate::{
-    Context, Indicator, Indicators,
+    error::{LoadError, MAX_INDICATORS},
+    index::Indicators,
     json::{Gathered, parse},
     list, misp,
-    observable::Target,
+    sink::Sink,
     stix,
 };
 
 pub const DEFAULT_CONFIDENCE: u8 = 70;
-pub(crate) const MAX_INDICATORS: usize = 5_000_000;
-
-#[derive(Debug, thiserror::Error)]
-pub enum LoadError {
-    #[error("not valid STIX or MISP JSON: {0}")]
-    Json(#[from] serde_json::Error),
-    #[error("JSON, but not a STIX bundle or MISP events with nothing before them")]
-    Foreign,
-    #[error("no line holds an address, a range, a domain or a hash")]
-    NoIndicators,
-    #[error("more than {MAX_INDICATORS} indicators in one source")]
-    TooMany,
-    #[error("a line is over the limit of 1 MiB")]
-    LongLine,
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-}
 
 /// The envelopes of STIX, TAXII and MISP, which share no key that they use differently.
 #[derive(Default, Deserialize)]
@@ -61,39 +45,9 @@ pub struct Loader {
     events: HashMap<String, misp::Digest>,
 }
 
-pub(crate) struct Sink {
-    /// Indicators that are not valid yet are left out, until a later load.
-    pub now: Time,
-    pub usual_confidence: u8,
-    indicators: Vec<Indicator>,
-    contexts: HashMap<Context, u32>,
-}
-
-impl Sink {
-    pub fn context(&mut self, mut context: Context) -> u32 {
-        for names in [&mut context.actors, &mut context.threats] {
-            names.iter_mut().for_each(|name| name.truncate(name.floor_char_boundary(200)));
-            names.sort();
-            names.dedup();
-            names.truncate(8);
-        }
-        let next = self.contexts.len() as u32;
-        *self.contexts.entry(context).or_insert(next)
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.indicators.len() > MAX_INDICATORS
-    }
-
-    pub fn push(&mut self, (observable, port): Target, expires: Option<Time>, confidence: u8, context: u32) {
-        self.indicators.push(Indicator { observable, port, expires, confidence, context });
-    }
-}
-
 impl Loader {
     pub fn new(now: Time, usual_confidence: u8) -> Self {
-        let sink = Sink { now, usual_confidence, indicators: Vec::new(), contexts: HashMap::default() };
-        Self { sink, stix: Vec::new(), events: HashMap::default() }
+        Self { sink: Sink::new(now, usual_confidence), stix: Vec::new(), events: HashMap::default() }
     }
 
     /// Takes a STIX bundle, MISP events or a plain list, which is never in memory whole.
@@ -145,10 +99,10 @@ impl Loader {
 
     pub fn finish(mut self) -> Indicators {
         stix::drain_into(self.stix, &mut self.sink);
-        self.events.into_values().for_each(|event| event.drain_into(&mut self.sink));
-        let mut contexts: Vec<_> = self.sink.contexts.into_iter().collect();
-        contexts.sort_unstable_by_key(|(_, number)| *number);
-        Indicators::new(self.sink.indicators, contexts.into_iter().map(|(context, _)| context).collect())
+        for event in self.events.into_values() {
+            event.drain_into(&mut self.sink);
+        }
+        self.sink.finish()
     }
 
     /// Takes one reply of a TAXII or MISP server, which may be an empty object.
@@ -181,7 +135,7 @@ impl Loader {
 
     fn check_size(&self) -> Result<(), LoadError> {
         let in_events: usize = self.events.values().map(misp::Digest::size).sum();
-        let total = self.sink.indicators.len() + self.stix.len() + in_events;
+        let total = self.sink.count() + self.stix.len() + in_events;
         if total > MAX_INDICATORS { Err(LoadError::TooMany) } else { Ok(()) }
     }
 }

@@ -6,8 +6,8 @@ use serde_json::Value;
 use crate::{
     Context, Observable,
     json::{Gathered, Kept},
-    loader::Sink,
     observable::Target,
+    sink::Sink,
 };
 
 #[derive(Deserialize)]

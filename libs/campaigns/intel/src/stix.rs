@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use spoor_records::Time;
 
-use crate::{Context, json::Kept, loader::Sink, observable::Target, pattern};
+use crate::{Context, json::Kept, observable::Target, pattern, sink::Sink};
 
 /// The properties that matter, of any type of object. Custom objects reuse their names freely, hence `Value`.
 #[derive(Default, Deserialize)]

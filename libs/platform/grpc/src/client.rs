@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use backon::{ConstantBuilder, Retryable};
 use futures::{StreamExt, TryStreamExt};
 use spoor_model::inference::{
     Answer, Candidates, Embedded, Inference, InferenceError, Input, Neighbourhoods, Scored, Stage,
@@ -18,7 +19,8 @@ use tonic::{Code, Request, metadata::AsciiMetadataValue};
 use tracing::{Instrument, Span};
 
 use super::{
-    MAX_MESSAGE_BYTES, TlsOptions,
+    messages::MAX_MESSAGE_BYTES,
+    options::InferenceOptions,
     pool::Pool,
     proto::{self, inference_client::InferenceClient},
 };
@@ -28,19 +30,8 @@ const PIECE_BYTES: usize = 4 << 20;
 const PIECES_AT_ONCE: usize = 8;
 /// Pings find a dead pod in seconds. This is for a live one that is stuck.
 const DEADLINE: Duration = Duration::from_secs(300);
-
-/// Where the graph service finds inference. Each name may stand for many pods.
-#[derive(Clone, Debug, clap::Args)]
-pub struct InferenceOptions {
-    /// The inference service that is always there.
-    #[arg(long, env = "SPOOR_INFERENCE", value_name = "HOST:PORT", default_value = "127.0.0.1:50051")]
-    pub inference: String,
-    /// GPU pods, which take all requests while any of them works.
-    #[arg(long, env = "SPOOR_INFERENCE_GPU", value_name = "HOST:PORT")]
-    pub inference_gpu: Option<String>,
-    #[command(flatten)]
-    pub tls: TlsOptions,
-}
+/// The pool rests a pod that has failed, so the next attempt need not wait.
+const RETRY_AT_ONCE: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::ZERO).without_max_times();
 
 /// Its [`Inference`] methods block, so they are for the detector's threads and not the runtime's. Cheap to clone.
 #[derive(Clone)]
@@ -93,7 +84,9 @@ impl RemoteInference {
         let span = tracing::info_span!(parent: &self.parent, "request inference", method);
         let trace = trace_header(&span).and_then(|header| header.parse().ok());
         let started = Instant::now();
-        let pieces = input.cut(input.rows() * PIECE_BYTES / (input.value_count() * size_of::<f32>()).max(1));
+        let input_bytes = input.value_count() * size_of::<f32>();
+        let rows_per_piece = input.rows() * PIECE_BYTES / input_bytes.max(1);
+        let pieces = input.cut(rows_per_piece);
         let answers = futures::stream::iter(pieces).map(|piece| self.send(stage, piece, trace.as_ref()));
         let answers = answers.buffered(PIECES_AT_ONCE).try_collect().instrument(span);
         let outcome = self.shared.runtime.block_on(self.shared.give_up.run_until_cancelled(answers));
@@ -109,48 +102,59 @@ impl RemoteInference {
         piece: Input<'_>,
         trace: Option<&AsciiMetadataValue>,
     ) -> Result<Answer, InferenceError> {
+        let attempt = || self.try_send(stage, piece, trace);
+        attempt.retry(RETRY_AT_ONCE).when(|error| matches!(error, InferenceError::Unavailable(_))).await
+    }
+
+    async fn try_send(
+        &self,
+        stage: Stage,
+        piece: Input<'_>,
+        trace: Option<&AsciiMetadataValue>,
+    ) -> Result<Answer, InferenceError> {
         let Shared { pool, model_digest, waiting, .. } = &*self.shared;
-        loop {
-            let lap = waiting.start();
-            let Some(loan) = pool.borrow().await else {
-                self.note(self.problem().or_else(|| Some("no inference pod is ready".to_owned())));
-                continue;
-            };
-            drop(lap);
-            let mut request = Request::new(proto::Request::new(model_digest.clone(), piece));
-            request.set_timeout(DEADLINE);
-            if let Some(trace) = trace {
-                request.metadata_mut().insert(TRACE_HEADER, trace.clone());
+        let lap = waiting.start();
+        let Some(permit) = pool.acquire().await else {
+            // The last pod's own failure says more, if there was one.
+            return Err(self.unavailable(self.problem().unwrap_or_else(|| "no inference pod is ready".to_owned())));
+        };
+        drop(lap);
+        let mut request = Request::new(proto::Request::new(model_digest.clone(), piece));
+        request.set_timeout(DEADLINE);
+        if let Some(trace) = trace {
+            request.metadata_mut().insert(TRACE_HEADER, trace.clone());
+        }
+        let mut client = InferenceClient::new(permit.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let reply = match stage {
+            Stage::Embed => client.embed(request).await,
+            Stage::Score => client.score(request).await,
+        };
+        match reply {
+            Ok(answer) => {
+                permit.succeeded();
+                *self.shared.problem.lock().unwrap_or_else(PoisonError::into_inner) = None;
+                answer.into_inner().try_into()
             }
-            let mut client = InferenceClient::new(loan.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-            let reply = match stage {
-                Stage::Embed => client.embed(request).await,
-                Stage::Score => client.score(request).await,
-            };
-            match reply {
-                Ok(answer) => {
-                    loan.settle(true);
-                    self.note(None);
-                    return answer.into_inner().try_into();
-                }
-                Err(status) if matches!(status.code(), Code::InvalidArgument | Code::OutOfRange) => {
-                    return Err(InferenceError::Malformed(status.message().to_owned()));
-                }
-                Err(status) => {
-                    metrics::counter!("spoor_graph_inference_retries_total").increment(1);
-                    self.note(Some(format!("inference at {} failed: {}", loan.address, status.message())));
-                    loan.settle(false);
-                }
+            Err(status) if matches!(status.code(), Code::InvalidArgument | Code::OutOfRange) => {
+                Err(InferenceError::Malformed(status.message().to_owned()))
+            }
+            Err(status) => {
+                metrics::counter!("spoor_graph_inference_retries_total").increment(1);
+                let error = self.unavailable(format!("inference at {} failed: {}", permit.address, status.message()));
+                permit.failed();
+                Err(error)
             }
         }
     }
 
-    fn note(&self, problem: Option<String>) {
+    /// Records why an attempt failed, and logs each new reason once.
+    fn unavailable(&self, problem: String) -> InferenceError {
         let mut last = self.shared.problem.lock().unwrap_or_else(PoisonError::into_inner);
-        if problem.is_some() && problem != *last {
+        if last.as_ref() != Some(&problem) {
             tracing::warn!(problem, "trying an inference request again");
         }
-        *last = problem;
+        *last = Some(problem.clone());
+        InferenceError::Unavailable(problem)
     }
 }
 

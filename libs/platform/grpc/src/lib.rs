@@ -3,19 +3,15 @@
 mod client;
 mod messages;
 mod model_id;
+mod options;
 mod pool;
+pub mod proto;
 mod tls;
 
 pub use self::{
-    client::{InferenceOptions, RemoteInference},
+    client::RemoteInference,
+    messages::MAX_MESSAGE_BYTES,
     model_id::model_id,
+    options::{InferenceOptions, PORT},
     tls::{Connection, SERVER_NAME, TlsOptions},
 };
-
-pub mod proto {
-    tonic::include_proto!("spoor.inference.v1");
-}
-
-pub const PORT: u16 = 50051;
-/// The largest request or answer. The client cuts a graph into pieces far below this, so it limits only one host's edges.
-pub const MAX_MESSAGE_BYTES: usize = 1 << 30;

@@ -6,6 +6,9 @@ use spoor_model::inference::{Answer, Candidates, InferenceError, Input, Neighbou
 
 use crate::{model_id::model_id, proto};
 
+/// The largest request or answer. The client cuts a graph into pieces far below this, so it limits only one host's edges.
+pub const MAX_MESSAGE_BYTES: usize = 1 << 30;
+
 const _: () = assert!(cfg!(target_endian = "little"), "matrices are sent as they lie in memory");
 
 fn write<T: Pod>(values: &[T]) -> Bytes {

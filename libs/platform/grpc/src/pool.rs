@@ -1,4 +1,4 @@
-//! Finds inference pods by DNS and lends them out, least loaded first.
+//! Finds inference pods by DNS and hands out their turns, least loaded first.
 //!
 //! Requests queue here rather than at a pod, so a pod that has just appeared takes the very next one.
 
@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use tokio::{net::TcpStream, sync::Notify};
 use tonic::transport::{Channel, Endpoint, Uri};
 
-use super::{InferenceOptions, TlsOptions};
+use crate::{options::InferenceOptions, tls::TlsOptions};
 
 /// Some run as a batch while the others gather for the next.
 const REQUESTS_PER_POD: usize = 8;
@@ -32,12 +32,18 @@ struct Pod {
     gpu: bool,
     channel: Channel,
     in_flight: usize,
-    last_lent: Option<Instant>,
+    last_used: Option<Instant>,
     resting_until: Option<Instant>,
 }
 
+#[derive(PartialEq, Eq)]
+enum Shortage {
+    AllBusy,
+    NoneWorking,
+}
+
 /// The right to one request at one pod.
-pub(super) struct Loan<'a> {
+pub(super) struct Permit<'a> {
     pool: &'a Pool,
     pub(super) address: SocketAddr,
     pub(super) channel: Channel,
@@ -47,7 +53,8 @@ impl Pool {
     /// Looks the names up, for as long as `stop` is not cancelled, but only while there are requests.
     pub(super) fn start(options: &InferenceOptions, stop: &tokio_util::sync::CancellationToken) -> Arc<Self> {
         let pool = Arc::new(Self { pods: Mutex::default(), changed: Notify::new(), wanted: Notify::new() });
-        let (follower, options) = (pool.clone(), options.clone());
+        let follower = pool.clone();
+        let options = options.clone();
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
             loop {
                 follower.look_up(&options.inference, false, &options.tls).await;
@@ -62,41 +69,50 @@ impl Pool {
     }
 
     /// Waits for room at a pod. `None` means that no pod is working just now.
-    pub(super) async fn borrow(&self) -> Option<Loan<'_>> {
+    pub(super) async fn acquire(&self) -> Option<Permit<'_>> {
         loop {
             self.wanted.notify_one();
             let changed = self.changed.notified();
-            let any_working = {
-                let (mut pods, now) = (self.pods(), Instant::now());
-                let working = |pod: &Pod| pod.resting_until.is_none_or(|until| until <= now);
-                // A slice on the CPU would hold up a sweep that GPUs share, so the CPU serves only in their absence.
-                let gpu = pods.iter().any(|pod| pod.gpu && working(pod));
-                let usable = pods.iter_mut().filter(|pod| pod.gpu == gpu && working(pod));
-                match usable.min_by_key(|pod| (pod.in_flight, pod.last_lent)) {
-                    Some(pod) if pod.in_flight < REQUESTS_PER_POD => {
-                        (pod.in_flight, pod.last_lent) = (pod.in_flight + 1, Some(now));
-                        return Some(Loan { pool: self, address: pod.address, channel: pod.channel.clone() });
-                    }
-                    full => full.is_some(),
-                }
+            let shortage = match self.try_acquire() {
+                Ok(permit) => return Some(permit),
+                Err(shortage) => shortage,
             };
-            if tokio::time::timeout(REST, changed).await.is_err() && !any_working {
+            let timed_out = tokio::time::timeout(REST, changed).await.is_err();
+            if timed_out && shortage == Shortage::NoneWorking {
                 return None;
             }
         }
+    }
+
+    fn try_acquire(&self) -> Result<Permit<'_>, Shortage> {
+        let mut pods = self.pods();
+        let now = Instant::now();
+        let is_working = |pod: &Pod| pod.resting_until.is_none_or(|until| until <= now);
+        // A slice on the CPU would hold up a sweep that GPUs share, so the CPU serves only in their absence.
+        let use_gpu = pods.iter().any(|pod| pod.gpu && is_working(pod));
+        let usable = pods.iter_mut().filter(|pod| pod.gpu == use_gpu && is_working(pod));
+        let pod = usable.min_by_key(|pod| (pod.in_flight, pod.last_used)).ok_or(Shortage::NoneWorking)?;
+        if pod.in_flight >= REQUESTS_PER_POD {
+            return Err(Shortage::AllBusy);
+        }
+        pod.in_flight += 1;
+        pod.last_used = Some(now);
+        Ok(Permit { pool: self, address: pod.address, channel: pod.channel.clone() })
     }
 
     async fn look_up(&self, name: &str, gpu: bool, tls: &TlsOptions) {
         let found = tokio::net::lookup_host(name).await.map(Iterator::collect::<Vec<_>>);
         let mut pods = self.pods();
         // A name with no pods and a DNS outage look alike, so a pod that answers is kept through either.
-        pods.retain(|pod| {
-            pod.gpu != gpu || found.as_ref().map_or(pod.resting_until.is_none(), |found| found.contains(&pod.address))
+        pods.retain(|pod| match &found {
+            _ if pod.gpu != gpu => true,
+            Ok(addresses) => addresses.contains(&pod.address),
+            Err(_) => pod.resting_until.is_none(),
         });
         for address in found.unwrap_or_default() {
             if !pods.iter().any(|pod| pod.address == address) {
                 let channel = channel(address, tls.clone());
-                pods.push(Pod { address, gpu, channel, in_flight: 0, last_lent: None, resting_until: None });
+                pods.push(Pod { address, gpu, channel, in_flight: 0, last_used: None, resting_until: None });
             }
         }
         self.changed.notify_waiters();
@@ -107,19 +123,26 @@ impl Pool {
     }
 }
 
-impl Loan<'_> {
-    pub(super) fn settle(self, succeeded: bool) {
+impl Permit<'_> {
+    pub(super) fn succeeded(self) {
+        self.update(|pod| pod.resting_until = None);
+    }
+
+    pub(super) fn failed(self) {
         self.update(|pod| {
-            pod.resting_until = (!succeeded).then(|| Instant::now() + if pod.gpu { GPU_REST } else { REST });
+            let rest = if pod.gpu { GPU_REST } else { REST };
+            pod.resting_until = Some(Instant::now() + rest);
         });
     }
 
     fn update(&self, change: impl FnOnce(&mut Pod)) {
-        self.pool.pods().iter_mut().find(|pod| pod.address == self.address).map(change);
+        if let Some(pod) = self.pool.pods().iter_mut().find(|pod| pod.address == self.address) {
+            change(pod);
+        }
     }
 }
 
-impl Drop for Loan<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.update(|pod| pod.in_flight = pod.in_flight.saturating_sub(1));
         self.pool.changed.notify_waiters();

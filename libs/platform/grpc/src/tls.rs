@@ -62,16 +62,15 @@ impl TlsOptions {
             let options = self.clone();
             async move { tokio::time::timeout(HANDSHAKE_TIMEOUT, options.accept(accepted?.0)).await? }
         });
-        handshakes.buffer_unordered(CONCURRENT_HANDSHAKES).filter_map(|outcome: anyhow::Result<Connection>| {
-            std::future::ready(
-                outcome
-                    .map(Ok)
-                    .map_err(|error| {
-                        metrics::counter!("spoor_inference_refused_connections_total").increment(1);
-                        tracing::warn!(error = format!("{error:#}"), "refused a connection");
-                    })
-                    .ok(),
-            )
+        handshakes.buffer_unordered(CONCURRENT_HANDSHAKES).filter_map(async |outcome: anyhow::Result<Connection>| {
+            match outcome {
+                Ok(connection) => Some(Ok(connection)),
+                Err(error) => {
+                    metrics::counter!("spoor_inference_refused_connections_total").increment(1);
+                    tracing::warn!(error = format!("{error:#}"), "refused a connection");
+                    None
+                }
+            }
         })
     }
 

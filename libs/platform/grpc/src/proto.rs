@@ -1,0 +1,3 @@
+//! The code that is generated from `proto/inference.proto`.
+
+tonic::include_proto!("spoor.inference.v1");
