@@ -1,6 +1,6 @@
 //! What the HTTP endpoint and the forwarder agree on.
 
-use std::{path::Path, sync::Arc};
+use std::path::Path;
 
 use anyhow::Context as _;
 
@@ -30,9 +30,4 @@ pub fn read_tokens(path: &Path) -> anyhow::Result<Vec<String>> {
         path.display()
     );
     Ok(tokens)
-}
-
-#[expect(deprecated, reason = "ring is the one provider that the workspace links")]
-pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }

@@ -4,4 +4,8 @@
 mod endpoint;
 pub mod forward;
 pub mod live;
+mod lock;
+#[cfg(test)]
+mod sample;
+mod saved_domain;
 pub mod service;

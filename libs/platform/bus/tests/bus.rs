@@ -1,11 +1,15 @@
-//! The streams, on a real nats-server.
+//! The streams and questions, on a real nats-server.
 #![cfg(test)]
+
+use std::time::Duration;
 
 use spoor_bus::{
     Bus, BusOptions, Delivery, FlowMessage, Outgoing, Reader, Role, layout,
     layout::{FLOWS, Quota},
     testing::{NatsServer, eventually},
 };
+use spoor_findings::question::{Answer, BackfillOffer, Question};
+use spoor_process::report::IngestReport;
 use spoor_records::{Flow, FlowBatch, Observation, Time};
 
 async fn next(reader: &mut Reader) -> Delivery {
@@ -32,6 +36,7 @@ fn full_batch(id: usize) -> Outgoing {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn a_repeated_batch_is_read_once() {
     let server = NatsServer::start();
     let bus = Bus::connect(&server.options(), Role::Ingest).await.unwrap();
@@ -43,7 +48,7 @@ async fn a_repeated_batch_is_read_once() {
     let mut reader = bus.read(FLOWS, None);
     for behind in (0..20).rev() {
         let delivery = reader.next().await.unwrap();
-        assert_eq!(delivery.backlog, behind);
+        assert_eq!((delivery.backlog, delivery.format), (behind, Some(1)));
         assert_eq!(
             FlowMessage::decode(&delivery).unwrap(),
             FlowMessage::Observation(Observation::Flows(vec![Flow::EMPTY; 10_000].into()))
@@ -52,6 +57,7 @@ async fn a_repeated_batch_is_read_once() {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn reading_resumes_after_a_position_and_a_server_crash() {
     let mut server = NatsServer::start();
     let bus = Bus::connect(&server.options(), Role::Graph).await.unwrap();
@@ -68,6 +74,7 @@ async fn reading_resumes_after_a_position_and_a_server_crash() {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn a_new_stream_that_reuses_sequence_numbers_is_read_from_its_start() {
     for refilled in [1, 5] {
         let mut server = NatsServer::start();
@@ -84,6 +91,7 @@ async fn a_new_stream_that_reuses_sequence_numbers_is_read_from_its_start() {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn eviction_by_quota_is_counted() {
     let server = NatsServer::start();
     let jetstream = async_nats::jetstream::new(async_nats::connect(server.url()).await.unwrap());
@@ -98,6 +106,7 @@ async fn eviction_by_quota_is_counted() {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn the_templates_bucket_keeps_the_last_value() {
     let server = NatsServer::start();
     let bucket = Bus::connect(&server.options(), Role::Ingest).await.unwrap().templates().await.unwrap();
@@ -105,4 +114,33 @@ async fn the_templates_bucket_keeps_the_last_value() {
         bucket.put("exporter.256", value.into()).await.unwrap();
     }
     assert_eq!(bucket.get("exporter.256").await.unwrap().unwrap(), "new");
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
+async fn each_kind_of_question_gets_its_answer() {
+    const PATIENCE: Duration = Duration::from_secs(60);
+    let server = NatsServer::start();
+    let correlation = Bus::connect(&server.options(), Role::Correlation).await.unwrap();
+    let absent = correlation.ask_graph(&Question::Status, PATIENCE).await.unwrap_err();
+    assert_eq!(absent.to_string(), "the graph service does not answer");
+
+    let graph = Bus::connect(&server.options(), Role::Graph).await.unwrap();
+    let ingest = Bus::connect(&server.options(), Role::Ingest).await.unwrap();
+    let mut graph_questions = graph.questions().await.unwrap();
+    let mut ingest_questions = ingest.questions().await.unwrap();
+    // Once the server has acknowledged these, it has the subscriptions too.
+    send_ticks(&graph, [1]).await;
+    send_ticks(&ingest, [2]).await;
+
+    let report = IngestReport { flows: 7, ..IngestReport::default() };
+    let asking = async {
+        // Had the copy in format 1 been answered, this would be `Verdicts(None)`.
+        let answer = correlation.ask_graph(&Question::Verdicts, PATIENCE).await.unwrap();
+        assert_eq!(answer, Answer::Verdicts(Some(Vec::new())));
+        assert_eq!(ingest.ask_backfill_offer(PATIENCE).await.unwrap(), BackfillOffer::Busy);
+        assert_eq!(correlation.ask_collectors(PATIENCE).await.unwrap(), std::slice::from_ref(&report));
+    };
+    let as_ingest = ingest_questions.answer_as_ingest(asking, || report.clone());
+    graph_questions.answer_as_graph(as_ingest, |_| Answer::Verdicts(Some(Vec::new())), || BackfillOffer::Busy).await;
 }

@@ -1,3 +1,5 @@
+//! What a connection on a tenant's behalf goes through: the parts of its URL, the policy's check, and the Secrets.
+
 use std::{
     fs, io,
     net::{SocketAddr, ToSocketAddrs},
@@ -7,7 +9,7 @@ use std::{
 use spoor_settings::SecretRef;
 use ureq::http::Uri;
 
-use crate::EgressPolicy;
+use crate::policy::EgressPolicy;
 
 /// No message holds a whole URL, since its path or query may be a credential.
 #[derive(Debug, thiserror::Error)]
@@ -37,8 +39,12 @@ impl Egress {
     pub fn resolve(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>, OutboundError> {
         let found = (host, port).to_socket_addrs();
         let addresses: Vec<_> = found.map_err(|cause| OutboundError::Resolve { host: host.into(), cause })?.collect();
-        let verdict = addresses.iter().try_for_each(|address| self.policy.check(host, address.ip(), port));
-        verdict.map(|()| addresses).map_err(|what| OutboundError::Refused { host: host.into(), what })
+        for address in &addresses {
+            self.policy
+                .check(host, address.ip(), port)
+                .map_err(|what| OutboundError::Refused { host: host.into(), what })?;
+        }
+        Ok(addresses)
     }
 
     /// Without the line break that an editor or `echo` leaves.

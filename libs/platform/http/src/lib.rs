@@ -1,13 +1,13 @@
 //! Connections to addresses that a tenant chose: where they may lead, their TLS, and HTTP.
 
+mod client;
 mod egress;
-mod http;
 mod policy;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod tls;
 
+pub use client::{Http, Proxy, Reply, Streamed};
 pub use egress::{Egress, Endpoint, OutboundError};
-pub use http::{Http, Reply, Streamed};
 pub use policy::EgressPolicy;
 pub use tls::Tls;

@@ -1,6 +1,6 @@
 //! Whom a connection trusts, and who it claims to be.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use rustls::{
     ClientConfig, RootCertStore,
@@ -10,8 +10,10 @@ use rustls::{
 use spoor_settings::{SecretRef, TlsIdentity};
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
-use crate::{Egress, OutboundError};
+use crate::egress::{Egress, OutboundError};
 
+/// The default trusts nobody, which suits plain HTTP.
+#[derive(Default)]
 pub struct Tls {
     roots: Vec<CertificateDer<'static>>,
     /// A chain, and its key as PEM.
@@ -28,6 +30,22 @@ fn unusable(error: impl std::fmt::Display) -> OutboundError {
 }
 
 impl Tls {
+    /// Trusts the authorities in a PEM file, or else the system's, and presents no certificate.
+    pub fn trusting(authorities: Option<&Path>) -> Result<Self, OutboundError> {
+        let roots: Vec<_> = match authorities {
+            Some(path) => CertificateDer::pem_file_iter(path)
+                .and_then(Iterator::collect)
+                .map_err(|error| OutboundError::Setting(format!("cannot read {}: {error}", path.display())))?,
+            None => rustls_native_certs::load_native_certs().certs,
+        };
+        if roots.is_empty() {
+            let source = authorities.map_or("the system's store".into(), |path| path.display().to_string());
+            return Err(OutboundError::Setting(format!("{source} holds no certificate")));
+        }
+        Ok(Self { roots, identity: None })
+    }
+
+    /// Trusts the authorities in a tenant's Secret, or else the system's.
     pub fn load(
         egress: &Egress,
         ca: Option<&SecretRef>,

@@ -14,7 +14,7 @@ use spoor_settings::SecretRef;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Monitor, telemetry::Telemetry};
+use crate::{monitor::Monitor, telemetry::Telemetry};
 
 /// Where every process serves its probes, metrics and status.
 pub const MONITOR_PORT: u16 = 9090;

@@ -1,43 +1,55 @@
 //! The collector at a client's site: UDP in, a spool on disk, HTTPS out.
 
 mod backfill;
+mod directory;
+#[cfg(test)]
+mod released_tests;
 mod spool;
+mod templates;
 mod uplink;
 
 use std::{
-    collections::BTreeMap,
-    fs::{self, File},
-    io::{self, Write},
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    fs::File,
+    io,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 use anyhow::Context as _;
+use backon::Retryable;
 use serde::{Deserialize, Serialize};
-use spoor_formats::datagrams::SavedDomain;
 use spoor_process::{
     Context,
     report::{IngestReport, Report},
 };
 use spoor_records::Time;
 use spoor_settings::IngestSettings;
-use tokio::{sync::Notify, task::spawn_blocking};
+use tokio::{
+    sync::Notify,
+    task::{JoinError, spawn_blocking},
+};
 
 pub use self::{backfill::Backfill, spool::SpoolHealth, uplink::UplinkOptions};
 use self::{
     spool::Spool,
-    uplink::{Uplink, pause_after},
+    templates::SavedTemplates,
+    uplink::{BACKOFF, Uplink},
 };
 use crate::{
     endpoint, live,
-    live::{Collector, Health, Payload, UdpOptions, lock},
+    live::{Collector, Health, Payload, UdpOptions},
+    lock::lock,
 };
 
 /// The spool is synced this often, which bounds what a power cut loses, and a segment gathers flows for as long.
 const SYNC_INTERVAL: Duration = Duration::from_millis(250);
 const HEALTH_INTERVAL: Duration = Duration::from_secs(15);
-const MAX_SAVED_DOMAINS: usize = 4096;
+/// An exporter's rate fades without ever reaching zero, so below this it counts as silent.
+const SILENT_FLOWS_PER_SECOND: f64 = 0.001;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -78,27 +90,29 @@ struct Forwarder {
     uplink: Uplink,
     started: Time,
     link_problem: Mutex<Option<String>>,
-}
-
-fn new_id() -> String {
-    format!("{:016x}", fastrand::u64(..))
+    health_sent: Mutex<Option<Instant>>,
+    /// The endpoint may have stored the oldest segment already: after a failure, and after a restart.
+    may_repeat: AtomicBool,
 }
 
 pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
     let settings: IngestSettings = serde_json::from_str(&options.settings).context("cannot read --settings")?;
     let directory = &options.spool;
     let unusable = || format!("cannot use the spool {}", directory.display());
-    let (_lock, id) = claim(directory).with_context(unusable)?;
+    let claim = directory::claim(directory).with_context(unusable)?;
+    let templates = SavedTemplates::load(directory).with_context(unusable)?;
     let forwarder = Arc::new(Forwarder {
-        uplink: Uplink::new(&options.uplink, id)?,
+        uplink: Uplink::new(&options.uplink, claim.forwarder_id.clone())?,
         spool: Mutex::new(Spool::open(directory, u64::from(options.spool_mebibytes) << 20).with_context(unusable)?),
         collector: Collector::bind(&options.udp, &settings)?,
         spooled: Notify::new(),
         started: live::now(),
         syncing: Mutex::default(),
         link_problem: Mutex::default(),
+        health_sent: Mutex::default(),
+        may_repeat: AtomicBool::new(true),
     });
-    let templates = SavedTemplates::load(directory.join("templates.json"), &forwarder.collector);
+    templates.restore_into(&forwarder.collector);
     context.monitor.report_with({
         let forwarder = forwarder.clone();
         move || forwarder.report()
@@ -116,20 +130,6 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
         outcome = forwarder.keep_synced() => outcome,
     }?;
     forwarder.sync().context("cannot sync the spool")
-}
-
-/// Locks the directory against a second forwarder, and gives the id that it keeps for life.
-fn claim(directory: &Path) -> anyhow::Result<(File, String)> {
-    fs::create_dir_all(directory)?;
-    let mut file = File::options().create(true).read(true).append(true).open(directory.join("id"))?;
-    file.try_lock().context("another forwarder is using it")?;
-    let mut id = io::read_to_string(&file)?;
-    if id.is_empty() {
-        id = new_id();
-        file.write_all(id.as_bytes())?;
-        file.sync_all()?;
-    }
-    Ok((file, id.trim().to_owned()))
 }
 
 impl Forwarder {
@@ -169,34 +169,31 @@ impl Forwarder {
     fn sync(&self) -> io::Result<()> {
         let _turn = lock(&self.syncing);
         let paths = lock(&self.spool).take_unsynced();
-        paths.iter().try_for_each(|path| match File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            file => file?.sync_all(),
-        })
+        for path in paths {
+            match File::open(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                file => file?.sync_all()?,
+            }
+        }
+        Ok(())
     }
 
     async fn deliver(self: &Arc<Self>) -> anyhow::Result<()> {
-        // After a restart, the oldest segment may have been delivered already.
-        let (mut failures, mut again, mut health_sent) = (0, true, None::<Instant>);
+        let attempt = || {
+            let forwarder = self.clone();
+            async move { spawn_blocking(move || forwarder.deliver_once()).await? }
+        };
         loop {
             let started = Instant::now();
-            let with_health = health_sent.is_none_or(|at| at.elapsed() >= HEALTH_INTERVAL);
-            let forwarder = self.clone();
-            let outcome = spawn_blocking(move || forwarder.deliver_once(with_health, again)).await?;
-            let problem = outcome.as_ref().err().map(|error| format!("{error:#}"));
-            if std::mem::replace(&mut *lock(&self.link_problem), problem.clone()) != problem {
-                match &problem {
-                    Some(problem) => tracing::warn!(problem, "flows are waiting in the spool"),
-                    None => tracing::info!("the link works again"),
-                }
+            let delivered = attempt
+                .retry(BACKOFF)
+                // A panic is a bug, and ends the process.
+                .when(|error| !error.is::<JoinError>())
+                .notify(|error, _| self.note_failure(format!("{error:#}")))
+                .await?;
+            if lock(&self.link_problem).take().is_some() {
+                tracing::info!("the link works again");
             }
-            let Ok(delivered) = outcome else {
-                tokio::time::sleep(pause_after(failures)).await;
-                (failures, again) = (failures + 1, true);
-                continue;
-            };
-            (failures, again) = (0, again && !delivered);
-            health_sent = if with_health { Some(Instant::now()) } else { health_sent };
             if !delivered {
                 let _ = tokio::time::timeout(HEALTH_INTERVAL, self.spooled.notified()).await;
             }
@@ -206,29 +203,45 @@ impl Forwarder {
         }
     }
 
-    /// Returns whether there was a segment to deliver.
-    fn deliver_once(&self, with_health: bool, again: bool) -> anyhow::Result<bool> {
-        if with_health {
+    /// Logs each new kind of failure once.
+    fn note_failure(&self, problem: String) {
+        self.may_repeat.store(true, Ordering::Relaxed);
+        let mut last = lock(&self.link_problem);
+        if last.as_ref() != Some(&problem) {
+            tracing::warn!(problem, "flows are waiting in the spool");
+        }
+        *last = Some(problem);
+    }
+
+    /// Sends the health if it is due, and the oldest segment. Returns whether there was a segment.
+    fn deliver_once(&self) -> anyhow::Result<bool> {
+        let health_is_due = lock(&self.health_sent).is_none_or(|at| at.elapsed() >= HEALTH_INTERVAL);
+        if health_is_due {
             // If this arrives, the link works.
             let mut health = ForwarderHealth { link_problem: None, ..self.health() };
             health.collector.exporters.truncate(endpoint::MAX_FORWARDED_EXPORTERS);
             self.uplink.post(endpoint::HEALTH_PATH, 0, false, &serde_json::to_vec(&health)?)?;
         }
-        let Some((number, bytes)) = lock(&self.spool).oldest().context("cannot read the spool")? else {
-            return Ok(false);
-        };
-        // A segment is known again by its content, which a power cut must not change.
-        self.sync().context("cannot sync the spool")?;
-        self.uplink.post(endpoint::SEGMENTS_PATH, number, again, &bytes)?;
-        lock(&self.spool).remove(number).context("cannot remove a delivered segment")?;
-        Ok(true)
+        let oldest = lock(&self.spool).oldest().context("cannot read the spool")?;
+        if let Some((number, bytes)) = &oldest {
+            // A segment is known again by its content, which a power cut must not change.
+            self.sync().context("cannot sync the spool")?;
+            self.uplink.post(endpoint::SEGMENTS_PATH, *number, self.may_repeat.load(Ordering::Relaxed), bytes)?;
+            lock(&self.spool).remove(*number).context("cannot remove a delivered segment")?;
+            self.may_repeat.store(false, Ordering::Relaxed);
+        }
+        if health_is_due {
+            *lock(&self.health_sent) = Some(Instant::now());
+        }
+        Ok(oldest.is_some())
     }
 
     fn health(&self) -> ForwarderHealth {
         let spool = lock(&self.spool).health;
         metrics::gauge!("spoor_forward_spool_bytes").set(spool.bytes as f64);
         metrics::counter!("spoor_forward_dropped_flows_total").absolute(spool.dropped_flows);
-        let (collector, lately) = (self.collector.health(), live::now().plus_seconds(-(live::QUIET.as_secs() as i64)));
+        let collector = self.collector.health();
+        let lately = live::now().plus_seconds(-(live::QUIET.as_secs() as i64));
         let is_silent = self.started < lately && collector.exporters.iter().all(|exporter| exporter.last_seen < lately);
         let link_problem = lock(&self.link_problem).clone();
         ForwarderHealth { finished: is_silent && spool.bytes == 0, collector, spool, link_problem }
@@ -236,40 +249,12 @@ impl Forwarder {
 
     fn report(&self) -> Report {
         let health = self.health();
-        let flowing = health.collector.exporters.iter().any(|exporter| exporter.flows_per_second > 0.001);
+        let flowing =
+            health.collector.exporters.iter().any(|exporter| exporter.flows_per_second > SILENT_FLOWS_PER_SECOND);
         let silence = (!flowing).then(|| health.collector.explain_silence(live::now()));
         Report {
             ingest: Some(IngestReport { flows: health.spool.flows, silence, detail: serde_json::json!(health) }),
             ..Report::default()
         }
-    }
-}
-
-struct SavedTemplates {
-    path: PathBuf,
-    domains: BTreeMap<String, SavedDomain>,
-}
-
-impl SavedTemplates {
-    /// Exporters repeat their templates, so a file that cannot be read only means a wait.
-    fn load(path: PathBuf, collector: &Collector) -> Self {
-        let domains: BTreeMap<String, SavedDomain> =
-            fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
-        domains.values().for_each(|domain| collector.restore_templates(domain));
-        Self { path, domains }
-    }
-
-    fn save(&mut self, collector: &Collector) -> io::Result<()> {
-        let changed = collector.save_templates(false);
-        if changed.is_empty() {
-            return Ok(());
-        }
-        if self.domains.len() >= MAX_SAVED_DOMAINS {
-            self.domains = collector.save_templates(true).into_iter().map(|domain| (domain.key(), domain)).collect();
-        }
-        self.domains.extend(changed.into_iter().map(|domain| (domain.key(), domain)));
-        let partial = self.path.with_extension("partial");
-        fs::write(&partial, serde_json::to_vec(&self.domains)?)?;
-        fs::rename(partial, &self.path)
     }
 }

@@ -16,6 +16,9 @@ use spoor_records::FlowBatch;
 
 use crate::live::now;
 
+/// The last process may have been killed before it synced its newest segments.
+const SEGMENTS_SYNCED_AT_START: usize = 8;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SpoolHealth {
@@ -63,10 +66,21 @@ impl Spool {
             limit_bytes,
             ..SpoolHealth::default()
         };
-        let (directory, unsynced) = (directory.to_owned(), BTreeSet::new());
-        let mut spool = Self { directory, segments: segments.into(), open: None, last_number, unsynced, health };
-        // The last process may have been killed before its last sync.
-        spool.unsynced = spool.segments.iter().rev().take(8).map(|segment| spool.path(segment.number)).collect();
+        let mut spool = Self {
+            directory: directory.to_owned(),
+            segments: segments.into(),
+            open: None,
+            last_number,
+            unsynced: BTreeSet::new(),
+            health,
+        };
+        spool.unsynced = spool
+            .segments
+            .iter()
+            .rev()
+            .take(SEGMENTS_SYNCED_AT_START)
+            .map(|segment| spool.path(segment.number))
+            .collect();
         Ok(spool)
     }
 
@@ -76,9 +90,11 @@ impl Spool {
 
     /// Returns once the kernel has the batch. A full spool gives up its oldest flows, since the newest matter most.
     pub fn append(&mut self, batch: &FlowBatch) -> io::Result<()> {
-        let written = self.write(batch);
-        *if written.is_ok() { &mut self.health.flows } else { &mut self.health.dropped_flows } += batch.len() as u64;
-        written?;
+        if let Err(error) = self.write(batch) {
+            self.health.dropped_flows += batch.len() as u64;
+            return Err(error);
+        }
+        self.health.flows += batch.len() as u64;
         while self.health.bytes > self.health.limit_bytes && self.segments.len() > 1 {
             let Some((number, bytes)) = self.oldest()? else { break };
             self.health.dropped_flows += segment::decode(&bytes).map_or(0, |flows| flows.len() as u64);
@@ -106,7 +122,9 @@ impl Spool {
         };
         file.write_all(&frame)?;
         self.unsynced.insert(self.path(self.last_number));
-        self.segments.back_mut().into_iter().for_each(|last| last.bytes += frame.len() as u64);
+        if let Some(last) = self.segments.back_mut() {
+            last.bytes += frame.len() as u64;
+        }
         self.health.bytes += frame.len() as u64;
         self.open = Some((file, flows + batch.len()));
         Ok(())
@@ -146,8 +164,10 @@ impl Spool {
     pub fn remove(&mut self, number: u64) -> io::Result<()> {
         let Some(segment) = self.segments.pop_front_if(|oldest| oldest.number == number) else { return Ok(()) };
         self.health.bytes -= segment.bytes;
-        fs::remove_file(self.path(number))
-            .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+        match fs::remove_file(self.path(number)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            outcome => outcome,
+        }
     }
 }
 

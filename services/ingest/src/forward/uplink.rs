@@ -1,20 +1,24 @@
 //! The forwarder's side of the ingest service's HTTP endpoint.
 
-use std::{
-    net::IpAddr,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{io::Read, net::IpAddr, path::PathBuf, time::Duration};
 
 use anyhow::Context as _;
-use rustls::pki_types::{CertificateDer, pem::PemObject};
-use ureq::{
-    Agent,
-    http::Uri,
-    tls::{Certificate, RootCerts, TlsConfig},
-};
+use axum::http::Uri;
+use backon::ExponentialBuilder;
+use spoor_http::{Http, OutboundError, Proxy, Tls};
 
 use crate::{endpoint, live::now};
+
+/// The pause between attempts doubles from at most a quarter of a second to at most 16 seconds. Jitter adds up to as
+/// much again to the delays below, so that sites do not all return at once.
+pub const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(125))
+    .with_max_delay(Duration::from_secs(8))
+    .with_jitter()
+    .without_max_times();
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_ANSWER_BYTES: u64 = 4096;
+const MAX_SHOWN_CHARACTERS: usize = 300;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct UplinkOptions {
@@ -37,7 +41,7 @@ pub enum UplinkError {
     #[error("the endpoint answered {status}: {message}")]
     Answer { status: u16, message: String },
     #[error("cannot reach the endpoint: {0}")]
-    Link(ureq::Error),
+    Link(OutboundError),
 }
 
 impl UplinkError {
@@ -48,7 +52,7 @@ impl UplinkError {
 }
 
 pub struct Uplink {
-    agent: Agent,
+    http: Http,
     base: String,
     authorization: String,
     forwarder: String,
@@ -59,20 +63,16 @@ impl Uplink {
     pub fn new(options: &UplinkOptions, forwarder: String) -> anyhow::Result<Self> {
         let host = options.to.host().unwrap_or_default().trim_matches(['[', ']']);
         let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-        let mut config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
-        match options.to.scheme_str() {
-            Some("https") => config = config.tls_config(tls(options.ca.as_deref())?),
-            Some("http") if is_local => {}
+        let tls = match options.to.scheme_str() {
+            Some("https") => Tls::trusting(options.ca.as_deref())
+                .context("found no certificate authority to trust. Give a PEM file of them with --ca")?,
+            Some("http") if is_local => Tls::default(),
             _ => anyhow::bail!("--to must begin with https://, so that flows and the token never travel in the clear"),
-        }
-        if is_local {
-            config = config.proxy(None);
-        }
-        let config =
-            config.timeout_connect(Some(Duration::from_secs(10))).timeout_global(Some(Duration::from_secs(120)));
+        };
+        let proxy = if is_local { Proxy::None } else { Proxy::FromEnvironment };
         let tokens = endpoint::read_tokens(&options.token_file)?;
         Ok(Self {
-            agent: config.build().into(),
+            http: Http::unrestricted(tls, REQUEST_TIMEOUT, proxy)?,
             base: options.to.to_string().trim_end_matches('/').to_owned(),
             authorization: format!("Bearer {}", tokens[0]),
             forwarder,
@@ -82,39 +82,30 @@ impl Uplink {
 
     /// Tries once. `again` says that the endpoint may have taken this batch already.
     pub fn post(&self, path: &str, batch: u64, again: bool, body: &[u8]) -> Result<(), UplinkError> {
-        let mut request = (self.agent.post(format!("{}{path}", self.base)))
-            .header("authorization", &self.authorization)
-            .header(endpoint::FORWARDER_HEADER, &self.forwarder)
-            .header(endpoint::BATCH_HEADER, batch)
-            .header(endpoint::AGAIN_HEADER, again.to_string())
-            .header(endpoint::CLOCK_HEADER, now().to_string());
-        if let Some(site) = self.site {
-            request = request.header(endpoint::SITE_HEADER, site);
+        let batch = batch.to_string();
+        let again = again.to_string();
+        let clock = now().to_string();
+        let site = self.site.map(|site| site.to_string());
+        let mut headers = vec![
+            ("authorization", self.authorization.as_str()),
+            (endpoint::FORWARDER_HEADER, &self.forwarder),
+            (endpoint::BATCH_HEADER, &batch),
+            (endpoint::AGAIN_HEADER, &again),
+            (endpoint::CLOCK_HEADER, &clock),
+        ];
+        if let Some(site) = &site {
+            headers.push((endpoint::SITE_HEADER, site));
         }
-        let mut response = request.send(body).map_err(UplinkError::Link)?;
-        let message = response.body_mut().with_config().limit(4096).read_to_string().unwrap_or_default();
-        match response.status().as_u16() {
+        let url = format!("{}{path}", self.base);
+        let reply = self.http.stream_send_bytes("POST", &url, &headers, body).map_err(UplinkError::Link)?;
+        let message = std::io::read_to_string(reply.body.take(MAX_ANSWER_BYTES)).unwrap_or_default();
+        match reply.status {
             // A captive portal or a default back end may answer 200 too, and flows are deleted on this answer.
             200 if message == endpoint::STORED => Ok(()),
-            status => Err(UplinkError::Answer { status, message: message.trim().chars().take(300).collect() }),
+            status => Err(UplinkError::Answer {
+                status,
+                message: message.trim().chars().take(MAX_SHOWN_CHARACTERS).collect(),
+            }),
         }
     }
-}
-
-fn tls(authorities: Option<&Path>) -> anyhow::Result<TlsConfig> {
-    let roots = match authorities {
-        Some(path) => CertificateDer::pem_file_iter(path)
-            .and_then(Iterator::collect)
-            .with_context(|| format!("cannot read {}", path.display()))?,
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    anyhow::ensure!(!roots.is_empty(), "found no certificate authority to trust. Give a PEM file of them with --ca");
-    let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-    let config = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots));
-    Ok(config.unversioned_rustls_crypto_provider(endpoint::crypto()).build())
-}
-
-/// Doubles from a quarter of a second to 16 seconds, with jitter so that sites do not all return at once.
-pub fn pause_after(failures: u32) -> Duration {
-    Duration::from_millis(250 << failures.min(6)).mul_f64(0.5 + fastrand::f64() / 2.0)
 }

@@ -57,7 +57,8 @@ impl Health {
         let recent = || self.exporters.iter().filter(|exporter| exporter.last_seen.plus_seconds(SILENCE_SECONDS) > now);
         let name = |exporter: &ExporterHealth| exporter.address.map(|address| address.to_string()).unwrap_or_default();
         let (reason, message) = if let Some(exporter) = recent().find(|exporter| exporter.waiting_sets > 0) {
-            let (name, ids) = (name(exporter), &exporter.missing_templates);
+            let name = name(exporter);
+            let ids = &exporter.missing_templates;
             (
                 "MissingTemplates",
                 format!("{name} sends data without templates {ids:?}. Set its template timeout to a minute."),
@@ -167,7 +168,9 @@ impl Gauges {
             ("spoor_ingest_exporter_clock_skew_seconds", exporter.clock_skew_seconds),
             ("spoor_ingest_exporter_sampling_rate", exporter.sampling_rate.map(f64::from)),
         ] {
-            value.into_iter().for_each(|value| gauge!(name, &labels).set(value));
+            if let Some(value) = value {
+                gauge!(name, &labels).set(value);
+            }
         }
     }
 }

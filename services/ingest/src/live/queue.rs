@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use spoor_records::{DamagedBatch, Flow, FlowBatch, Observation, PeerName, Time};
 use tokio::sync::{Notify, oneshot};
 
-use super::lock;
+use crate::lock::lock;
 
 /// Charged for each entry, so that many small ones cannot pass the limit unseen.
 const ENTRY_BYTES: usize = 256;
@@ -47,12 +47,12 @@ pub type Receipt = oneshot::Receiver<()>;
 
 impl Entry {
     fn bytes(&self) -> usize {
-        ENTRY_BYTES
-            + match &self.payload {
-                Payload::Flows(batch) | Payload::Backfill(batch) => batch.as_bytes().len(),
-                Payload::Names(names) => names.iter().map(|name| size_of::<PeerName>() + name.name.len()).sum(),
-                Payload::Tick(_) => 0,
-            }
+        let payload_bytes = match &self.payload {
+            Payload::Flows(batch) | Payload::Backfill(batch) => batch.as_bytes().len(),
+            Payload::Names(names) => names.iter().map(|name| size_of::<PeerName>() + name.name.len()).sum(),
+            Payload::Tick(_) => 0,
+        };
+        ENTRY_BYTES + payload_bytes
     }
 }
 
@@ -92,7 +92,8 @@ impl State {
 
     fn seal(&mut self) {
         if !self.open.is_empty() {
-            (self.last_sealed, self.last_flows) = (Instant::now(), self.open.len());
+            self.last_sealed = Instant::now();
+            self.last_flows = self.open.len();
             self.next_id = self.next_id.wrapping_add(1);
             let payload = Payload::Flows(std::mem::take(&mut self.open));
             self.push(Entry { id: format!("{:x}", self.next_id), payload, stored: None });
@@ -126,9 +127,12 @@ impl Queue {
                 state.open = FlowBatch::with_capacity((state.last_flows * 5 / 4).min(FlowBatch::MAX_FLOWS));
                 self.changed.notify_one();
             }
-            let taken;
-            (taken, flows) = flows.split_at(flows.len().min(FlowBatch::MAX_FLOWS - state.open.len()));
-            taken.iter().for_each(|flow| state.open.push(flow));
+            let room = FlowBatch::MAX_FLOWS - state.open.len();
+            let (taken, rest) = flows.split_at(flows.len().min(room));
+            flows = rest;
+            for flow in taken {
+                state.open.push(flow);
+            }
             state.health.flows += taken.len() as u64;
             if state.open.len() == FlowBatch::MAX_FLOWS {
                 state.seal();
@@ -152,7 +156,9 @@ impl Queue {
         if state.closed || state.health.bytes > state.health.limit_bytes / 2 {
             return None;
         }
-        entries.into_iter().for_each(|entry| state.push(entry));
+        for entry in entries {
+            state.push(entry);
+        }
         self.changed.notify_one();
         Some(receipt)
     }

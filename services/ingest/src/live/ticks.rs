@@ -7,7 +7,8 @@ use std::{
 
 use spoor_records::{Flow, Time};
 
-use super::{lock, now};
+use super::wall_clock::now;
+use crate::lock::lock;
 
 /// A sender of trusted times that has been silent for this long has finished. `spoor replay` says so at once.
 pub const QUIET: Duration = Duration::from_secs(30);
@@ -18,9 +19,16 @@ const MOST_SECONDS_AHEAD: i64 = 366 * 86_400;
 
 pub enum EventClock {
     Wall,
-    /// Flows carry time forwards themselves, so a tick is needed only after the last one. Holds the latest end since
-    /// the last tick, and when a flow last came, unless a forwarder is to say when they have stopped.
-    Trusted(Mutex<Option<(Time, Option<Instant>)>>),
+    /// Flows carry time forwards themselves, so a tick is needed only after the last one.
+    Trusted(Mutex<Option<LatestFlow>>),
+}
+
+/// What has come since the last tick.
+#[derive(Clone, Copy)]
+pub struct LatestFlow {
+    end: Time,
+    /// When a flow last came. `None` if a forwarder is to say when they have stopped.
+    heard: Option<Instant>,
 }
 
 impl EventClock {
@@ -33,19 +41,23 @@ impl EventClock {
     pub fn observe(&self, flows: &mut Vec<Flow>) {
         let Self::Trusted(latest) = self else { return };
         let horizon = now().plus_seconds(MOST_SECONDS_AHEAD);
-        if let count @ 1.. = flows.extract_if(.., |flow| flow.end() > horizon).count() {
-            metrics::counter!("spoor_ingest_future_flows_total").increment(count as u64);
+        let future_flows = flows.extract_if(.., |flow| flow.end() > horizon).count();
+        if future_flows > 0 {
+            metrics::counter!("spoor_ingest_future_flows_total").increment(future_flows as u64);
         }
         if let Some(end) = flows.iter().map(Flow::end).max() {
             let mut latest = lock(latest);
-            *latest = Some((latest.map_or(end, |(earlier, _)| earlier.max(end)), Some(Instant::now())));
+            let end = latest.map_or(end, |earlier| earlier.end.max(end));
+            *latest = Some(LatestFlow { end, heard: Some(Instant::now()) });
         }
     }
 
     /// Silence from a forwarder may be an outage, and must not move time.
     pub fn wait_for_forwarder(&self) {
-        if let Self::Trusted(latest) = self {
-            lock(latest).iter_mut().for_each(|(_, heard)| *heard = None);
+        if let Self::Trusted(latest) = self
+            && let Some(latest) = lock(latest).as_mut()
+        {
+            latest.heard = None;
         }
     }
 
@@ -67,7 +79,8 @@ impl EventClock {
 
     fn run_out_if(&self, is_over: impl Fn(Option<Instant>) -> bool) -> Option<Time> {
         let Self::Trusted(latest) = self else { return None };
-        lock(latest).take_if(|(_, heard)| is_over(*heard)).map(|(end, _)| end.plus_seconds(RUN_OUT_SECONDS))
+        let last = lock(latest).take_if(|latest| is_over(latest.heard))?;
+        Some(last.end.plus_seconds(RUN_OUT_SECONDS))
     }
 }
 
@@ -86,7 +99,7 @@ mod tests {
         assert_eq!(flows.len(), 2);
         assert_eq!(clock.tick(), None);
         if let EventClock::Trusted(latest) = &clock {
-            *lock(latest).as_mut().unwrap().1.as_mut().unwrap() -= QUIET;
+            *lock(latest).as_mut().unwrap().heard.as_mut().unwrap() -= QUIET;
         }
         assert_eq!(clock.tick(), Some(Time(9).plus_seconds(RUN_OUT_SECONDS)));
         assert_eq!(clock.finish(), None);

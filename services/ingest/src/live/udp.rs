@@ -14,7 +14,7 @@ use socket2::{Domain, Type};
 use spoor_formats::datagrams::Arrival;
 use tokio_util::sync::CancellationToken;
 
-use super::{Collector, SocketHealth, now};
+use super::{health::SocketHealth, wall_clock::now};
 
 /// The kernel grants at most `net.core.rmem_max`.
 const WANTED_BUFFER_BYTES: usize = 32 << 20;
@@ -26,6 +26,12 @@ const FASTEST_BYTES_PER_SECOND: f64 = 250e6;
 const LONGEST_REST: Duration = Duration::from_millis(8);
 /// The rest is this long for each datagram since the last, so that a trickle is hardly delayed.
 const REST_EACH: Duration = Duration::from_micros(500);
+/// After shutdown, for how long the sockets are still read while they hold anything.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// While nothing comes, shutdown is noticed this soon.
+const POLL_TIMEOUT: Duration = Duration::from_millis(250);
+/// In the tables under `/proc/net`.
+const INODE_COLUMN: usize = 9;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct UdpOptions {
@@ -35,7 +41,10 @@ pub struct UdpOptions {
 }
 
 pub fn listen_address(text: &str) -> Result<SocketAddr, std::net::AddrParseError> {
-    text.parse().map_or_else(|_| text.parse(), |port: u16| Ok((Ipv6Addr::UNSPECIFIED, port).into()))
+    match text.parse::<u16>() {
+        Ok(port) => Ok((Ipv6Addr::UNSPECIFIED, port).into()),
+        Err(_) => text.parse(),
+    }
 }
 
 /// Binds `[::]` for both IP versions, or for IPv4 alone on a machine without IPv6.
@@ -73,7 +82,11 @@ impl Socket {
     fn open(address: SocketAddr) -> io::Result<Self> {
         let socket = bind(address, Type::DGRAM)?;
         // Linux grants what it can. Other systems refuse what is too much.
-        (0..8).any(|halvings| socket.set_recv_buffer_size(WANTED_BUFFER_BYTES >> halvings).is_ok());
+        for halvings in 0..8 {
+            if socket.set_recv_buffer_size(WANTED_BUFFER_BYTES >> halvings).is_ok() {
+                break;
+            }
+        }
         let buffer_bytes = socket.recv_buffer_size()?;
         let socket = UdpSocket::from(socket);
         let address = socket.local_addr()?;
@@ -94,48 +107,55 @@ impl Socket {
         let inode = link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?;
         let table =
             std::fs::read_to_string(if self.address.is_ipv4() { "/proc/net/udp" } else { "/proc/net/udp6" }).ok()?;
-        table.lines().find(|row| row.split_whitespace().nth(9) == Some(inode))?.split_whitespace().last()?.parse().ok()
+        let row = table.lines().find(|row| row.split_whitespace().nth(INODE_COLUMN) == Some(inode))?;
+        row.split_whitespace().last()?.parse().ok()
     }
 }
 
-/// Reads until shutdown, and then for up to a second more while the sockets hold anything.
-pub fn receive(collector: &Collector, shutdown: &CancellationToken) -> anyhow::Result<()> {
+/// Hands each batch of datagrams to `take`, until shutdown has come and the sockets are drained.
+pub fn receive(
+    sockets: &[Socket],
+    shutdown: &CancellationToken,
+    mut take: impl FnMut(&mut dyn Iterator<Item = (&[u8], Arrival)>),
+) -> anyhow::Result<()> {
     let mut poll = Poll::new()?;
-    for Socket { socket, .. } in &collector.sockets {
+    for Socket { socket, .. } in sockets {
         poll.registry().register(&mut SourceFd(&socket.as_raw_fd()), Token(0), Interest::READABLE)?;
     }
-    let smallest = collector.sockets.iter().map(|socket| socket.buffer_bytes).min().unwrap_or(0);
+    let smallest = sockets.iter().map(|socket| socket.buffer_bytes).min().unwrap_or(0);
     let longest_rest = Duration::from_secs_f64(smallest as f64 / 4.0 / FASTEST_BYTES_PER_SECOND).min(LONGEST_REST);
     let mut memory = vec![0; BATCH_SIZE * SLOT_BYTES];
     let mut slots: Vec<IoSliceMut> = memory.chunks_mut(SLOT_BYTES).map(IoSliceMut::new).collect();
-    let (mut events, mut received, mut flows) =
-        (Events::with_capacity(8), [RecvMeta::default(); BATCH_SIZE], Vec::new());
+    let mut events = Events::with_capacity(8);
+    let mut received = [RecvMeta::default(); BATCH_SIZE];
     let mut stopping: Option<Instant> = None;
     let mut burst = 0u32;
     loop {
         stopping = stopping.or_else(|| shutdown.is_cancelled().then(Instant::now));
-        let mut most = 0;
-        for Socket { socket, state, address, .. } in &collector.sockets {
+        let mut largest_batch = 0;
+        for Socket { socket, state, address, .. } in sockets {
             let count = match state.recv(socket.into(), &mut slots, &mut received) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
                 count => count.with_context(|| format!("cannot read UDP {address}"))?,
             };
             let time = now();
-            let datagrams = slots
+            let mut datagrams = slots
                 .iter()
                 .zip(&received[..count])
                 .map(|(slot, meta)| (&slot[..meta.len], Arrival { from: meta.addr, time, site: None }));
-            collector.offer_datagrams(datagrams, &mut flows);
-            most = most.max(count);
+            take(&mut datagrams);
+            largest_batch = largest_batch.max(count);
             burst = burst.saturating_add(count as u32);
         }
         match stopping {
-            Some(since) if most == 0 || since.elapsed() > Duration::from_secs(1) => return Ok(()),
-            None if most == 0 => match poll.poll(&mut events, Some(Duration::from_millis(250))) {
+            Some(since) if largest_batch == 0 || since.elapsed() > DRAIN_TIMEOUT => return Ok(()),
+            None if largest_batch == 0 => match poll.poll(&mut events, Some(POLL_TIMEOUT)) {
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error.into()),
                 _ => {}
             },
-            None if most < BATCH_SIZE => std::thread::sleep(longest_rest.min(REST_EACH * std::mem::take(&mut burst))),
+            None if largest_batch < BATCH_SIZE => {
+                std::thread::sleep(longest_rest.min(REST_EACH * std::mem::take(&mut burst)))
+            }
             _ => {}
         }
     }

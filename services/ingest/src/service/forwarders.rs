@@ -9,16 +9,13 @@ use spoor_formats::datagrams::Skew;
 use spoor_records::Time;
 use tokio::sync::OnceCell;
 
-use crate::{
-    forward::ForwarderHealth,
-    live::{lock, now},
-};
+use crate::{forward::ForwarderHealth, live::now, lock::lock};
 
 const MAX_FORWARDERS: usize = 1024;
 
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Known {
+pub struct ForwarderRecord {
     pub last_seen: Time,
     #[serde(skip)]
     skew: Skew,
@@ -27,7 +24,7 @@ pub struct Known {
 }
 
 pub struct Forwarders {
-    known: Mutex<BTreeMap<String, Known>>,
+    known: Mutex<BTreeMap<String, ForwarderRecord>>,
     bus: Bus,
     store: OnceCell<Store>,
 }
@@ -37,11 +34,13 @@ impl Forwarders {
         Self { known: Mutex::default(), bus, store: OnceCell::new() }
     }
 
-    fn update<T>(&self, id: &str, change: impl FnOnce(&mut Known) -> T) -> T {
+    fn update<T>(&self, id: &str, change: impl FnOnce(&mut ForwarderRecord) -> T) -> T {
         let mut known = lock(&self.known);
         if known.len() >= MAX_FORWARDERS && !known.contains_key(id) {
             let stalest = known.iter().min_by_key(|(_, forwarder)| forwarder.last_seen).map(|(id, _)| id.clone());
-            stalest.and_then(|id| known.remove(&id));
+            if let Some(stalest) = stalest {
+                known.remove(&stalest);
+            }
         }
         let forwarder = known.entry(id.to_owned()).or_default();
         forwarder.last_seen = now();
@@ -61,20 +60,19 @@ impl Forwarders {
         lock(&self.known).values().all(|forwarder| forwarder.health.finished)
     }
 
-    pub fn all(&self) -> BTreeMap<String, Known> {
+    pub fn all(&self) -> BTreeMap<String, ForwarderRecord> {
         lock(&self.known).clone()
     }
 
     /// The stream forgets ids after minutes, and a link can be down for days. A forwarder sends one segment at a time,
     /// so only its last can ever be in doubt.
     pub async fn was_last(&self, id: &str, segment: &str) -> bool {
-        let last = async { anyhow::Ok(self.store().await?.get(format!("forwarder.{id}")).await?) };
+        let last = async { anyhow::Ok(self.store().await?.get(last_segment_key(id)).await?) };
         last.await.is_ok_and(|last| last.is_some_and(|last| last == segment))
     }
 
     pub async fn set_last(&self, id: &str, segment: &str) {
-        let put =
-            async { anyhow::Ok(self.store().await?.put(format!("forwarder.{id}"), segment.to_owned().into()).await?) };
+        let put = async { anyhow::Ok(self.store().await?.put(last_segment_key(id), segment.to_owned().into()).await?) };
         if let Err(error) = put.await {
             tracing::warn!(forwarder = id, %error, "cannot note the last segment");
         }
@@ -83,4 +81,10 @@ impl Forwarders {
     async fn store(&self) -> anyhow::Result<&Store> {
         self.store.get_or_try_init(|| self.bus.templates()).await
     }
+}
+
+/// The value is a segment's id, as text. Spoor 0.1.0 compares all of it, so it has no room for a version and the key
+/// stands for one: this key is format 1, and another format must take another key, which older releases leave alone.
+pub fn last_segment_key(forwarder_id: &str) -> String {
+    format!("forwarder.{forwarder_id}")
 }

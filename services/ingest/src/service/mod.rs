@@ -1,30 +1,25 @@
 //! The ingest service: live inputs in, the tenant's flow stream out.
 
+mod forwarders;
 mod http;
+mod publisher;
 mod status;
 mod templates;
 
 use std::{
     net::SocketAddr,
     sync::{Arc, Mutex, OnceLock},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use spoor_bus::{Bus, BusOptions, Outgoing, Role};
+use spoor_bus::{Bus, BusOptions, Role};
 use spoor_process::{Context, Settings};
 use spoor_settings::{IngestSettings, KafkaInput};
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
 
-use self::{http::Forwarders, status::Status};
-use crate::live::{Collector, KafkaHealth, Payload, UdpOptions, listen_address};
+use self::{forwarders::Forwarders, status::Status};
+use crate::live::{Collector, KafkaHealth, UdpOptions, listen_address};
 
-/// The longest that a flow waits for others to share its message.
-const LINGER: Duration = Duration::from_millis(5);
-/// The same after a whole second above [`BUSY_FLOWS_PER_SECOND`]. Each message costs several wake-ups, which at such
-/// rates add up to more than the decoding. An exporter's short burst does not count, so it delays no alert.
-const BUSY_LINGER: Duration = Duration::from_millis(20);
-const BUSY_FLOWS_PER_SECOND: f64 = 100_000.0;
 /// After SIGTERM, for how long the queue may wait for NATS.
 const GRACE: Duration = Duration::from_secs(20);
 
@@ -71,8 +66,13 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
     context.monitor.set_ready(true);
 
     // As a task, it shares a thread with the NATS connection instead of waking one for each message.
-    let mut publisher = JoinSet::from_iter([publish(status.clone(), context.shutdown.clone())]);
-    let publishing = async { publisher.join_next().await.unwrap_or(Ok(Ok(())))? };
+    let mut publisher = JoinSet::from_iter([publisher::publish(status.clone(), context.shutdown.clone())]);
+    let publishing = async {
+        match publisher.join_next().await {
+            Some(outcome) => outcome?,
+            None => Ok(()),
+        }
+    };
     let work = async {
         tokio::try_join!(collector.clone().run(context.shutdown.clone()), publishing)?;
         readers.join_all().await;
@@ -103,7 +103,9 @@ fn start_kafka(
     readers: &mut JoinSet<()>,
 ) -> anyhow::Result<Arc<Mutex<KafkaHealth>>> {
     let reader = crate::live::kafka::KafkaReader::new(input, secrets)?;
-    let (health, collector, shutdown) = (reader.health.clone(), collector.clone(), context.shutdown.clone());
+    let health = reader.health.clone();
+    let collector = collector.clone();
+    let shutdown = context.shutdown.clone();
     readers.spawn_blocking(move || reader.run(&collector, &shutdown));
     Ok(health)
 }
@@ -117,36 +119,4 @@ fn start_kafka(
     _: &mut JoinSet<()>,
 ) -> anyhow::Result<Arc<Mutex<KafkaHealth>>> {
     anyhow::bail!("this build has no Kafka client. Build it with `--features kafka`, as the container image is")
-}
-
-/// One message at a time, so that the stream has the order of the queue.
-async fn publish(status: Arc<Status>, shutdown: CancellationToken) -> anyhow::Result<()> {
-    let (mut linger, mut since, mut counted) = (LINGER, Instant::now(), 0);
-    while let Some(entry) = status.collector.queue.next(linger).await {
-        let (flows, message) = match entry.payload {
-            Payload::Flows(batch) => (batch.len(), Outgoing::flows(entry.id, batch)),
-            Payload::Backfill(batch) => (batch.len(), Outgoing::backfill(entry.id, batch)),
-            Payload::Names(names) => (0, Outgoing::names(entry.id, &names)?),
-            Payload::Tick(time) => {
-                // The next flow or tick says as much, so a process that is stopping does not wait long to store this one.
-                let tick = Outgoing::tick(time);
-                if shutdown.run_until_cancelled(status.bus.publish(&tick)).await.transpose()?.is_none() {
-                    status.bus.try_publish(&tick).await.ok();
-                }
-                continue;
-            }
-        };
-        let stored = status.bus.publish(&message).await?;
-        counted += flows;
-        if let seconds @ 1.0.. = since.elapsed().as_secs_f64() {
-            linger = if counted as f64 >= BUSY_FLOWS_PER_SECOND * seconds { BUSY_LINGER } else { LINGER };
-            (since, counted) = (Instant::now(), 0);
-        }
-        status.count_stored(flows as u64, stored.duplicate);
-        if let Some(receipt) = entry.stored {
-            // The sender may have given up, and will then send the same again.
-            let _ = receipt.send(());
-        }
-    }
-    Ok(())
 }

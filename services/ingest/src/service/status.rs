@@ -9,8 +9,14 @@ use spoor_bus::Bus;
 use spoor_process::report::{IngestReport, Report, Silence};
 use spoor_records::Time;
 
-use super::http::Forwarders;
-use crate::live::{Collector, Health, KafkaHealth, SILENCE_SECONDS, lock, now};
+use super::forwarders::Forwarders;
+use crate::{
+    live::{Collector, Health, KafkaHealth, SILENCE_SECONDS, now},
+    lock::lock,
+};
+
+/// A forwarder reports every 15 seconds, so one that has not for this long is away.
+const FORWARDER_AWAY_SECONDS: i64 = 60;
 
 /// What JetStream has acknowledged.
 #[derive(Clone, Copy, Default)]
@@ -40,7 +46,9 @@ impl Status {
     }
 
     pub fn report(&self) -> Report {
-        let (health, stored, bus_problem) = (self.collector.health(), *lock(&self.stored), self.bus.problem());
+        let health = self.collector.health();
+        let stored = *lock(&self.stored);
+        let bus_problem = self.bus.problem();
         let kafka: Vec<KafkaHealth> = self.kafka.iter().map(|input| lock(input).clone()).collect();
         let silent = stored.last.is_none_or(|last| last.plus_seconds(SILENCE_SECONDS) < now());
         let silence = silent.then(|| match &bus_problem {
@@ -64,13 +72,14 @@ impl Status {
         } else if !health.exporters.is_empty() {
             health.explain_silence(now())
         } else if let Some((id, forwarder)) = forwarder {
-            if forwarder.last_seen.plus_seconds(60) < now() {
+            if forwarder.last_seen.plus_seconds(FORWARDER_AWAY_SECONDS) < now() {
                 return because("ForwarderAway", format!("Forwarder {id} was last heard at {}.", forwarder.last_seen));
             }
             let Silence { reason, message } = forwarder.health.collector.explain_silence(now());
             Silence { reason, message: format!("At forwarder {id}: {message}") }
         } else if let Some(input) = kafka.first() {
-            let (partitions, topics) = (input.partitions, input.topics.join(", "));
+            let partitions = input.partitions;
+            let topics = input.topics.join(", ");
             because("NoMessages", format!("No flows have come on this replica's {partitions} partitions of {topics}."))
         } else if let Some(address) = self.http.get() {
             let Silence { reason, message } = health.explain_silence(now());

@@ -96,6 +96,7 @@ async fn link(to: SocketAddr) -> (SocketAddr, Arc<AtomicU8>) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn nothing_is_lost_or_repeated_across_an_outage_and_a_restart() {
     let (nats, secrets, spool) = (NatsServer::start(), secrets(), tempfile::tempdir().unwrap());
     let ingest = Ingest::start_http(&nats, secrets.path(), true, true).await;
@@ -131,6 +132,7 @@ async fn nothing_is_lost_or_repeated_across_an_outage_and_a_restart() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn a_backfill_is_marked_as_such_and_needs_a_trusted_endpoint() {
     let (nats, secrets, others) = (NatsServer::start(), secrets(), secrets());
     let ingest = Ingest::start_http(&nats, secrets.path(), true, true).await;

@@ -19,6 +19,7 @@ fn post(ingest: &Ingest, path: &str, headers: &[(&str, &str)], body: &[u8]) -> (
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn shipped_logs_are_stored_once_and_only_with_a_token() {
     let (nats, secrets) = (NatsServer::start(), secrets());
     let ingest = Ingest::start_http(&nats, secrets.path(), false, true).await;
@@ -54,6 +55,7 @@ async fn shipped_logs_are_stored_once_and_only_with_a_token() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn wrong_clocks_of_shippers_and_forwarders_do_not_move_the_tenant() {
     let (nats, secrets) = (NatsServer::start(), secrets());
     let ingest = Ingest::start_http(&nats, secrets.path(), false, false).await;
@@ -73,6 +75,7 @@ async fn wrong_clocks_of_shippers_and_forwarders_do_not_move_the_tenant() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn a_segment_sent_again_after_the_stream_has_forgotten_its_id_counts_once() {
     let (nats, secrets) = (NatsServer::start(), secrets());
     let clock = now().to_string();

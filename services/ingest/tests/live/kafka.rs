@@ -69,6 +69,7 @@ impl Kafka {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn every_format_is_read_and_a_bad_message_is_passed_over() {
     let (nats, kafka) = (NatsServer::start(), Kafka::start(1));
     let flows = numbered(0..4);
@@ -96,6 +97,7 @@ async fn every_format_is_read_and_a_bad_message_is_passed_over() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn a_restart_between_storing_and_committing_counts_every_flow_once() {
     let (mut nats, kafka) = (NatsServer::start(), Kafka::start(3));
     let ingest = Ingest::start(&nats, &kafka.settings()).await;
@@ -131,6 +133,7 @@ async fn a_restart_between_storing_and_committing_counts_every_flow_once() {
 
 /// The mock speaks neither TLS nor SASL, so this shows that the client has both, and says why it cannot connect.
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn tls_is_the_default_and_its_failure_is_the_reason_for_the_silence() {
     let (nats, kafka, secrets) = (NatsServer::start(), Kafka::start(1), secrets());
     let input = json!({

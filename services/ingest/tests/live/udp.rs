@@ -1,6 +1,10 @@
 use std::net::{SocketAddr, UdpSocket};
 
-use spoor_bus::testing::{NatsServer, eventually};
+use futures::StreamExt;
+use spoor_bus::{
+    Bus, Role,
+    testing::{NatsServer, eventually},
+};
 use spoor_formats::{datagrams::IpfixEncoder, replay::Replay};
 use spoor_ingest::live::now;
 use spoor_records::{Flow, Observation};
@@ -20,6 +24,7 @@ fn datagrams() -> Vec<Vec<u8>> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn a_replay_reaches_the_stream_unchanged_and_is_followed_by_one_tick() {
     let nats = NatsServer::start();
     let ingest = Ingest::start(&nats, TRUSTING).await;
@@ -39,6 +44,7 @@ async fn a_replay_reaches_the_stream_unchanged_and_is_followed_by_one_tick() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn an_old_capture_sent_live_is_moved_to_the_present() {
     let nats = NatsServer::start();
     let before = now();
@@ -54,6 +60,7 @@ async fn an_old_capture_sent_live_is_moved_to_the_present() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn templates_reach_other_replicas_and_outlive_the_process() {
     let nats = NatsServer::start();
     let (socket, datagrams) = (UdpSocket::bind("127.0.0.1:0").unwrap(), datagrams());
@@ -73,6 +80,7 @@ async fn templates_reach_other_replicas_and_outlive_the_process() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn without_nats_the_socket_is_still_read_and_every_flow_is_stored_or_counted() {
     let mut nats = NatsServer::start();
     let ingest = Ingest::start(&nats, r#"{"trustTimestamps": true, "bufferMebibytes": 1}"#).await;
@@ -99,6 +107,7 @@ async fn without_nats_the_socket_is_still_read_and_every_flow_is_stored_or_count
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn silence_is_explained() {
     let nats = NatsServer::start();
     let ingest = Ingest::start(&nats, "{}").await;
@@ -113,4 +122,26 @@ async fn silence_is_explained() {
         ingest.silent_because(reason).await;
     }
     ingest.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
+async fn templates_in_a_newer_format_are_not_overwritten() {
+    const NEWER: &str = r#"{"format": 99}"#;
+    let nats = NatsServer::start();
+    let bucket = Bus::connect(&nats.options(), Role::Ingest).await.unwrap().templates().await.unwrap();
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let hear_templates_and_stop = async || {
+        let ingest = Ingest::start(&nats, TRUSTING).await;
+        socket.send_to(&datagrams()[0], ingest.udp()).unwrap();
+        eventually("the flow is stored", async || (ingest.report().flows == 1).then_some(())).await;
+        ingest.stop().await;
+    };
+    hear_templates_and_stop().await;
+    let key = bucket.keys().await.unwrap().next().await.unwrap().unwrap();
+    assert!(bucket.get(&key).await.unwrap().unwrap().starts_with(br#"{"format":1,"#));
+
+    bucket.put(&key, NEWER.into()).await.unwrap();
+    hear_templates_and_stop().await;
+    assert_eq!(bucket.get(&key).await.unwrap().unwrap(), NEWER);
 }

@@ -17,6 +17,7 @@ use std::{
 };
 
 use anyhow::Context as _;
+use backon::{BlockingRetryable, ConstantBuilder};
 use rdkafka::{
     ClientConfig, ClientContext, Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance},
@@ -30,11 +31,16 @@ use spoor_settings::KafkaInput;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::{Collector, KafkaHealth, lock, now};
+use super::{collector::Collector, health::KafkaHealth, wall_clock::now};
+use crate::lock::lock;
 
 /// A round of reading ends after this long, or this many records.
 const ROUND: Duration = Duration::from_millis(50);
 const ROUND_RECORDS: usize = 50_000;
+/// While no message comes, shutdown is noticed this soon.
+const IDLE_POLL: Duration = Duration::from_millis(250);
+const REJOIN: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_secs(1)).without_max_times();
+const WAIT_FOR_ROOM: ConstantBuilder = ConstantBuilder::new().with_delay(ROUND).without_max_times();
 const END_NOTE: &str = "spoor-batch-end=";
 
 pub struct KafkaReader {
@@ -63,7 +69,8 @@ impl ConsumerContext for Callbacks {
         let mut health = lock(&self.health);
         health.partitions = 0;
         if let Rebalance::Assign(partitions) = rebalance {
-            (health.partitions, health.problem) = (partitions.count(), None);
+            health.partitions = partitions.count();
+            health.problem = None;
         }
     }
 }
@@ -94,11 +101,14 @@ impl KafkaReader {
 
     /// Blocks until shutdown. Any failure is met by joining the group afresh, at the committed offsets.
     pub fn run(&self, collector: &Collector, shutdown: &CancellationToken) {
-        while !shutdown.is_cancelled() {
-            if let Err(error) = self.session(collector, shutdown) {
-                note_problem(&self.health, format!("{error:#}"));
-                std::thread::sleep(Duration::from_secs(1));
-            }
+        let session = || self.session(collector, shutdown);
+        let outcome = session
+            .retry(REJOIN)
+            .when(|_| !shutdown.is_cancelled())
+            .notify(|error, _| note_problem(&self.health, format!("{error:#}")))
+            .call();
+        if let Err(error) = outcome {
+            note_problem(&self.health, format!("{error:#}"));
         }
     }
 
@@ -148,10 +158,11 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn read_round(&mut self) -> anyhow::Result<()> {
-        let (mut deadline, mut records, mut messages) = (None, 0, 0);
+        let mut deadline: Option<Instant> = None;
+        let mut records = 0;
+        let mut messages = 0;
         while records < ROUND_RECORDS {
-            let wait =
-                deadline.map_or(Duration::from_millis(250), |at: Instant| at.saturating_duration_since(Instant::now()));
+            let wait = deadline.map_or(IDLE_POLL, |at| at.saturating_duration_since(Instant::now()));
             let polled = self.consumer.poll(wait);
             if self.consumer.context().rebalanced.swap(false, Ordering::Relaxed) {
                 // The next owner, who may be this consumer again, starts from the committed offsets.
@@ -177,7 +188,8 @@ impl Session<'_> {
             };
             let batch = partition.batch.get_or_insert_with(|| {
                 // The time tells a topic from an earlier one of the same name.
-                let (offset, time) = (message.offset(), message.timestamp().to_millis().unwrap_or(0));
+                let time = message.timestamp().to_millis().unwrap_or(0);
+                let offset = message.offset();
                 let id = format!("kafka/{}/{}/{offset}/{time}", message.topic(), message.partition());
                 Batch { id, start: offset, end: offset, records: Records::default() }
             });
@@ -193,7 +205,8 @@ impl Session<'_> {
         if messages > 0 {
             metrics::counter!("spoor_ingest_kafka_messages_total").increment(messages);
             let mut health = lock(&self.reader.health);
-            (health.messages, health.problem) = (health.messages + messages, None);
+            health.messages += messages;
+            health.problem = None;
         }
         Ok(())
     }
@@ -206,7 +219,8 @@ impl Session<'_> {
         if batches.is_empty() {
             return Ok(());
         }
-        let (mut begun, mut finished) = (TopicPartitionList::new(), TopicPartitionList::new());
+        let mut begun = TopicPartitionList::new();
+        let mut finished = TopicPartitionList::new();
         for ((topic, number), batch) in &batches {
             let mut entry = begun.add_partition(topic, *number);
             entry.set_offset(Offset::Offset(batch.start))?;
@@ -219,12 +233,9 @@ impl Session<'_> {
                 batch.records.flows.iter_mut().for_each(|flow| flow.site = site);
             }
             let id = format!("{}/{}", batch.id, batch.end);
-            let receipt = loop {
-                match self.collector.submit(&id, &mut batch.records) {
-                    Some(receipt) => break receipt,
-                    None if self.shutdown.is_cancelled() => return Ok(()),
-                    None => std::thread::sleep(ROUND),
-                }
+            let submit = || self.collector.submit(&id, &mut batch.records).ok_or("the queue is full");
+            let Ok(receipt) = submit.retry(WAIT_FOR_ROOM).when(|_| !self.shutdown.is_cancelled()).call() else {
+                return Ok(());
             };
             // On shutdown the queue is still emptied, so this is waited for: it spares the next reader the batch.
             Handle::current().block_on(receipt).context("the service stopped before the flows were stored")?;

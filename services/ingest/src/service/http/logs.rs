@@ -6,7 +6,11 @@ use axum::{Json, body::Body, extract::State, http::HeaderMap};
 use serde_json::{Value, json};
 use spoor_formats::{Fault, Output, Records, Tally, logs, logs::LogOptions};
 
-use super::{Endpoint, Refusal, bad, content_id, off_thread, place, read, stored, too_large};
+use super::{
+    admission::Endpoint,
+    refusal::{Refusal, bad_request, too_large},
+    request::{apply_site, content_id, off_thread, read_body, wait_until_stored},
+};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_RECORDS: usize = 250_000;
@@ -25,7 +29,7 @@ fn parse_logs(body: &[u8]) -> Result<(Records, Tally), Refusal> {
         Ok(tally) => Ok((all, tally)),
         Err(Fault::Empty) => Ok((all, Tally::default())),
         Err(Fault::Stopped) => Err(too_large(format_args!("{MAX_RECORDS} records"))),
-        Err(fault) => Err(bad(format_args!("cannot read the body: {fault}"))),
+        Err(fault) => Err(bad_request(format_args!("cannot read the body: {fault}"))),
     }
 }
 
@@ -34,16 +38,16 @@ pub(super) async fn take_logs(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
-    let body = read(body, MAX_BODY_BYTES).await?;
-    let turn = endpoint.parses.clone().acquire_owned().await;
+    let body = read_body(body, MAX_BODY_BYTES).await?;
+    let permit = endpoint.parses.clone().acquire_owned().await;
     let (receipt, tally) = off_thread(move || {
-        let _turn = turn;
+        let _permit = permit;
         let (mut records, tally) = parse_logs(&body)?;
-        place(&mut records.flows, &headers)?;
+        apply_site(&mut records.flows, &headers)?;
         Ok((endpoint.status.collector.submit(&content_id(&headers, &body), &mut records), tally))
     })
     .await?;
-    stored(receipt).await?;
+    wait_until_stored(receipt).await?;
     metrics::counter!("spoor_ingest_bad_records_total", "input" => "http").increment(tally.bad);
     Ok(Json(json!({ "flows": tally.flows, "other": tally.other, "bad": tally.bad, "warning": tally.describe_bad() })))
 }

@@ -1,0 +1,188 @@
+//! Decodes what the live inputs bring, keeps its time in order, and queues it.
+
+use std::{
+    sync::{Arc, Mutex, Once},
+    time::Duration,
+};
+
+use spoor_formats::{
+    Records,
+    datagrams::{Arrival, Decoder, DecoderOptions, ExporterHealth, IpfixEncoder, SavedDomain},
+};
+use spoor_records::{Flow, FlowBatch};
+use spoor_settings::IngestSettings;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    health::{Gauges, Health},
+    queue::{Payload, Queue, Receipt},
+    ticks::EventClock,
+    udp::{self, Socket, UdpOptions},
+    wall_clock::now,
+};
+use crate::lock::lock;
+
+const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(5);
+/// Even the longest names then fit in one NATS message.
+const NAMES_IN_MESSAGE: usize = 2000;
+
+/// What all live inputs of one tenant share.
+pub struct Collector {
+    pub queue: Queue,
+    pub(super) decoder: Mutex<Decoder>,
+    clock: EventClock,
+    sockets: Vec<Socket>,
+    gauges: Mutex<Gauges>,
+}
+
+impl Collector {
+    /// Binds the sockets. The kernel holds what arrives until [`Self::run`].
+    pub fn bind(udp: &UdpOptions, settings: &IngestSettings) -> anyhow::Result<Arc<Self>> {
+        let sites = settings.sites.iter().flat_map(|site| site.exporters.iter().map(|range| (*range, site.id)));
+        let rates =
+            settings.sampling_rates.iter().flat_map(|rule| rule.exporters.iter().map(|range| (*range, rule.rate)));
+        let options = DecoderOptions {
+            as_sent: false,
+            correct_clocks: !settings.trust_timestamps,
+            sampling_rates: rates.collect(),
+            sites: sites.collect(),
+        };
+        Ok(Arc::new(Self {
+            queue: Queue::new((settings.buffer_mebibytes as usize) << 20),
+            decoder: Mutex::new(Decoder::new(options)),
+            clock: EventClock::new(settings.trust_timestamps),
+            sockets: udp.bind()?,
+            gauges: Mutex::default(),
+        }))
+    }
+
+    /// Receives datagrams, writes ticks and keeps health up to date. On shutdown it reads what the sockets still hold,
+    /// and closes the queue.
+    pub async fn run(self: Arc<Self>, shutdown: CancellationToken) -> anyhow::Result<()> {
+        let mut receiver = tokio::task::spawn_blocking({
+            let collector = self.clone();
+            move || {
+                let mut flows = Vec::new();
+                udp::receive(&collector.sockets, &shutdown, |datagrams| {
+                    collector.offer_datagrams(datagrams, &mut flows)
+                })
+            }
+        });
+        let mut interval = tokio::time::interval(HOUSEKEEPING_INTERVAL);
+        interval.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let outcome = loop {
+            tokio::select! {
+                outcome = &mut receiver => break outcome,
+                _ = interval.tick() => self.do_housekeeping(),
+            }
+        };
+        self.queue.close();
+        outcome?
+    }
+
+    fn do_housekeeping(&self) {
+        if let Some(time) = self.clock.tick() {
+            self.queue.tick(time);
+        }
+        lock(&self.decoder).expire(now());
+        let mut health = self.health();
+        lock(&self.gauges).update(&mut health);
+    }
+
+    /// Decodes datagrams into the queue. Never waits: flows that find no room are counted and dropped.
+    fn offer_datagrams<'a>(&self, datagrams: impl Iterator<Item = (&'a [u8], Arrival)>, flows: &mut Vec<Flow>) {
+        let mut decoder = lock(&self.decoder);
+        for (datagram, arrival) in datagrams {
+            flows.clear();
+            decoder.decode(datagram, arrival, flows);
+            self.clock.observe(flows);
+            let dropped = self.queue.offer(flows);
+            if dropped > 0 {
+                decoder.count_queue_drops(arrival, dropped);
+            }
+            if IpfixEncoder::is_end_mark(datagram) {
+                self.end_replay();
+            }
+        }
+    }
+
+    fn end_replay(&self) {
+        static WARNING: Once = Once::new();
+        if let Some(time) = self.clock.finish() {
+            self.queue.tick(time);
+        }
+        if !self.trusts_timestamps() {
+            let advice = "to detect in old flows, set ingest.trustTimestamps or give `spoor run` --trust-timestamps";
+            WARNING.call_once(|| tracing::warn!(advice, "the flows of a replay were all taken to happen now"));
+        }
+    }
+
+    pub fn end_forwarded_replay(&self) {
+        if let Some(time) = self.clock.finish_forwarded() {
+            self.queue.tick(time);
+        }
+    }
+
+    /// The last flows came from a forwarder, so only [`Self::end_forwarded_replay`] moves trusted time past them.
+    pub fn wait_for_forwarder(&self) {
+        self.clock.wait_for_forwarder();
+    }
+
+    pub fn trusts_timestamps(&self) -> bool {
+        matches!(self.clock, EventClock::Trusted(_))
+    }
+
+    /// Queues records from an input that can wait, or gives `None` if there is no room yet. `id` must come from their
+    /// content or their place in the source, so that a repeat is stored once.
+    pub fn submit(&self, id: &str, records: &mut Records) -> Option<Receipt> {
+        if !self.trusts_timestamps() {
+            // A sensor whose clock is ahead must not move the tenant's time.
+            let now = now();
+            for flow in &mut records.flows {
+                let micros_ahead = flow.end().0.saturating_sub(now.0).max(0);
+                flow.start.0 -= micros_ahead;
+            }
+        }
+        self.clock.observe(&mut records.flows);
+        // Names go first, to be known when their flows are scored.
+        let names = records.names.chunks(NAMES_IN_MESSAGE).map(|names| Payload::Names(names.to_vec()));
+        let flows = records.flows.chunks(FlowBatch::MAX_FLOWS).map(|flows| Payload::Flows(flows.iter().collect()));
+        self.queue.submit(id, names.chain(flows))
+    }
+
+    /// No flows at all mark the end of the backfill.
+    pub fn submit_backfill(&self, id: &str, flows: &[Flow]) -> Option<Receipt> {
+        if flows.is_empty() {
+            return self.queue.submit(id, [Payload::Backfill(FlowBatch::default())]);
+        }
+        self.queue.submit(id, flows.chunks(FlowBatch::MAX_FLOWS).map(|flows| Payload::Backfill(flows.iter().collect())))
+    }
+
+    /// Adds an exporter that a forwarder hears to the metrics.
+    pub fn publish_health(&self, exporter: &ExporterHealth) {
+        lock(&self.gauges).publish_exporter(exporter);
+    }
+
+    /// The domains whose templates have changed since the last call, or all of them.
+    pub fn save_templates(&self, all: bool) -> Vec<SavedDomain> {
+        lock(&self.decoder).save(all)
+    }
+
+    pub fn restore_templates(&self, saved: &SavedDomain) {
+        let mut released = Vec::new();
+        lock(&self.decoder).restore(saved, now(), &mut released);
+        self.clock.observe(&mut released);
+        self.queue.offer(&released);
+    }
+
+    pub fn health(&self) -> Health {
+        let (exporters, totals) = {
+            let decoder = lock(&self.decoder);
+            (decoder.health(), decoder.totals())
+        };
+        let sockets = self.sockets.iter().map(Socket::health).collect();
+        let mut health = Health { sockets, exporters, totals, queue: self.queue.health() };
+        lock(&self.gauges).fill_rates(&mut health);
+        health
+    }
+}

@@ -1,0 +1,72 @@
+//! Checks a request's token, and limits how many requests are at work and for how long.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    extract::{Request, State},
+    http::{HeaderMap, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use sha2::{Digest, Sha256};
+use spoor_records::Time;
+use tokio::{sync::Semaphore, time::timeout};
+
+use super::refusal::unavailable;
+use crate::{live::now, service::status::Status};
+
+/// Requests whose bodies are in memory at once. The rest wait.
+const CONCURRENT_REQUESTS: usize = 8;
+/// Of those, the ones that are being decompressed and parsed, which can take ten times the room.
+const CONCURRENT_PARSES: usize = 2;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(50);
+
+pub struct Endpoint {
+    /// Digests are compared, so that the time that a comparison takes says nothing about a token.
+    token_digests: Vec<[u8; 32]>,
+    requests: Semaphore,
+    pub parses: Arc<Semaphore>,
+    pub status: Arc<Status>,
+}
+
+impl Endpoint {
+    pub fn new(tokens: &[String], status: Arc<Status>) -> Self {
+        Self {
+            token_digests: tokens.iter().map(|token| Sha256::digest(token).into()).collect(),
+            requests: Semaphore::new(CONCURRENT_REQUESTS),
+            parses: Arc::new(Semaphore::new(CONCURRENT_PARSES)),
+            status,
+        }
+    }
+
+    fn accepts(&self, token: &str) -> bool {
+        self.token_digests.contains(&Sha256::digest(token).into())
+    }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+}
+
+/// When a request's head came, before any wait for its turn.
+#[derive(Clone, Copy)]
+pub struct Received(pub Time);
+
+/// No body is read before its token has been checked.
+pub async fn admit(State(endpoint): State<Arc<Endpoint>>, mut request: Request, next: Next) -> Response {
+    let response = if bearer_token(request.headers()).is_some_and(|token| endpoint.accepts(token)) {
+        request.extensions_mut().insert(Received(now()));
+        let in_turn = async {
+            let _permit = endpoint.requests.acquire().await;
+            next.run(request).await
+        };
+        timeout(REQUEST_TIMEOUT, in_turn).await.unwrap_or_else(|_| unavailable().into_response())
+    } else {
+        let message = "send the tenant's token as `Authorization: Bearer TOKEN`";
+        (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], message).into_response()
+    };
+    metrics::counter!("spoor_ingest_http_requests_total", "status" => response.status().as_str().to_owned())
+        .increment(1);
+    response
+}
