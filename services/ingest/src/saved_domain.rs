@@ -46,7 +46,7 @@ pub fn from_slice(json: &[u8]) -> Result<SavedDomain, UnreadableDomain> {
 
 #[cfg(test)]
 mod tests {
-    use spoor_formats::datagrams::{Decoder, DecoderOptions};
+    use spoor_formats::datagrams::{Arrival, Decoder, DecoderOptions, IpfixEncoder};
 
     use super::*;
     use crate::sample;
@@ -58,6 +58,9 @@ mod tests {
         let mut decoder = Decoder::new(DecoderOptions::default());
         let saved_at = original["templates"][0]["time"].as_str().unwrap().parse().unwrap();
         decoder.restore(&from_value(&original).unwrap(), saved_at, &mut Vec::new());
+        // A decoder saves only the exporters that it has heard itself. This datagram holds no template.
+        let arrival = Arrival { from: ([127, 0, 0, 1], 2055).into(), time: saved_at, site: None };
+        decoder.decode(&IpfixEncoder::default().end_mark(), arrival, &mut Vec::new());
         let [domain] = decoder.save(true).try_into().unwrap();
         assert_eq!(domain.key(), KEY);
         let mut written = serde_json::to_value(versioned(&domain)).unwrap();

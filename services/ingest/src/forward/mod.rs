@@ -112,7 +112,9 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
         health_sent: Mutex::default(),
         may_repeat: AtomicBool::new(true),
     });
-    templates.restore_into(&forwarder.collector);
+    for domain in templates.domains() {
+        forwarder.collector.restore_templates(domain);
+    }
     context.monitor.report_with({
         let forwarder = forwarder.clone();
         move || forwarder.report()

@@ -7,13 +7,9 @@ use std::{
 };
 
 use spoor_formats::{logs::write_json_line, segment};
-use spoor_settings::IngestSettings;
 
 use super::{directory, spool::Spool, templates::SavedTemplates};
-use crate::{
-    live::{Collector, UdpOptions},
-    sample,
-};
+use crate::sample;
 
 fn sorted_lines(text: &str) -> Vec<&str> {
     let mut lines: Vec<&str> = text.lines().collect();
@@ -32,9 +28,7 @@ fn the_spool_of_the_first_release_opens_whole() {
     assert_eq!(directory::claim(copy.path()).unwrap().forwarder_id, sample::FORWARDER_ID);
     assert_eq!(fs::read_to_string(copy.path().join("format")).unwrap(), "1\n");
 
-    let collector = Collector::bind(&UdpOptions { udp: Vec::new() }, &IngestSettings::default()).unwrap();
-    SavedTemplates::load(copy.path()).unwrap().restore_into(&collector);
-    let keys: Vec<String> = collector.save_templates(true).iter().map(|domain| domain.key()).collect();
+    let keys: Vec<String> = SavedTemplates::load(copy.path()).unwrap().domains().map(|domain| domain.key()).collect();
     assert_eq!(keys, ["domain.0.127-0-0-1.Ipfix.1397772114"]);
 
     let mut spool = Spool::open(copy.path(), u64::MAX).unwrap();

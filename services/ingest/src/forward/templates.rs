@@ -45,10 +45,8 @@ impl SavedTemplates {
         Ok(Self { path, domains })
     }
 
-    pub fn restore_into(&self, collector: &Collector) {
-        for domain in self.domains.values() {
-            collector.restore_templates(domain);
-        }
+    pub fn domains(&self) -> impl Iterator<Item = &SavedDomain> {
+        self.domains.values()
     }
 
     /// Writes the file if any of the collector's templates have changed.
