@@ -3,10 +3,14 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Context as _;
-use serde::Deserialize;
+use k8s_openapi::api::networking::v1::{NetworkPolicyEgressRule, NetworkPolicyPeer};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{DeserializeOwned, Error as _},
+};
 use serde_json::Value;
 
-use crate::api::TenantSpec;
+use crate::{api::TenantSpec, json::without_nulls};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -78,13 +82,17 @@ pub struct Nats {
 pub struct NetworkPolicy {
     pub enabled: bool,
     /// Peers that may read probes, status and metrics.
-    pub monitors: Vec<Value>,
+    #[serde(deserialize_with = "deny_unknown_fields")]
+    pub monitors: Vec<NetworkPolicyPeer>,
     /// Peers, besides the pods in its namespace, that may call a tenant's API.
-    pub api_clients: Vec<Value>,
+    #[serde(deserialize_with = "deny_unknown_fields")]
+    pub api_clients: Vec<NetworkPolicyPeer>,
     /// Egress rules that lead to NATS.
-    pub nats: Vec<Value>,
+    #[serde(deserialize_with = "deny_unknown_fields")]
+    pub nats: Vec<NetworkPolicyEgressRule>,
     /// Egress rules for every pod: DNS, and the collector of traces.
-    pub egress: Vec<Value>,
+    #[serde(deserialize_with = "deny_unknown_fields")]
+    pub egress: Vec<NetworkPolicyEgressRule>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -101,4 +109,22 @@ impl Config {
         TenantSpec::layered(&[&config.tenant_defaults]).context("the chart's tenantDefaults are not a valid spec")?;
         Ok(config)
     }
+}
+
+/// Kubernetes' types skip a field that they do not know, and a rule that has lost a misspelt `to` allows everything.
+fn deny_unknown_fields<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: DeserializeOwned + Serialize,
+{
+    let given = without_nulls(Value::deserialize(deserializer)?);
+    let parsed = T::deserialize(&given).map_err(D::Error::custom)?;
+    let understood = serde_json::to_value(&parsed).map_err(D::Error::custom)?;
+    if understood != given {
+        return Err(D::Error::custom(format!(
+            "a field of {given} is not a NetworkPolicy's, or one is missing; correct it in the chart's networkPolicy or \
+             nats.external.egress"
+        )));
+    }
+    Ok(parsed)
 }

@@ -1,6 +1,6 @@
 //! The `spoor-operator` command.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{io::Write, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use spoor_operator::{config::Config, controller, generate, nats::reloader};
@@ -54,11 +54,12 @@ fn main() -> ExitCode {
         }
         Command::Generate { root, check } => generate::run(&root, check),
     };
-    outcome.map_or_else(
-        |error| {
-            std::io::Write::write_all(&mut std::io::stderr(), format!("spoor-operator: {error:#}\n").as_bytes()).ok();
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // `eprintln!` would panic if nobody is reading.
+            writeln!(std::io::stderr(), "spoor-operator: {error:#}").ok();
             ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+        }
+    }
 }

@@ -3,13 +3,11 @@
 
 use serde_json::{Value, json};
 use spoor_operator::{
-    api::{Component, StoredTenant},
+    api::{Component, Kind, StoredTenant},
     build,
-    build::{Blueprint, Object},
+    build::{BuildContext, Object},
     config::Config,
-    generate,
-    inventory::Kind,
-    reconcile::validate::{ClaimState, Surroundings, Valid, validate},
+    reconcile::validate::{ClaimState, ReferencedObjects, Valid, validate},
 };
 use spoor_settings::SecretRef;
 
@@ -17,7 +15,7 @@ use spoor_settings::SecretRef;
 /// a graph claim `left` of a deleted tenant, and `taken` of a live one.
 struct Namespace;
 
-impl Surroundings for Namespace {
+impl ReferencedObjects for Namespace {
     fn secret_digest(&self, _: &str, secret: &SecretRef) -> Option<String> {
         (secret.secret_name == "shipper").then(|| "digest".to_owned())
     }
@@ -43,7 +41,7 @@ fn objects_under(change: fn(&mut Value), spec: Value) -> Result<Vec<Object>, Vec
     let metadata = json!({ "name": "acme", "namespace": "clients", "uid": "0123456789" });
     let tenant: StoredTenant = serde_json::from_value(json!({ "metadata": metadata, "spec": spec })).unwrap();
     let Valid { spec, secret_digests } = validate(&tenant, &config, &Namespace)?;
-    Ok(build::objects(&Blueprint {
+    Ok(build::objects(&BuildContext {
         config: &config,
         tenant: &tenant,
         spec: &spec,
@@ -55,7 +53,8 @@ fn objects_under(change: fn(&mut Value), spec: Value) -> Result<Vec<Object>, Vec
 }
 
 fn spec_of(objects: &[Object], kind: Kind, name: &str) -> Value {
-    objects.iter().find(|object| object.kind == kind && object.name == name).unwrap().manifest["spec"].clone()
+    let object = objects.iter().find(|object| object.kind() == kind && object.name() == name).unwrap();
+    json!(object)["spec"].take()
 }
 
 fn pod(objects: &[Object], service: &str) -> Value {
@@ -214,20 +213,6 @@ fn secret_references_are_found_at_any_depth() {
 }
 
 #[test]
-fn every_field_is_described_and_none_is_defaulted_by_the_api_server() {
-    fn check(schema: &Value, path: &str) {
-        for (name, field) in
-            schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata")
-        {
-            assert!(field["description"].is_string() && field.get("default").is_none(), "{path}.{name}");
-            check(field, &format!("{path}.{name}"));
-            check(&field["items"], &format!("{path}.{name}[]"));
-        }
-    }
-    check(&generate::crd().unwrap()["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "");
-}
-
-#[test]
 fn the_http_input_gets_a_service_and_an_ingress_under_an_allowed_domain() {
     let with = |ingress: Value| {
         objects(
@@ -238,7 +223,7 @@ fn the_http_input_gets_a_service_and_an_ingress_under_an_allowed_domain() {
     let private = with(Value::Null).unwrap();
     assert_eq!(spec_of(&private, Kind::Service, "acme-ingest-http")["ports"][0]["port"], 8080);
     assert_eq!(admitted(&private)["from"], json!([{ "podSelector": {} }]));
-    assert!(private.iter().all(|object| object.kind != Kind::Ingress));
+    assert!(private.iter().all(|object| object.kind() != Kind::Ingress));
 
     let public = with(json!({ "host": "acme.flows.example.com" })).unwrap();
     let ingress = spec_of(&public, Kind::Ingress, "acme-ingest-http");
@@ -246,4 +231,12 @@ fn the_http_input_gets_a_service_and_an_ingress_under_an_allowed_domain() {
     assert_eq!(ingress["rules"][0]["http"]["paths"][0]["backend"]["service"]["name"], "acme-ingest-http");
     assert_eq!(admitted(&public), json!({ "ports": [{ "protocol": "TCP", "port": 8080 }] }));
     assert!(with(json!({ "host": "notflows.example.com" })).unwrap_err()[0].contains("policy.ingressDomains"));
+}
+
+#[test]
+fn a_misspelt_network_rule_in_the_chart_is_refused_and_does_not_open_everything() {
+    let mut config: Value = serde_json::from_str(include_str!("fixtures/config.json")).unwrap();
+    config["networkPolicy"]["egress"] = json!([{ "too": [{ "ipBlock": { "cidr": "192.0.2.0/24" } }] }]);
+    let error = format!("{:#}", Config::parse(&config.to_string()).unwrap_err());
+    assert!(error.contains(r#""too""#) && error.contains("the chart's networkPolicy"), "{error}");
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use spoor_settings::{CorrelationSettings, DetectionSettings, IngestSettings};
 
-use super::{Component, TenantStatus};
+use super::{component::Component, status::TenantStatus};
+use crate::json::overlay;
 
 /// What one client's detector should be. Every field is optional: the chart's `tenantDefaults` fill in what is left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -54,17 +55,10 @@ pub struct TenantSpec {
 impl TenantSpec {
     /// Lays JSON objects over the built-in defaults, later ones on top. Maps merge, and lists replace.
     pub fn layered(layers: &[&Value]) -> serde_json::Result<Self> {
-        fn overlay(base: &mut Value, top: &Value) {
-            match (base, top) {
-                (_, Value::Null) => {}
-                (Value::Object(base), Value::Object(top)) => {
-                    top.iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));
-                }
-                (base, top) => *base = top.clone(),
-            }
-        }
         let mut merged = serde_json::to_value(Self::default())?;
-        layers.iter().for_each(|layer| overlay(&mut merged, layer));
+        for layer in layers {
+            overlay(&mut merged, layer);
+        }
         serde_json::from_value(merged)
     }
 }
@@ -94,6 +88,16 @@ pub enum ServiceType {
     ClusterIP,
     NodePort,
     LoadBalancer,
+}
+
+impl ServiceType {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ClusterIP => "ClusterIP",
+            Self::NodePort => "NodePort",
+            Self::LoadBalancer => "LoadBalancer",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -297,6 +301,20 @@ pub struct Amounts {
     pub memory: Option<IntOrString>,
 }
 
+impl Amounts {
+    /// The amounts that are set, under Kubernetes' names for them.
+    pub fn by_name(&self) -> Vec<(&'static str, &IntOrString)> {
+        let mut amounts = Vec::new();
+        if let Some(cpu) = &self.cpu {
+            amounts.push(("cpu", cpu));
+        }
+        if let Some(memory) = &self.memory {
+            amounts.push(("memory", memory));
+        }
+        amounts
+    }
+}
+
 fn quantity(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "x-kubernetes-int-or-string": true, "pattern": r"^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$" })
 }
@@ -352,4 +370,15 @@ pub enum LogLevel {
     #[default]
     Info,
     Debug,
+}
+
+impl LogLevel {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warn => "warn",
+            Self::Info => "info",
+            Self::Debug => "debug",
+        }
+    }
 }

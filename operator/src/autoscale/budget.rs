@@ -1,6 +1,9 @@
 //! Shares a cluster-wide number of GPU pods between tenants.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    cmp::Ordering,
+    collections::{HashMap, HashSet},
+};
 
 /// When there are more tenants than pods, equals take turns this long.
 const TURN_SECONDS: f64 = 900.0;
@@ -19,6 +22,47 @@ struct Claim {
     granted: u32,
     /// When it last got its first pod or lost its last one, or began to ask.
     since: f64,
+}
+
+/// One tenant's claim to one pod.
+struct Bid<'a> {
+    /// The pods that the tenant would then hold, for each unit of its priority.
+    share: f64,
+    standing: Standing,
+    /// Among those of one standing, the lowest goes first.
+    seniority: f64,
+    uid: &'a str,
+}
+
+/// The order among tenants with equal shares.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Holding,
+    Waiting,
+    TurnOver,
+}
+
+impl<'a> Bid<'a> {
+    /// For the tenant's `nth` pod, counted from 1.
+    fn new(uid: &'a str, claim: &Claim, nth: u32, now: f64) -> Self {
+        let (standing, seniority) = if claim.granted < nth {
+            (Standing::Waiting, claim.since)
+        } else if nth == 1 && now - claim.since >= TURN_SECONDS {
+            // Whoever has held a pod longest is the first to give it up.
+            (Standing::TurnOver, -claim.since)
+        } else {
+            (Standing::Holding, claim.since)
+        };
+        Self { share: f64::from(nth) / f64::from(claim.request.priority), standing, seniority, uid }
+    }
+
+    fn order(&self, other: &Self) -> Ordering {
+        self.share
+            .total_cmp(&other.share)
+            .then(self.standing.cmp(&other.standing))
+            .then(self.seniority.total_cmp(&other.seniority))
+            .then(self.uid.cmp(other.uid))
+    }
 }
 
 pub struct Budget {
@@ -45,10 +89,12 @@ impl Budget {
         let before = claim.granted;
 
         let others: HashSet<&String> = self.claims.keys().chain(taken.keys()).filter(|other| *other != uid).collect();
-        let used_by = |other: &String| {
-            taken.get(other).copied().unwrap_or(0).max(self.claims.get(other).map_or(0, |claim| claim.granted))
-        };
-        let free = limit.saturating_sub(others.into_iter().map(used_by).sum());
+        let mut free = limit;
+        for other in others {
+            let in_use = taken.get(other).copied().unwrap_or(0);
+            let promised = self.claims.get(other).map_or(0, |claim| claim.granted);
+            free = free.saturating_sub(in_use.max(promised));
+        }
         let granted =
             if request.external { request.pods } else { self.fair_share(uid, limit, now).min(free.max(before)) };
         if let Some(claim) = self.claims.get_mut(uid) {
@@ -66,24 +112,20 @@ impl Budget {
 
     /// Weighted max-min fairness: each pod in turn goes to whoever has the most priority for each pod it would then hold.
     fn fair_share(&self, uid: &str, limit: u32, now: f64) -> u32 {
-        let external = self.claims.values().filter(|claim| claim.request.external).map(|claim| claim.request.pods);
-        let askers = self.claims.iter().filter(|(_, claim)| !claim.request.external);
-        let mut bids: Vec<_> = askers
-            .flat_map(|(asker, claim)| {
-                (1..=claim.request.pods).map(move |nth| {
-                    // Among equals: whoever holds the pod, then whoever has waited longest, then whose turn is over.
-                    let (rank, since) = match claim.granted >= nth {
-                        true if nth == 1 && now - claim.since >= TURN_SECONDS => (2, -claim.since),
-                        true => (0, claim.since),
-                        false => (1, claim.since),
-                    };
-                    (f64::from(nth) / f64::from(claim.request.priority), rank, since, asker)
-                })
-            })
-            .collect();
-        bids.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)).then(a.2.total_cmp(&b.2)).then(a.3.cmp(b.3)));
-        let pods = limit.saturating_sub(external.sum()) as usize;
-        bids.iter().take(pods).filter(|bid| bid.3 == uid).count() as u32
+        let mut pods = limit;
+        let mut bids = Vec::new();
+        for (bidder, claim) in &self.claims {
+            if claim.request.external {
+                pods = pods.saturating_sub(claim.request.pods);
+                continue;
+            }
+            for nth in 1..=claim.request.pods {
+                bids.push(Bid::new(bidder, claim, nth, now));
+            }
+        }
+        bids.sort_by(Bid::order);
+        bids.truncate(pods as usize);
+        bids.iter().filter(|bid| bid.uid == uid).count() as u32
     }
 }
 

@@ -32,16 +32,24 @@ pub struct Sample {
 pub fn decide(policy: &Gpu, current: u32, history: &[Sample]) -> u32 {
     let (up_seconds, down_seconds) = (f64::from(policy.scale_up_seconds), f64::from(policy.scale_down_seconds));
     let more = covering(history, up_seconds).and_then(|window| window.iter().map(needed_to_relieve).min());
-    let enough = covering(history, down_seconds).and_then(|window| {
-        let ends = history.len() - window.len() + 1..=history.len();
-        ends.map(|end| needed_to_carry(covering(&history[..end], up_seconds).unwrap_or(&history[..end]))).max()
-    });
+    let enough = covering(history, down_seconds).map(|window| peak_need(history, window.len(), up_seconds));
     let wanted = match (more, enough) {
         (Some(more), _) if more > current => more,
         (_, Some(enough)) => enough.min(current),
         _ => current,
     };
     wanted.max(policy.min_replicas).min(policy.max_replicas)
+}
+
+/// The most pods needed to carry any stretch of `seconds` that ended with one of the newest `count` samples.
+fn peak_need(history: &[Sample], count: usize, seconds: f64) -> u32 {
+    let mut peak = 0;
+    for last in history.len() - count..history.len() {
+        let until_then = &history[..=last];
+        let stretch = covering(until_then, seconds).unwrap_or(until_then);
+        peak = peak.max(needed_to_carry(stretch));
+    }
+    peak
 }
 
 /// The newest samples that span this long, if there are that many.

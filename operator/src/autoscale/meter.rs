@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use spoor_process::report::Report;
 
-use super::Sample;
+use super::decide::Sample;
 use crate::api::Component;
 
 /// A shorter interval says more about chance than about load.
@@ -57,7 +57,8 @@ impl Meter {
             gained.waiting += (totals.waiting - earlier.waiting).max(0.0);
             self.totals.insert(pod.uid.clone(), totals);
         }
-        let Some(seconds) = self.read_at.replace(now).map(|at| now - at) else { return };
+        let Some(previous) = self.read_at.replace(now) else { return };
+        let seconds = now - previous;
         let count = |component| pods.iter().filter(|pod| pod.component == component).count() as u32;
         self.flows_per_second = (count(Component::Ingest) > 0).then_some(gained.flows / seconds);
         self.history.retain(|sample| now - sample.at <= keep_seconds);

@@ -1,65 +1,129 @@
 //! Each service may use the paths that it needs, in both directions, and no other.
 
-use serde_json::{Value, json};
-use spoor_process::MONITOR_PORT;
+use std::collections::BTreeMap;
 
-use super::{Blueprint, Object, object, pods_of, service::FLOW_PORTS};
-use crate::{
-    api,
-    api::{Component, EgressSource},
-    inventory::Kind,
+use ipnet::IpNet;
+use k8s_openapi::{
+    api::networking::v1::{
+        IPBlock, NetworkPolicy, NetworkPolicyEgressRule, NetworkPolicyIngressRule, NetworkPolicyPeer,
+        NetworkPolicyPort, NetworkPolicySpec,
+    },
+    apimachinery::pkg::{
+        apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
+        util::intstr::IntOrString,
+    },
 };
 
-pub(super) fn build(blueprint: &Blueprint) -> Vec<Object> {
-    let enabled = blueprint.config.network_policy.enabled;
-    Component::ESSENTIAL.into_iter().filter(|_| enabled).map(|component| policy(blueprint, component)).collect()
+use super::{
+    context::BuildContext,
+    metadata,
+    ports::{self, TCP, UDP},
+};
+use crate::api::{COMPONENT_LABEL, Component, EgressSource, StoredTenant, TENANT_UID_LABEL};
+
+/// The policy of the inference service covers the GPU pods too.
+pub fn build(context: &BuildContext, component: Component) -> NetworkPolicy {
+    let tenant = context.tenant;
+    let selector =
+        if component.is_inference() { inference_pods(tenant) } else { metadata::selector(tenant, component) };
+    let spec = NetworkPolicySpec {
+        pod_selector: Some(selector),
+        policy_types: Some(vec!["Ingress".into(), "Egress".into()]),
+        ingress: Some(ingress_rules(context, component)),
+        egress: Some(egress_rules(context, component)),
+    };
+    NetworkPolicy { metadata: metadata::of_component(tenant, component), spec: Some(spec) }
 }
 
-fn policy(Blueprint { config, tenant, spec, .. }: &Blueprint, component: Component) -> Object {
-    let tcp = |port: u16| json!([{ "protocol": "TCP", "port": port }]);
-    let range = |cidr: &ipnet::IpNet| json!({ "ipBlock": { "cidr": cidr.trunc() } });
-    let outside = |source| {
-        let rules = spec.egress.iter().filter(move |rule| rule.from == source);
-        rules.map(|rule| json!({ "to": [range(&rule.cidr)], "ports": tcp(rule.port) }))
-    };
-    let pods = |component| json!({ "matchLabels": pods_of(tenant, component) });
-    let inference_pods = json!({
-        "matchLabels": { api::TENANT_UID_LABEL: tenant.uid() },
-        "matchExpressions": [{
-            "key": api::COMPONENT_LABEL, "operator": "In", "values": [Component::Inference.name(), Component::Gpu.name()],
-        }],
-    });
-
-    let mut selector = pods(component);
-    let mut ingress = vec![json!({ "from": config.network_policy.monitors, "ports": tcp(MONITOR_PORT) })];
-    let mut egress = config.network_policy.egress.clone();
-    if component != Component::Inference {
-        egress.extend(config.network_policy.nats.iter().cloned());
-    }
+fn ingress_rules(context: &BuildContext, component: Component) -> Vec<NetworkPolicyIngressRule> {
+    let BuildContext { config, tenant, spec, .. } = context;
+    let mut rules = vec![tcp_from(config.network_policy.monitors.clone(), ports::MONITOR)];
     match component {
         Component::Ingest => {
-            let exporters = spec.collector.allowed_exporters.iter().map(range);
-            let senders: Vec<Value> = exporters.chain([json!({ "podSelector": {} })]).collect();
-            let ports = FLOW_PORTS.map(|(_, port)| json!({ "protocol": "UDP", "port": port }));
-            ingress.push(json!({ "from": senders, "ports": ports }));
-            ingress.extend(super::http_input::admission(spec));
-            egress.extend(outside(EgressSource::Ingest));
+            let mut senders: Vec<_> = spec.collector.allowed_exporters.iter().map(address_range).collect();
+            senders.push(pods_in_namespace());
+            let flow_ports = ports::FLOWS.map(|(_, number)| port(UDP, number));
+            rules.push(NetworkPolicyIngressRule { from: Some(senders), ports: Some(flow_ports.into()) });
+            if let Some(http) = &spec.ingest.http {
+                let mut rule = tcp_from(vec![pods_in_namespace()], ports::HTTP_INPUT);
+                // An ingress controller may run in any namespace or on a node's own network, and every request needs
+                // the token, so a published endpoint admits everyone.
+                if http.ingress.is_some() {
+                    rule.from = None;
+                }
+                rules.push(rule);
+            }
         }
-        Component::Graph => {
-            egress.push(json!({ "to": [{ "podSelector": inference_pods }], "ports": tcp(spoor_grpc::PORT) }))
-        }
+        Component::Graph => {}
         Component::Inference | Component::Gpu => {
-            selector = inference_pods;
-            ingress
-                .push(json!({ "from": [{ "podSelector": pods(Component::Graph) }], "ports": tcp(spoor_grpc::PORT) }));
+            let graph = pods(metadata::selector(tenant, Component::Graph));
+            rules.push(tcp_from(vec![graph], ports::INFERENCE));
         }
         Component::Correlation => {
-            ingress.push(super::analysts::admission(config));
-            egress.extend(outside(EgressSource::Correlation));
+            let mut clients = config.network_policy.api_clients.clone();
+            clients.push(pods_in_namespace());
+            rules.push(tcp_from(clients, ports::API));
         }
     }
-    let body = json!({ "spec": {
-        "podSelector": selector, "policyTypes": ["Ingress", "Egress"], "ingress": ingress, "egress": egress,
-    }});
-    object(tenant, Kind::NetworkPolicy, tenant.name_of(component), Some(component), body)
+    rules
+}
+
+fn egress_rules(context: &BuildContext, component: Component) -> Vec<NetworkPolicyEgressRule> {
+    let BuildContext { config, tenant, spec, .. } = context;
+    let mut rules = config.network_policy.egress.clone();
+    if component.uses_nats() {
+        rules.extend(config.network_policy.nats.iter().cloned());
+    }
+    if component == Component::Graph {
+        rules.push(tcp_to(pods(inference_pods(tenant)), ports::INFERENCE));
+    }
+    for egress in &spec.egress {
+        let source = match egress.from {
+            EgressSource::Ingest => Component::Ingest,
+            EgressSource::Correlation => Component::Correlation,
+        };
+        if source == component {
+            rules.push(tcp_to(address_range(&egress.cidr), egress.port));
+        }
+    }
+    rules
+}
+
+fn tcp_from(peers: Vec<NetworkPolicyPeer>, number: u16) -> NetworkPolicyIngressRule {
+    NetworkPolicyIngressRule { from: Some(peers), ports: Some(vec![port(TCP, number)]) }
+}
+
+fn tcp_to(peer: NetworkPolicyPeer, number: u16) -> NetworkPolicyEgressRule {
+    NetworkPolicyEgressRule { to: Some(vec![peer]), ports: Some(vec![port(TCP, number)]) }
+}
+
+fn port(protocol: &str, number: u16) -> NetworkPolicyPort {
+    NetworkPolicyPort { protocol: Some(protocol.into()), port: Some(IntOrString::Int(number.into())), end_port: None }
+}
+
+fn address_range(range: &IpNet) -> NetworkPolicyPeer {
+    let block = IPBlock { cidr: range.trunc().to_string(), except: None };
+    NetworkPolicyPeer { ip_block: Some(block), ..Default::default() }
+}
+
+fn pods(selector: LabelSelector) -> NetworkPolicyPeer {
+    NetworkPolicyPeer { pod_selector: Some(selector), ..Default::default() }
+}
+
+/// An empty selector matches every pod in the policy's own namespace.
+fn pods_in_namespace() -> NetworkPolicyPeer {
+    pods(LabelSelector::default())
+}
+
+/// The CPU pod and the GPU pods.
+fn inference_pods(tenant: &StoredTenant) -> LabelSelector {
+    let either_component = LabelSelectorRequirement {
+        key: COMPONENT_LABEL.into(),
+        operator: "In".into(),
+        values: Some(vec![Component::Inference.name().into(), Component::Gpu.name().into()]),
+    };
+    LabelSelector {
+        match_labels: Some(BTreeMap::from([(TENANT_UID_LABEL.into(), tenant.uid().into())])),
+        match_expressions: Some(vec![either_component]),
+    }
 }

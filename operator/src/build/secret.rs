@@ -1,27 +1,35 @@
 //! One Secret holds a tenant's credentials. Each pod mounts only its own keys of it.
 
-use data_encoding::BASE64;
-use serde_json::{Map, json};
+use std::collections::BTreeMap;
 
-use super::{Object, object};
-use crate::{api, api::StoredTenant, identity::Credentials, inventory::Kind};
+use k8s_openapi::{ByteString, api::core::v1::Secret};
 
-pub(super) const NATS_AUTHORITY_KEY: &str = "nats-ca.pem";
+use super::{metadata, object::Object};
+use crate::{
+    api::{GENERATION_ANNOTATION, StoredTenant},
+    identity::Credentials,
+};
 
-pub fn name(tenant: &StoredTenant) -> String {
+pub const NATS_AUTHORITY_KEY: &str = "nats-ca.pem";
+
+pub fn credentials_secret_name(tenant: &StoredTenant) -> String {
     format!("{}-credentials", tenant.name())
 }
 
-pub fn build(
+pub fn credentials_secret(
     tenant: &StoredTenant,
     generation: u32,
     credentials: &Credentials,
     nats_authority: Option<&str>,
 ) -> Object {
-    let files = credentials.files.iter().map(|(name, content)| (name.as_str(), content.as_str()));
-    let files = files.chain(nats_authority.map(|pem| (NATS_AUTHORITY_KEY, pem)));
-    let data: Map<_, _> = files.map(|(name, text)| (name.to_owned(), BASE64.encode(text.as_bytes()).into())).collect();
-    let mut secret = object(tenant, Kind::Secret, name(tenant), None, json!({ "type": "Opaque", "data": data }));
-    secret.manifest["metadata"]["annotations"] = json!({ api::GENERATION_ANNOTATION: generation.to_string() });
-    secret
+    let mut data = BTreeMap::new();
+    for (name, content) in &credentials.files {
+        data.insert(name.clone(), ByteString(content.clone().into()));
+    }
+    if let Some(pem) = nats_authority {
+        data.insert(NATS_AUTHORITY_KEY.into(), ByteString(pem.into()));
+    }
+    let mut metadata = metadata::owned(tenant, credentials_secret_name(tenant), None);
+    metadata.annotations = Some(BTreeMap::from([(GENERATION_ANNOTATION.into(), generation.to_string())]));
+    Object::Secret(Secret { metadata, type_: Some("Opaque".into()), data: Some(data), ..Default::default() }.into())
 }

@@ -1,44 +1,92 @@
-use serde_json::json;
+//! The Services in front of a tenant's pods.
 
-use super::{Blueprint, Object, object, pods_of};
-use crate::{
-    api::{Component, ServiceType},
-    inventory::Kind,
+use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
+use spoor_settings::HttpInput;
+
+use super::{
+    context::BuildContext,
+    metadata,
+    ports::{self, TCP, UDP},
 };
+use crate::api::{Component, ServiceType, StoredTenant};
 
-/// Each takes any flow protocol. The names say only what is customary.
-pub(super) const FLOW_PORTS: [(&str, u16); 3] = [("netflow", 2055), ("ipfix", 4739), ("sflow", 6343)];
-
-pub(super) fn build(blueprint: &Blueprint) -> Vec<Object> {
-    let inference =
-        blueprint.components().filter(|component| matches!(component, Component::Inference | Component::Gpu));
-    inference.map(|component| headless(blueprint, component)).chain([collector(blueprint)]).collect()
-}
-
-fn collector(Blueprint { config, tenant, spec, .. }: &Blueprint) -> Object {
-    let service_type = spec.collector.service_type;
-    let (exposed, balanced) = (service_type != ServiceType::ClusterIP, service_type == ServiceType::LoadBalancer);
-    let body = json!({ "spec": {
-        "type": service_type,
-        "selector": pods_of(tenant, Component::Ingest),
-        "ports": FLOW_PORTS.map(|(name, port)| json!({ "name": name, "port": port, "protocol": "UDP" })),
-        // Templates are told apart by the exporter's address, which a hop through another node would replace.
-        "externalTrafficPolicy": exposed.then_some("Local"),
-        "loadBalancerSourceRanges": balanced.then_some(&spec.collector.allowed_exporters),
-    }});
-    let mut service = object(tenant, Kind::Service, tenant.name_of(Component::Ingest), Some(Component::Ingest), body);
-    if exposed && !config.collector_annotations.is_empty() {
-        service.manifest["metadata"]["annotations"] = json!(config.collector_annotations);
+pub fn build_all(context: &BuildContext) -> Vec<Service> {
+    let BuildContext { tenant, spec, .. } = context;
+    let mut services = vec![inference(tenant, Component::Inference)];
+    if spec.gpu.enabled() {
+        services.push(inference(tenant, Component::Gpu));
     }
-    service
+    services.push(collector(context));
+    if let Some(http) = &spec.ingest.http {
+        services.push(http_input(tenant, http));
+    }
+    services.push(api(tenant));
+    services
 }
 
-/// The graph service balances requests itself, so it needs the address of each pod.
-fn headless(Blueprint { tenant, .. }: &Blueprint, component: Component) -> Object {
-    let body = json!({ "spec": {
-        "clusterIP": "None",
-        "selector": pods_of(tenant, component),
-        "ports": [{ "name": "grpc", "port": spoor_grpc::PORT, "protocol": "TCP" }],
-    }});
-    object(tenant, Kind::Service, tenant.name_of(component), Some(component), body)
+pub fn http_input_name(tenant: &StoredTenant) -> String {
+    format!("{}-http", tenant.name_of(Component::Ingest))
+}
+
+/// What the ingest pods speak on the port of the HTTP input.
+pub fn http_input_scheme(http: &HttpInput) -> &'static str {
+    if http.tls.is_some() { "https" } else { "http" }
+}
+
+/// It is headless: the graph service balances requests itself, so it needs the address of each pod.
+fn inference(tenant: &StoredTenant, component: Component) -> Service {
+    let mut spec = selecting(tenant, component, vec![port("grpc", ports::INFERENCE, TCP)]);
+    spec.cluster_ip = Some("None".into());
+    Service { metadata: metadata::of_component(tenant, component), spec: Some(spec), status: None }
+}
+
+fn collector(context: &BuildContext) -> Service {
+    let BuildContext { config, tenant, .. } = context;
+    let collector = &context.spec.collector;
+    let flow_ports = ports::FLOWS.map(|(name, number)| port(name, number, UDP));
+    let mut metadata = metadata::of_component(tenant, Component::Ingest);
+    let mut spec = selecting(tenant, Component::Ingest, flow_ports.into());
+    spec.type_ = Some(collector.service_type.name().into());
+    if collector.service_type != ServiceType::ClusterIP {
+        // Templates are told apart by the exporter's address, which a hop through another node would replace.
+        spec.external_traffic_policy = Some("Local".into());
+        if !config.collector_annotations.is_empty() {
+            metadata.annotations = Some(config.collector_annotations.clone());
+        }
+    }
+    if collector.service_type == ServiceType::LoadBalancer {
+        spec.load_balancer_source_ranges = Some(collector.allowed_exporters.iter().map(ToString::to_string).collect());
+    }
+    Service { metadata, spec: Some(spec), status: None }
+}
+
+fn http_input(tenant: &StoredTenant, http: &HttpInput) -> Service {
+    let scheme = http_input_scheme(http);
+    let port = ServicePort { app_protocol: Some(scheme.into()), ..port(scheme, ports::HTTP_INPUT, TCP) };
+    Service {
+        metadata: metadata::owned(tenant, http_input_name(tenant), Some(Component::Ingest)),
+        spec: Some(selecting(tenant, Component::Ingest, vec![port])),
+        status: None,
+    }
+}
+
+fn api(tenant: &StoredTenant) -> Service {
+    let port = ServicePort { app_protocol: Some("http".into()), ..port("api", ports::API, TCP) };
+    Service {
+        metadata: metadata::of_component(tenant, Component::Correlation),
+        spec: Some(selecting(tenant, Component::Correlation, vec![port])),
+        status: None,
+    }
+}
+
+fn selecting(tenant: &StoredTenant, component: Component, ports: Vec<ServicePort>) -> ServiceSpec {
+    ServiceSpec {
+        selector: Some(metadata::selector_labels(tenant, component)),
+        ports: Some(ports),
+        ..Default::default()
+    }
+}
+
+fn port(name: &str, number: u16, protocol: &str) -> ServicePort {
+    ServicePort { name: Some(name.into()), port: number.into(), protocol: Some(protocol.into()), ..Default::default() }
 }

@@ -1,10 +1,13 @@
 //! The CRD: the derived schema, with its rules, columns and subresources.
 
 use anyhow::Context as _;
-use kube::CustomResourceExt;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceColumnDefinition, CustomResourceDefinition, CustomResourceSubresourceScale, ValidationRule,
+};
+use kube::{CustomResourceExt, ResourceExt};
 use serde_json::{Value, json};
 
-use super::each_schema;
+use super::schema::{each_schema, fields_mut};
 use crate::api::{TenantDetector, TenantSpec};
 
 const CIDR: (&str, &str) = ("isCIDR(self)", "must be an address range in CIDR form, such as 10.0.0.0/8");
@@ -75,22 +78,11 @@ const COLUMNS: [(&str, &str, &str, bool); 10] = [
 ];
 
 pub fn crd() -> anyhow::Result<Value> {
-    let mut crd = serde_json::to_value(TenantDetector::crd())?;
-    crd["metadata"]["annotations"] = json!({ "helm.sh/resource-policy": "keep" });
-    let version = &mut crd["spec"]["versions"][0];
-    version["subresources"]["scale"] = json!({
-        "specReplicasPath": ".spec.gpu.replicas",
-        "statusReplicasPath": ".status.gpu.replicas",
-        "labelSelectorPath": ".status.gpu.selector",
-    });
-    let column =
-        |(name, kind, path, wide)| json!({ "name": name, "type": kind, "jsonPath": path, "priority": u8::from(wide) });
-    version["additionalPrinterColumns"] = json!(COLUMNS.map(column));
-
-    let schema = &mut version["schema"]["openAPIV3Schema"];
-    schema["required"] = json!([]);
-    schema["properties"]["metadata"] = json!({ "type": "object" });
-    each_schema(schema, &mut tidy);
+    let mut crd = serde_json::to_value(definition()?)?;
+    let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    schema["required"] = Value::Array(Vec::new());
+    schema["properties"]["metadata"]["type"] = "object".into();
+    each_schema(schema, tidy);
     // Server-side apply leaves a null where it has removed the last field of an object, and checks it like any value.
     allow_null_objects(field(schema, "spec")?);
     describe_defaults(field(schema, "spec")?, &serde_json::to_value(TenantSpec::default())?);
@@ -102,6 +94,29 @@ pub fn crd() -> anyhow::Result<Value> {
     Ok(crd)
 }
 
+/// With the schema as it is derived from the types.
+fn definition() -> anyhow::Result<CustomResourceDefinition> {
+    let mut crd = TenantDetector::crd();
+    crd.annotations_mut().insert("helm.sh/resource-policy".into(), "keep".into());
+    let version = crd.spec.versions.first_mut().context("the CRD has no version")?;
+    version.subresources.get_or_insert_default().scale = Some(CustomResourceSubresourceScale {
+        spec_replicas_path: ".spec.gpu.replicas".into(),
+        status_replicas_path: ".status.gpu.replicas".into(),
+        label_selector_path: Some(".status.gpu.selector".into()),
+    });
+    let columns = version.additional_printer_columns.insert(Vec::new());
+    for (name, type_, json_path, wide) in COLUMNS {
+        columns.push(CustomResourceColumnDefinition {
+            name: name.into(),
+            type_: type_.into(),
+            json_path: json_path.into(),
+            priority: Some(wide.into()),
+            ..Default::default()
+        });
+    }
+    Ok(crd)
+}
+
 fn field<'a>(schema: &'a mut Value, path: &str) -> anyhow::Result<&'a mut Value> {
     let pointer: String = path.split_terminator('.').map(|name| format!("/properties/{name}")).collect();
     schema.pointer_mut(&pointer).with_context(|| format!("the schema has no field {path}"))
@@ -110,22 +125,21 @@ fn field<'a>(schema: &'a mut Value, path: &str) -> anyhow::Result<&'a mut Value>
 fn allow_null_objects(schema: &mut Value) {
     if schema["type"] == "object" {
         schema["nullable"] = true.into();
-        let fields = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter();
-        fields.flat_map(|fields| fields.values_mut()).for_each(allow_null_objects);
+        for (_, field) in fields_mut(schema) {
+            allow_null_objects(field);
+        }
     }
 }
 
 fn add_rule(schema: &mut Value, (rule, message): (&str, &str)) {
     let mut rules = schema["x-kubernetes-validations"].as_array().cloned().unwrap_or_default();
-    rules.push(json!({ "rule": rule, "message": message }));
+    rules.push(json!(ValidationRule { rule: rule.into(), message: Some(message.into()), ..Default::default() }));
     schema["x-kubernetes-validations"] = rules.into();
 }
 
 /// Holds to it every field whose description says "in CIDR form", so that a new setting needs no entry here.
 fn check_ranges(schema: &mut Value, most: u32) {
-    for field in
-        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut())
-    {
+    for (_, field) in fields_mut(schema) {
         let is_list = field["type"] == "array";
         if field["description"].as_str().is_some_and(|text| text.contains("in CIDR form")) {
             if is_list && field["maxItems"].is_null() {
@@ -147,12 +161,17 @@ fn tidy(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else { return };
     keywords.retain(|key, value| !["default", "nullable"].contains(&key.as_str()) && *value != json!([]));
     // Kubernetes knows no unsigned formats, so the range has to be spelled out.
-    if let Some(bits) =
-        keywords.get("format").and_then(|format| format.as_str()?.strip_prefix("uint").map(str::to_owned))
-    {
+    let format = keywords.get("format").and_then(Value::as_str).unwrap_or_default();
+    if format.starts_with("uint") {
+        let maximum = match format {
+            "uint8" => Some(u32::from(u8::MAX)),
+            "uint16" => Some(u32::from(u16::MAX)),
+            "uint32" => Some(u32::MAX),
+            _ => None,
+        };
         keywords.remove("format");
-        if let Ok(bits @ ..=32) = bits.parse::<u32>() {
-            keywords.entry("maximum").or_insert((u64::MAX >> (64 - bits)).into());
+        if let Some(maximum) = maximum {
+            keywords.entry("maximum").or_insert(maximum.into());
         }
     }
     for bound in ["minimum", "maximum"] {
@@ -170,7 +189,10 @@ fn tidy(schema: &mut Value) {
 
 fn describe_defaults(schema: &mut Value, default: &Value) {
     if let Some(fields) = schema.get_mut("properties").and_then(Value::as_object_mut) {
-        return fields.iter_mut().for_each(|(name, field)| describe_defaults(field, &default[name]));
+        for (name, field) in fields {
+            describe_defaults(field, &default[name]);
+        }
+        return;
     }
     let text = schema["description"].as_str().unwrap_or_default();
     if ![Value::Null, json!([]), json!({})].contains(default) && !text.contains("Default") {

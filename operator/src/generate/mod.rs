@@ -2,11 +2,12 @@
 
 mod crd;
 mod reference;
+mod schema;
+mod values;
 
 use std::path::Path;
 
 use anyhow::{Context as _, ensure};
-use serde_json::{Value, json};
 
 pub use self::crd::crd;
 
@@ -17,11 +18,12 @@ pub fn run(root: &Path, check: bool) -> anyhow::Result<()> {
     let crd = crd()?;
     let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
     let manifest = format!("# {NOTICE}\n{}", serde_saphyr::to_string(&crd)?);
+    let values_schema = values::schema(&schema["properties"]["spec"], NOTICE)?;
     let files = [
         ("crds/tenantdetectors.spoor.dev.yaml", manifest.clone()),
         // A chart can read only its own files.
         ("charts/spoor/files/crd.yaml", manifest),
-        ("charts/spoor/values.schema.json", format!("{:#}\n", values_schema(&schema["properties"]["spec"])?)),
+        ("charts/spoor/values.schema.json", format!("{values_schema:#}\n")),
         ("docs/kubernetes/api.md", format!("<!-- {NOTICE} -->\n{}", reference::page(schema))),
     ];
     for (name, content) in files {
@@ -34,39 +36,4 @@ pub fn run(root: &Path, check: bool) -> anyhow::Result<()> {
         }
     }
     Ok(())
-}
-
-fn values_schema(spec: &Value) -> anyhow::Result<Value> {
-    let mut schema: Value = serde_saphyr::from_str(include_str!("values.schema.yaml"))?;
-    schema["$comment"] = NOTICE.into();
-    schema["properties"]["tenantDefaults"] = spec.clone();
-    each_schema(&mut schema, &mut |node| {
-        // The API server drops or reports unknown fields by itself. Helm has to be told.
-        if node.get("properties").is_some() {
-            node["additionalProperties"] = false.into();
-        }
-        if node.get("x-kubernetes-int-or-string").is_some() {
-            node["type"] = json!(["integer", "string"]);
-        }
-        if let Some(keywords) = node.as_object_mut() {
-            keywords.retain(|key, _| {
-                !key.starts_with("x-kubernetes") && !["description", "format", "nullable"].contains(&key.as_str())
-            });
-        }
-    });
-    schema.sort_all_objects();
-    Ok(schema)
-}
-
-/// Visits a schema and those of its fields and items.
-fn each_schema(schema: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
-    visit(schema);
-    for field in
-        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut())
-    {
-        each_schema(field, visit);
-    }
-    if let Some(items) = schema.get_mut("items") {
-        each_schema(items, visit);
-    }
 }

@@ -16,8 +16,12 @@ pub(super) fn page(schema: &Value) -> String {
 
 fn rows(schema: &Value, prefix: &str, page: &mut String) {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-        let rules = field["x-kubernetes-validations"].as_array().into_iter().flatten();
-        let rules: String = rules.filter_map(|rule| Some(format!(" Rule: {}.", rule["message"].as_str()?))).collect();
+        let mut rules = String::new();
+        for rule in field["x-kubernetes-validations"].as_array().into_iter().flatten() {
+            if let Some(message) = rule["message"].as_str() {
+                rules += &format!(" Rule: {message}.");
+            }
+        }
         let description = field["description"].as_str().unwrap_or_default();
         *page += &format!("| `{prefix}{name}` | {} | {description}{rules} |\n", type_of(field));
         // Kubernetes documents its own types.

@@ -7,7 +7,7 @@ use rcgen::{
     KeyUsagePurpose,
 };
 
-use super::{IdentityError, Seed};
+use super::{error::IdentityError, seed::Seed};
 
 /// A PKCS #8 document for an Ed25519 key is this, then the key's 32 bytes (RFC 8410).
 const PKCS8_PREFIX: [u8; 16] = [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
@@ -27,7 +27,8 @@ impl Validity {
     pub fn at(holder: &Seed, lifetime_seconds: u64, now: u64) -> Self {
         let period = (lifetime_seconds / 3).max(1);
         let [a, b, c, d, ..] = holder.derive("phase").0;
-        let issued = now - (now + u64::from(u32::from_le_bytes([a, b, c, d]))) % period;
+        let phase = u64::from(u32::from_le_bytes([a, b, c, d]));
+        let issued = now - (now + phase) % period;
         Self { issued, expires: issued + lifetime_seconds }
     }
 

@@ -6,25 +6,35 @@
 use std::{
     collections::{HashMap, HashSet},
     io::Write,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context as _, ensure};
+use anyhow::{Context as _, bail, ensure};
 use async_nats::{Client, ConnectOptions, connection::State};
-use serde_json::Value;
+use backon::{ConstantBuilder, Retryable};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use spoor_bus::{Role, layout, layout::Quota};
 use tempfile::NamedTempFile;
 use tokio::sync::Semaphore;
 
-use super::Trust;
-use crate::identity::{Seed, TenantKeys, jwt};
+use super::trust::Trust;
+use crate::{
+    identity::{Seed, TenantKeys, jwt},
+    mutex::lock,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// The least time between two repairs of one account.
 const REPAIR_INTERVAL: Duration = Duration::from_secs(10);
 /// Each replicated stream holds an election, and hundreds at once starve those that are running.
 const CONCURRENT_PROVISIONS: usize = 24;
+/// When one server has acknowledged an account, the others may need a moment before it can have streams.
+const PROVISION_RETRY: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_millis(500)).with_max_times(1);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TenantAccount {
@@ -43,29 +53,47 @@ pub struct Accounts {
     /// The client library takes its authority from a file.
     authority: Option<NamedTempFile>,
     permits: Semaphore,
-    known: Mutex<Known>,
+    cache: Mutex<Cache>,
 }
 
 #[derive(Default)]
-struct Known {
+struct Cache {
     /// By tenant UID.
-    provisioned: HashMap<String, (TenantAccount, Instant)>,
+    provisioned: HashMap<String, Provisioned>,
     /// The tenant UID of each account that NATS holds, or `None` if the account is somebody else's.
     owners: HashMap<String, Option<String>>,
+}
+
+struct Provisioned {
+    account: TenantAccount,
+    at: Instant,
+}
+
+/// The servers' answer to a request of the system account.
+#[derive(Deserialize)]
+struct Reply<Data> {
+    data: Option<Data>,
+    error: Option<ReplyError>,
+}
+
+#[derive(Deserialize)]
+struct ReplyError {
+    #[serde(default)]
+    description: String,
 }
 
 impl Accounts {
     /// Returns at once, whether or not NATS is there.
     pub async fn connect(url: &str, root: Seed, trust: Trust) -> anyhow::Result<Self> {
-        let write =
-            |pem: &String| NamedTempFile::new().and_then(|mut file| file.write_all(pem.as_bytes()).map(|()| file));
-        let authority = trust.authority.as_ref().map(write).transpose().context("cannot write a temporary file")?;
+        let authority = trust.authority.as_deref().map(temporary_file).transpose();
+        let authority = authority.context("cannot write a temporary file")?;
         let servers: Vec<String> = url.split(',').map(str::to_owned).collect();
         let options = options(&trust.system_user, authority.as_ref())?.retry_on_initial_connect();
-        let options = options.reconnect_delay_callback(|attempts| Duration::from_secs(u64::from(attempts > 1)));
+        let options = options
+            .reconnect_delay_callback(|attempts| if attempts > 1 { Duration::from_secs(1) } else { Duration::ZERO });
         let system = options.connect(&servers).await.with_context(|| format!("cannot use the NATS URL {url}"))?;
         let permits = Semaphore::new(CONCURRENT_PROVISIONS);
-        Ok(Self { system, servers, root, trust, authority, permits, known: Mutex::default() })
+        Ok(Self { system, servers, root, trust, authority, permits, cache: Mutex::default() })
     }
 
     pub fn authority(&self) -> Option<&str> {
@@ -78,30 +106,28 @@ impl Accounts {
 
     /// Makes the account and its streams, unless this process has already done so and nothing says they are gone.
     pub async fn ensure(&self, account: &TenantAccount, suspect: bool) -> anyhow::Result<()> {
-        let trusted =
-            |(done, at): &(TenantAccount, Instant)| done == account && (!suspect || at.elapsed() < REPAIR_INTERVAL);
-        if self.known().provisioned.get(&account.uid).is_some_and(trusted) {
+        if let Some(provisioned) = self.cache().provisioned.get(&account.uid)
+            && provisioned.account == *account
+            && (!suspect || provisioned.at.elapsed() < REPAIR_INTERVAL)
+        {
             return Ok(());
         }
-        self.known().provisioned.remove(&account.uid);
+        self.cache().provisioned.remove(&account.uid);
         ensure!(self.is_connected(), "the operator cannot reach NATS at {}", self.servers.join(","));
         let _permit = self.permits.acquire().await?;
         let keys = TenantKeys::new(&self.root, &account.uid, account.generation);
-        let token = jwt::tenant_account(&self.trust.signer, &keys, &account.name, &account.uid, account.quota)?;
-        self.request("$SYS.REQ.CLAIMS.UPDATE".to_owned(), token).await.context("cannot store the account")?;
+        let token = keys.account_token(&self.trust.signer, &account.name, account.quota)?;
+        self.command("$SYS.REQ.CLAIMS.UPDATE".to_owned(), token).await.context("cannot store the account")?;
 
         let options = options(&keys.user(Role::Provisioner)?, self.authority.as_ref())?;
         let client = options.custom_inbox_prefix(Role::Provisioner.inbox()).connect(&self.servers).await;
         let jetstream = async_nats::jetstream::new(client.context("cannot connect to the account")?);
-        // One server has acknowledged the account, and the others may need a moment.
-        if layout::provision(&jetstream, account.quota).await.is_err() {
-            tokio::time::sleep(Duration::from_millis(500)).await;
-            layout::provision(&jetstream, account.quota).await?;
-        }
+        let provision = || layout::provision(&jetstream, account.quota);
+        provision.retry(PROVISION_RETRY).await?;
         metrics::counter!("spoor_operator_accounts_provisioned_total").increment(1);
-        let (id, mut known) = (keys.account()?, self.known());
-        known.owners.insert(id, Some(account.uid.clone()));
-        known.provisioned.insert(account.uid.clone(), (account.clone(), Instant::now()));
+        let mut cache = self.cache();
+        cache.owners.insert(keys.account()?, Some(account.uid.clone()));
+        cache.provisioned.insert(account.uid.clone(), Provisioned { account: account.clone(), at: Instant::now() });
         Ok(())
     }
 
@@ -110,56 +136,73 @@ impl Accounts {
     /// `tenants` gives the UIDs that exist. It is called after the accounts are listed, so a new tenant is never missed.
     pub async fn sweep(&self, tenants: impl FnOnce() -> HashSet<String>) -> anyhow::Result<()> {
         let asked = Instant::now();
-        let mut listing = self.request("$SYS.REQ.CLAIMS.LIST".to_owned(), String::new()).await?;
-        let held: HashSet<String> = serde_json::from_value(listing["data"].take())?;
+        let listing = self.request("$SYS.REQ.CLAIMS.LIST".to_owned(), String::new()).await?;
+        let held: HashSet<String> = listing.context("NATS answered without a list of its accounts")?;
         let tenants = tenants();
         let mut present = HashSet::new();
         let mut outcome = Ok(());
         for account in &held {
             match self.owner(account).await? {
-                Some(uid) if tenants.contains(&uid) => drop(present.insert(uid)),
+                Some(uid) if tenants.contains(&uid) => {
+                    present.insert(uid);
+                }
                 Some(_) => outcome = outcome.and(self.remove(account).await),
                 None => {}
             }
         }
-        let mut known = self.known();
-        known.owners.retain(|account, _| held.contains(account));
-        known.provisioned.retain(|uid, (_, at)| present.contains(uid) || *at > asked);
+        let mut cache = self.cache();
+        cache.owners.retain(|account, _| held.contains(account));
+        cache.provisioned.retain(|uid, provisioned| present.contains(uid) || provisioned.at > asked);
         outcome
     }
 
     async fn owner(&self, account: &str) -> anyhow::Result<Option<String>> {
-        if let Some(owner) = self.known().owners.get(account) {
+        if let Some(owner) = self.cache().owners.get(account) {
             return Ok(owner.clone());
         }
         let token = self.system.request(format!("$SYS.REQ.ACCOUNT.{account}.CLAIMS.LOOKUP"), "".into()).await?;
         // Another installation may share the servers. Only this one's root gives this key for that tenant.
         let ours = |uid: &String| TenantKeys::new(&self.root, uid, 0).account().is_ok_and(|key| key == account);
         let owner = jwt::tenant_of(&token.payload).filter(ours);
-        self.known().owners.insert(account.to_owned(), owner.clone());
+        self.cache().owners.insert(account.to_owned(), owner.clone());
         Ok(owner)
     }
 
     /// The data goes first: a server that finds streams without their account reports itself unhealthy.
     async fn remove(&self, account: &str) -> anyhow::Result<()> {
-        let purged = self.request(format!("$JS.API.ACCOUNT.PURGE.{account}"), String::new()).await;
+        let purged = self.command(format!("$JS.API.ACCOUNT.PURGE.{account}"), String::new()).await;
         purged.with_context(|| format!("cannot purge the account {account}"))?;
         let deleted =
-            self.request("$SYS.REQ.CLAIMS.DELETE".to_owned(), jwt::deletion(&self.trust.signer, account)?).await;
+            self.command("$SYS.REQ.CLAIMS.DELETE".to_owned(), jwt::deletion(&self.trust.signer, account)?).await;
         deleted.with_context(|| format!("cannot delete the account {account}; the resolver needs allow_delete"))?;
         tracing::info!(account, "removed the account of a deleted tenant");
         Ok(())
     }
 
-    async fn request(&self, subject: String, payload: String) -> anyhow::Result<Value> {
-        let reply: Value = serde_json::from_slice(&self.system.request(subject, payload.into()).await?.payload)?;
-        ensure!(reply["error"].is_null(), "NATS answered {}", reply["error"]["description"]);
-        Ok(reply)
+    /// A request of which only the success matters.
+    async fn command(&self, subject: String, payload: String) -> anyhow::Result<()> {
+        self.request::<IgnoredAny>(subject, payload).await?;
+        Ok(())
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    async fn request<Data: DeserializeOwned>(&self, subject: String, payload: String) -> anyhow::Result<Option<Data>> {
+        let message = self.system.request(subject, payload.into()).await?;
+        let reply: Reply<Data> = serde_json::from_slice(&message.payload)?;
+        if let Some(error) = reply.error {
+            bail!("NATS answered {:?}", error.description);
+        }
+        Ok(reply.data)
     }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        lock(&self.cache)
+    }
+}
+
+fn temporary_file(content: &str) -> std::io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new()?;
+    file.write_all(content.as_bytes())?;
+    Ok(file)
 }
 
 fn options(credentials: &str, authority: Option<&NamedTempFile>) -> anyhow::Result<ConnectOptions> {

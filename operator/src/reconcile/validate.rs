@@ -4,16 +4,16 @@
 
 use std::collections::BTreeMap;
 
-use spoor_settings::SecretRef;
+use spoor_settings::{HttpIngress, SecretRef};
 
 use crate::{
     api::{Component, GpuMode, SHARED_LABEL, ServiceType, StoredTenant, TenantSpec},
-    build::{ingress_mistake, secrets_of, settings_of},
+    build::{secrets_of, settings_of},
     config::Config,
 };
 
 /// The other objects that a spec can name, always in its own namespace.
-pub trait Surroundings {
+pub trait ReferencedObjects {
     /// `None` unless the Secret is shared and has the key.
     fn secret_digest(&self, namespace: &str, secret: &SecretRef) -> Option<String>;
     fn is_shared_claim(&self, namespace: &str, name: &str) -> bool;
@@ -34,14 +34,61 @@ pub struct Valid {
 }
 
 /// Fails with every mistake, not just the first.
-pub fn validate(tenant: &StoredTenant, config: &Config, around: &impl Surroundings) -> Result<Valid, Vec<String>> {
-    let layered =
-        |layers: &[_]| TenantSpec::layered(layers).map_err(|error| vec![format!("cannot read the spec: {error}")]);
-    let defaults = layered(&[&config.tenant_defaults])?;
-    let spec = layered(&[&config.tenant_defaults, &tenant.spec])?;
-    let namespace = tenant.namespace();
-    let mut mistakes = against_policy(&spec, &defaults, config);
+pub fn validate(
+    tenant: &StoredTenant,
+    config: &Config,
+    objects: &impl ReferencedObjects,
+) -> Result<Valid, Vec<String>> {
+    let unreadable = |error| vec![format!("cannot read the spec: {error}")];
+    let defaults = TenantSpec::layered(&[&config.tenant_defaults]).map_err(unreadable)?;
+    let spec = TenantSpec::layered(&[&config.tenant_defaults, &tenant.spec]).map_err(unreadable)?;
 
+    let mut mistakes = Vec::new();
+    check_policy(&spec, &defaults, config, &mut mistakes);
+    check_consistency(&spec, &mut mistakes);
+    let secret_digests = check_secrets(tenant, &spec, objects, &mut mistakes);
+    check_claims(tenant, &spec, objects, &mut mistakes);
+    if mistakes.is_empty() { Ok(Valid { spec, secret_digests }) } else { Err(mistakes) }
+}
+
+/// What the chart's own defaults ask for is always allowed.
+fn check_policy(spec: &TenantSpec, defaults: &TenantSpec, config: &Config, mistakes: &mut Vec<String>) {
+    let policy = &config.policy;
+    for repository in repositories(spec) {
+        let is_default = *repository == config.image.repository || repositories(defaults).contains(&repository);
+        if !is_default && !policy.image_repositories.contains(repository) {
+            mistakes.push(format!("{repository} is not among the chart's policy.imageRepositories"));
+        }
+    }
+    for class in priority_classes(spec) {
+        let is_default = priority_classes(defaults).contains(&class);
+        if !is_default && !policy.priority_classes.contains(class) {
+            mistakes.push(format!("{class} is not among the chart's policy.priorityClasses"));
+        }
+    }
+    // An Ingress can take over any name that the controller serves, so the chart says under which domains tenants may.
+    if let Some(http) = &spec.ingest.http
+        && let Some(HttpIngress { host, .. }) = &http.ingress
+        && !policy.ingress_domains.iter().any(|domain| host.ends_with(&format!(".{domain}")))
+    {
+        mistakes
+            .push(format!("ingest.http.ingress.host: {host} is not under one of the chart's policy.ingressDomains"));
+    }
+    if spec.storage.buffer_mib > policy.max_buffer_mib.max(defaults.storage.buffer_mib) {
+        mistakes
+            .push(format!("storage.bufferMiB is above the chart's policy.maxBufferMiB of {}", policy.max_buffer_mib));
+    }
+}
+
+fn repositories(spec: &TenantSpec) -> Vec<&String> {
+    spec.image.repository.iter().chain(&spec.gpu.image.repository).collect()
+}
+
+fn priority_classes(spec: &TenantSpec) -> Vec<&String> {
+    spec.scheduling.priority_class_name.iter().chain(&spec.gpu.scheduling.priority_class_name).collect()
+}
+
+fn check_consistency(spec: &TenantSpec, mistakes: &mut Vec<String>) {
     mistakes.extend(spec.correlation.mistakes());
     if spec.gpu.mode == GpuMode::Auto && spec.gpu.min_replicas > spec.gpu.max_replicas {
         mistakes.push(format!("gpu.minReplicas is above gpu.maxReplicas, which is {}", spec.gpu.max_replicas));
@@ -52,26 +99,49 @@ pub fn validate(tenant: &StoredTenant, config: &Config, around: &impl Surroundin
     if spec.collector.service_type != ServiceType::ClusterIP && spec.collector.allowed_exporters.is_empty() {
         mistakes.push("an exposed collector needs collector.allowedExporters".to_owned());
     }
+}
 
-    let mut secret_digests = BTreeMap::new();
-    for secret in Component::ALL.into_iter().flat_map(|component| secrets_of(&settings_of(&spec, component))) {
-        match around.secret_digest(namespace, &secret) {
-            Some(digest) => drop(secret_digests.insert(secret, digest)),
-            None => mistakes.push(format!(
-                "this namespace has no Secret {} with the key {} and the label {SHARED_LABEL}=true",
-                secret.secret_name, secret.key
-            )),
+/// Returns the digest of each value that was found.
+fn check_secrets(
+    tenant: &StoredTenant,
+    spec: &TenantSpec,
+    objects: &impl ReferencedObjects,
+    mistakes: &mut Vec<String>,
+) -> BTreeMap<SecretRef, String> {
+    let mut digests = BTreeMap::new();
+    for component in Component::ALL {
+        for secret in secrets_of(&settings_of(spec, component)) {
+            let Some(digest) = objects.secret_digest(tenant.namespace(), &secret) else {
+                mistakes.push(format!(
+                    "this namespace has no Secret {} with the key {} and the label {SHARED_LABEL}=true",
+                    secret.secret_name, secret.key
+                ));
+                continue;
+            };
+            digests.insert(secret, digest);
         }
     }
-    let models = spec.model.as_ref().and_then(|model| model.claim_name.as_ref());
-    if let Some(name) = models.filter(|name| !around.is_shared_claim(namespace, name)) {
+    digests
+}
+
+fn check_claims(
+    tenant: &StoredTenant,
+    spec: &TenantSpec,
+    objects: &impl ReferencedObjects,
+    mistakes: &mut Vec<String>,
+) {
+    let namespace = tenant.namespace();
+    if let Some(model) = &spec.model
+        && let Some(name) = &model.claim_name
+        && !objects.is_shared_claim(namespace, name)
+    {
         mistakes
             .push(format!("model.claimName: this namespace has no claim {name} with the label {SHARED_LABEL}=true"));
     }
     for component in Component::STATEFUL {
         let Some(name) = &spec.storage.volume(component).existing_claim else { continue };
         let field = format!("storage.{}.existingClaim", component.name());
-        match around.claim(namespace, name).filter(|claim| claim.component == Some(component)) {
+        match objects.claim(namespace, name).filter(|claim| claim.component == Some(component)) {
             None => {
                 mistakes.push(format!("{field}: no tenant's {} service has left a claim {name} here", component.name()))
             }
@@ -81,31 +151,4 @@ pub fn validate(tenant: &StoredTenant, config: &Config, around: &impl Surroundin
             Some(_) => {}
         }
     }
-    if mistakes.is_empty() { Ok(Valid { spec, secret_digests }) } else { Err(mistakes) }
-}
-
-fn against_policy(spec: &TenantSpec, defaults: &TenantSpec, Config { policy, image, .. }: &Config) -> Vec<String> {
-    let repositories = |spec: &TenantSpec| [spec.image.repository.clone(), spec.gpu.image.repository.clone()];
-    let classes =
-        |spec: &TenantSpec| [&spec.scheduling, &spec.gpu.scheduling].map(|each| each.priority_class_name.clone());
-    let mut mistakes = Vec::new();
-    let mut check = |list: &str, allowed: &[String], of: &dyn Fn(&TenantSpec) -> [Option<String>; 2]| {
-        for asked in of(spec).into_iter().flatten() {
-            if !allowed.contains(&asked) && !of(defaults).into_iter().flatten().any(|default| default == asked) {
-                mistakes.push(format!("{asked} is not among the chart's policy.{list}"));
-            }
-        }
-    };
-    check(
-        "imageRepositories",
-        &[&policy.image_repositories, std::slice::from_ref(&image.repository)].concat(),
-        &repositories,
-    );
-    check("priorityClasses", &policy.priority_classes, &classes);
-    mistakes.extend(ingress_mistake(spec, &policy.ingress_domains));
-    if spec.storage.buffer_mib > policy.max_buffer_mib.max(defaults.storage.buffer_mib) {
-        mistakes
-            .push(format!("storage.bufferMiB is above the chart's policy.maxBufferMiB of {}", policy.max_buffer_mib));
-    }
-    mistakes
 }

@@ -11,11 +11,11 @@ use kube::{
 use ring::rand::{SystemRandom, generate};
 
 use crate::{
+    api::FIELD_MANAGER,
     config::Config,
     identity,
     identity::{Seed, Validity},
     nats::Trust,
-    reconcile::apply::FIELD_MANAGER,
 };
 
 const ROOT_KEY: &str = "seed";
@@ -32,7 +32,8 @@ impl Installation {
         let fresh = generate(&SystemRandom::new()).map_err(|_| anyhow!("the system has no random numbers"))?.expose();
         let mut this =
             Self { secrets: Api::namespaced(client, &config.namespace), config: config.clone(), root: fresh };
-        let stored = this.stored_root().await?.data.and_then(|mut data| data.remove(ROOT_KEY)?.0.try_into().ok());
+        let mut data = this.stored_root().await?.data.unwrap_or_default();
+        let stored = data.remove(ROOT_KEY).and_then(|ByteString(seed)| seed.try_into().ok());
         this.root = stored.with_context(|| format!("the Secret {}-root has no 32-byte {ROOT_KEY}", config.name))?;
         Ok(this)
     }

@@ -2,10 +2,14 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use crate::{api::StoredTenant, reconcile::status};
+use crate::api::{FALSE, PAUSED_PHASE, StoredTenant};
 
-/// Namespace, tenant and condition.
-type Series = (String, String, String);
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Series {
+    namespace: String,
+    tenant: String,
+    condition: String,
+}
 
 #[derive(Default)]
 pub struct TenantMetrics {
@@ -18,14 +22,23 @@ impl TenantMetrics {
         let mut failing = HashSet::new();
         let mut gpu_pods = 0;
         for tenant in tenants {
-            let status = status::stored(tenant);
+            let status = tenant.parsed_status();
             gpu_pods += status.gpu.replicas;
-            let conditions = status.conditions.into_iter().filter(|condition| condition.status == "False");
-            let series = conditions.map(|it| (tenant.namespace().to_owned(), tenant.name().to_owned(), it.type_));
-            failing.extend(series.filter(|_| status.phase != "Paused"));
+            if status.phase == PAUSED_PHASE {
+                continue;
+            }
+            for condition in status.conditions {
+                if condition.status == FALSE {
+                    failing.insert(Series {
+                        namespace: tenant.namespace().into(),
+                        tenant: tenant.name().into(),
+                        condition: condition.type_,
+                    });
+                }
+            }
         }
         for series in self.published.union(&failing) {
-            let (namespace, tenant, condition) = series.clone();
+            let Series { namespace, tenant, condition } = series.clone();
             let labels = [("tenant_namespace", namespace), ("tenant", tenant), ("condition", condition)];
             metrics::gauge!("spoor_operator_condition_false", &labels).set(u8::from(failing.contains(series)));
         }
