@@ -74,6 +74,7 @@ fn tick(time: i64) -> Outgoing {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn tenants_share_subject_names_and_nothing_else() {
     let nats = Installation::start().await;
     for (uid, time) in [("a", 1), ("b", 2)] {
@@ -85,6 +86,7 @@ async fn tenants_share_subject_names_and_nothing_else() {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn each_user_can_do_its_own_job_only() {
     let nats = Installation::start().await;
     nats.add("a", 0).await;
@@ -103,6 +105,7 @@ async fn each_user_can_do_its_own_job_only() {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn a_full_quota_evicts_the_oldest_flows_and_never_refuses_new_ones() {
     let nats = Installation::start().await;
     nats.add("a", 0).await;
@@ -116,6 +119,7 @@ async fn a_full_quota_evicts_the_oldest_flows_and_never_refuses_new_ones() {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn deletion_and_a_new_generation_revoke_credentials_that_are_in_use() {
     let nats = Installation::start().await;
     let mut users = Vec::new();
@@ -135,6 +139,7 @@ async fn deletion_and_a_new_generation_revoke_credentials_that_are_in_use() {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn another_installation_leaves_these_accounts_alone() {
     let nats = Installation::start().await;
     nats.add("a", 0).await;
@@ -146,6 +151,7 @@ async fn another_installation_leaves_these_accounts_alone() {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn accounts_and_streams_come_back_after_nats_loses_everything() {
     let mut nats = Installation::start().await;
     nats.add("a", 0).await;
