@@ -1,4 +1,7 @@
 //! What the forwarder stores and sends: compressed batches of flows, each behind its length.
+//!
+//! A frame is a big-endian length of four bytes, and then that much zstd data with a checksum. The [`FlowBatch`] inside
+//! begins with its format version, so one spool may hold frames of several releases.
 
 use std::io;
 
@@ -47,7 +50,8 @@ pub enum BadSegment {
 pub fn decode(mut segment: &[u8]) -> Result<Vec<Flow>, BadSegment> {
     let mut flows = Vec::new();
     while !segment.is_empty() {
-        flows.append(&mut FlowBatch::decode(&next_batch(&mut segment).ok_or(BadSegment::Damaged)?)?);
+        let batch = next_batch(&mut segment).ok_or(BadSegment::Damaged)?;
+        flows.append(&mut FlowBatch::decode(&batch)?);
         if flows.len() > MAX_FLOWS {
             return Err(BadSegment::TooManyFlows);
         }

@@ -110,7 +110,9 @@ impl Domain {
             ledger.health.conflicting_templates += u64::from(known.iter().any(differs));
             // A new port that repeats a known layout is not worth a write to the store.
             self.unsaved |= known.is_empty() || known.iter().any(differs);
-            known.extract_if(.., |defined| defined.port == port).for_each(|old| ledger.release_template(&old));
+            for replaced in known.extract_if(.., |defined| defined.port == port) {
+                ledger.release_template(&replaced);
+            }
             if known.len() == MAX_PORTS {
                 known.sort_by_key(|defined| defined.time);
                 ledger.release_template(&known.remove(0));

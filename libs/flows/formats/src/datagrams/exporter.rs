@@ -93,9 +93,12 @@ impl Exporter {
         let mut ledger = Ledger { health: &mut self.health, budgets: shared.budgets, held: &mut self.held };
         let domain = match self.domains.entry((protocol, id)) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => ledger
-                .take_for_templates(DOMAIN_BYTES)
-                .then(|| entry.insert(Domain { sensor: sensor_id(self.address, id), ..Domain::default() }))?,
+            Entry::Vacant(entry) => {
+                if !ledger.take_for_templates(DOMAIN_BYTES) {
+                    return None;
+                }
+                entry.insert(Domain { sensor: sensor_id(self.address, id), ..Domain::default() })
+            }
         };
         Some(SetDecoder {
             protocol,
@@ -139,7 +142,7 @@ impl Exporter {
         let (sampling_rate, site) = (open.exporter.configured_rate, open.ledger.health.site);
         let base = Flow { start: arrival.time, sampling_rate, sensor, site, ..Flow::EMPTY };
         open.domain.sequences.observe(arrival.from.port(), message.sequence, Some(1), open.ledger.health);
-        Some(message.decode(&base, open.flows, &mut open.ledger.health.other_records).is_some())
+        Some(message.decode(&base, open.flows, &mut open.ledger.health.other_records))
     }
 
     fn sets(
@@ -176,7 +179,9 @@ impl Exporter {
             budgets.templates.give_back(&mut self.held.templates, all);
         }
         let mut ledger = Ledger { health: &mut self.health, budgets, held: &mut self.held };
-        self.domains.values_mut().for_each(|domain| domain.expire(now, everything, &mut ledger));
+        for domain in self.domains.values_mut() {
+            domain.expire(now, everything, &mut ledger);
+        }
     }
 
     pub fn report(&self) -> ExporterHealth {
@@ -192,9 +197,9 @@ impl Exporter {
     pub fn save(&mut self, all: bool) -> Vec<SavedDomain> {
         let mut saved = Vec::new();
         for ((protocol, id), domain) in &mut self.domains {
-            if std::mem::take(&mut domain.unsaved)
-                || (all && self.health.datagrams > 0 && !domain.templates.0.is_empty())
-            {
+            let has_changed = std::mem::take(&mut domain.unsaved);
+            let is_in_use = self.health.datagrams > 0 && !domain.templates.0.is_empty();
+            if has_changed || (all && is_in_use) {
                 saved.push(SavedDomain::of(self.health.site, self.address, *protocol, *id, domain));
             }
         }

@@ -75,7 +75,8 @@ impl Timing {
             .map(|(first, last)| i64::from(last.wrapping_sub(first) as i32) * 1000);
         let duration = stated(Role::DurationMicros, 1).or(stated(Role::DurationMillis, 1000)).or(by_uptime);
         self.estimated += u64::from(start.is_none() && end.is_none());
-        self.span(start.unwrap_or(end.unwrap_or(self.exported.0) - duration.unwrap_or(0).max(0)), duration)
+        let counted_back = end.unwrap_or(self.exported.0) - duration.unwrap_or(0).max(0);
+        self.span(start.unwrap_or(counted_back), duration)
     }
 }
 
@@ -120,7 +121,11 @@ impl Context<'_> {
         let Some(sampler) = record.number(layout.slot(Role::Sampler)) else { return self.fallback_rate };
         match self.last_sampler {
             Some((last, rate)) if last == sampler => rate,
-            _ => self.last_sampler.insert((sampler, self.samplers.get(&sampler).copied().or(self.fallback_rate))).1,
+            _ => {
+                let rate = self.samplers.get(&sampler).copied().or(self.fallback_rate);
+                self.last_sampler = Some((sampler, rate));
+                rate
+            }
         }
     }
 

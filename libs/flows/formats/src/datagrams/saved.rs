@@ -1,19 +1,29 @@
 //! A domain's templates and options in a form that outlives the process.
+//!
+//! This is JSON in the NATS bucket and in the forwarder's spool, and replicas of two releases read each other's during
+//! a rollout. So a field is never renamed or removed, and a new one needs `#[serde(default)]`, since readers pass over
+//! fields that they do not know. Any other change needs a new [`FORMAT`], and a key that does not begin with `domain.`,
+//! since 0.1.0 reads all of those and checks no format.
 
 use std::net::IpAddr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use spoor_records::Time;
 
 use super::{Protocol, domain::Domain, sets::SetDecoder, template::Definition};
 
+const FORMAT: u32 = 1;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SavedDomain {
+    #[serde(default = "unnumbered_format", deserialize_with = "readable_format")]
+    format: u32,
     pub site: u16,
     pub address: IpAddr,
     pub protocol: Protocol,
     pub domain: u32,
     templates: Vec<SavedTemplate>,
+    /// Each sampler's rate. The domain's own has no sampler.
     rates: Vec<(Option<u64>, u32)>,
     boot: Option<Time>,
 }
@@ -23,45 +33,83 @@ struct SavedTemplate {
     id: u16,
     port: u16,
     time: Time,
-    definition: Definition,
+    definition: SavedDefinition,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct SavedDefinition {
+    options: bool,
+    foreign_scopes: u16,
+    /// The field specifiers, as the exporter sent them.
+    fields: Vec<u8>,
+}
+
+/// 0.1.0 wrote format 1 without its number.
+fn unnumbered_format() -> u32 {
+    1
+}
+
+fn readable_format<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    match u32::deserialize(deserializer)? {
+        FORMAT => Ok(FORMAT),
+        other => Err(D::Error::custom(format_args!(
+            "the saved templates have format {other}, and this Spoor reads format {FORMAT}; upgrade Spoor"
+        ))),
+    }
 }
 
 impl SavedDomain {
     /// Names the domain, in the characters that a NATS key allows.
     pub fn key(&self) -> String {
         let address = self.address.to_string().replace([':', '.'], "-");
-        format!("domain.{}.{address}.{:?}.{}", self.site, self.protocol, self.domain)
+        let protocol = match self.protocol {
+            Protocol::Netflow5 => "Netflow5",
+            Protocol::Netflow9 => "Netflow9",
+            Protocol::Ipfix => "Ipfix",
+            Protocol::Sflow5 => "Sflow5",
+        };
+        format!("domain.{}.{address}.{protocol}.{}", self.site, self.domain)
     }
 
     pub(super) fn of(site: u16, address: IpAddr, protocol: Protocol, id: u32, domain: &Domain) -> Self {
-        let templates = domain.templates.0.iter().flat_map(|(id, known)| {
-            known.iter().map(|one| SavedTemplate {
-                id: *id,
-                port: one.port,
-                time: one.time,
-                definition: one.template.definition.clone(),
-            })
-        });
-        let by_sampler = domain.samplers.iter().map(|(id, rate)| (Some(*id), *rate));
-        let rates = by_sampler.chain(domain.rate.map(|rate| (None, rate))).collect();
-        Self { site, address, protocol, domain: id, templates: templates.collect(), rates, boot: domain.boot }
+        let mut templates = Vec::new();
+        for (&id, by_port) in &domain.templates.0 {
+            for defined in by_port {
+                let Definition { options, foreign_scopes, fields } = defined.template.definition.clone();
+                let definition = SavedDefinition { options, foreign_scopes, fields };
+                templates.push(SavedTemplate { id, port: defined.port, time: defined.time, definition });
+            }
+        }
+        let mut rates: Vec<_> = domain.samplers.iter().map(|(sampler, rate)| (Some(*sampler), *rate)).collect();
+        if let Some(rate) = domain.rate {
+            rates.push((None, rate));
+        }
+        Self { format: FORMAT, site, address, protocol, domain: id, templates, rates, boot: domain.boot }
     }
 
     /// What the domain has heard more recently for itself stays.
     pub(super) fn merge_into(&self, open: &mut SetDecoder) {
         let unsaved = open.domain.unsaved;
-        for (sampler, rate) in &self.rates {
-            let known = sampler.map_or(open.domain.rate.is_some(), |id| open.domain.samplers.contains_key(&id));
-            open.note_options(*sampler, (!known).then_some(*rate), None);
+        for &(sampler, rate) in &self.rates {
+            let is_known = match sampler {
+                Some(id) => open.domain.samplers.contains_key(&id),
+                None => open.domain.rate.is_some(),
+            };
+            if !is_known {
+                open.note_options(sampler, Some(rate), None);
+            }
         }
         open.note_options(None, None, self.boot.max(open.domain.boot));
         let mut changed = Vec::new();
-        for SavedTemplate { id, port, time, definition } in &self.templates {
-            let mut known = open.domain.templates.0.get(id).into_iter().flatten();
-            if !known.any(|own| own.port == *port && own.time >= *time)
-                && open.domain.define(self.protocol, *id, *port, *time, definition.clone(), &mut open.ledger)
-            {
-                changed.push(*id);
+        for saved in &self.templates {
+            let mut known = open.domain.templates.0.get(&saved.id).into_iter().flatten();
+            if known.any(|own| own.port == saved.port && own.time >= saved.time) {
+                continue;
+            }
+            let SavedDefinition { options, foreign_scopes, fields } = saved.definition.clone();
+            let definition = Definition { options, foreign_scopes, fields };
+            if open.domain.define(self.protocol, saved.id, saved.port, saved.time, definition, &mut open.ledger) {
+                changed.push(saved.id);
             }
         }
         // Writing back what was just read would echo between replicas for ever.

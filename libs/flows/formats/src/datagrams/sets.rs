@@ -113,7 +113,10 @@ impl SetDecoder<'_> {
                     }
                 }
                 Some(None) => {}
-                None => return self.malformed = true,
+                None => {
+                    self.malformed = true;
+                    return;
+                }
             }
         }
     }
@@ -151,7 +154,9 @@ impl SetDecoder<'_> {
                 let sampler = record.number(layout.slot(Role::Sampler));
                 stated.push((sampler, record::stated_rate(record, layout), record::boot_time(record, layout)));
             });
-            stated.into_iter().for_each(|(sampler, rate, boot)| self.note_options(sampler, rate, boot));
+            for (sampler, rate, boot) in stated {
+                self.note_options(sampler, rate, boot);
+            }
             self.ledger.health.other_records += u64::from(count);
             self.malformed |= !whole;
             return Some(count);
@@ -181,19 +186,17 @@ impl SetDecoder<'_> {
                 let Ledger { budgets, held, .. } = &mut self.ledger;
                 let (count, whole) = each_record(template, body, scratch, |record, layout| {
                     let number = |role| record.number(layout.slot(role));
-                    let event = number(Role::Connection).zip(number(Role::FirewallEvent));
-                    let flow = context.flow(record, layout);
-                    flows.extend(match event.filter(|_| layout.security_events && !self.as_sent).zip(flow) {
-                        Some(((id, event), flow)) => connections.join(
-                            id,
-                            event,
-                            flow,
-                            self.received,
-                            &mut budgets.connections,
-                            &mut held.connections,
-                        ),
-                        None => flow,
-                    });
+                    let Some(flow) = context.flow(record, layout) else { return };
+                    if layout.security_events
+                        && !self.as_sent
+                        && let Some(id) = number(Role::Connection)
+                        && let Some(event) = number(Role::FirewallEvent)
+                    {
+                        let (budget, held) = (&mut budgets.connections, &mut held.connections);
+                        flows.extend(connections.join(id, event, flow, self.received, budget, held));
+                    } else {
+                        flows.push(flow);
+                    }
                 });
                 self.malformed |= !whole;
                 count
@@ -210,12 +213,16 @@ impl SetDecoder<'_> {
             self.domain.note_rate(sampler, rate, &mut self.ledger);
             self.exporter.rate = Some(rate);
             // The domain's entry has been paid for, with room for this copy.
-            self.exporter
-                .samplers
-                .extend(sampler.filter(|id| self.domain.samplers.contains_key(id)).map(|id| (id, rate)));
+            if let Some(id) = sampler
+                && self.domain.samplers.contains_key(&id)
+            {
+                self.exporter.samplers.insert(id, rate);
+            }
         }
         if let Some(boot) = boot {
-            self.domain.unsaved |= self.domain.boot.replace(boot).is_none_or(|old| old.0.abs_diff(boot.0) > 1_000_000);
+            let earlier = self.domain.boot.replace(boot);
+            let has_moved = earlier.is_none_or(|earlier| earlier.0.abs_diff(boot.0) > 1_000_000);
+            self.domain.unsaved |= has_moved;
         }
     }
 }

@@ -48,11 +48,11 @@ impl<'a> Message<'a> {
         Some(Self { agent, sub_agent, sequence, count, samples: cursor })
     }
 
-    /// Keeps what came before a fault, and returns `None` if there was one.
-    pub fn decode(mut self, base: &Flow, flows: &mut Vec<Flow>, other_records: &mut u64) -> Option<()> {
-        let mut whole = Some(());
+    /// Keeps what came before a fault. Returns whether the datagram was whole.
+    pub fn decode(mut self, base: &Flow, flows: &mut Vec<Flow>, other_records: &mut u64) -> bool {
+        let mut whole = true;
         for _ in 0..self.count {
-            let (format, sample) = tagged(&mut self.samples)?;
+            let Some((format, sample)) = tagged(&mut self.samples) else { return false };
             let flow = match format {
                 FLOW_SAMPLE | EXPANDED_FLOW_SAMPLE => flow_sample(sample, format == EXPANDED_FLOW_SAMPLE, base),
                 _ => Some(None),
@@ -60,7 +60,7 @@ impl<'a> Message<'a> {
             match flow {
                 Some(Some(flow)) => flows.push(flow),
                 Some(None) => *other_records += 1,
-                None => whole = None,
+                None => whole = false,
             }
         }
         whole

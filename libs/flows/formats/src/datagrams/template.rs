@@ -1,15 +1,13 @@
 //! Template records, and the walk over the data records that they describe.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     Protocol,
     layout::{Element, Layout, Role, VARIABLE_LENGTH},
     wire::{Cursor, Slot},
 };
 
-/// A template as it came, which is what is compared and saved.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A template as it came, which is what is compared.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Definition {
     pub options: bool,
     /// Version 9 numbers its scope fields apart from other elements, so these leading fields mean nothing here.
@@ -60,7 +58,9 @@ impl Template {
     pub fn compile(protocol: Protocol, definition: Definition) -> Option<Self> {
         let mut fields = Cursor(&definition.fields);
         let mut elements: Vec<Element> = std::iter::from_fn(|| element(protocol, &mut fields)).collect();
-        elements.iter_mut().take(definition.foreign_scopes.into()).for_each(|scope| scope.id = 0);
+        for scope in elements.iter_mut().take(definition.foreign_scopes.into()) {
+            scope.id = 0;
+        }
         elements.retain(|element| element.length > 0);
         let (layout, roles) = Layout::compile(&elements);
         let lengths = elements.iter().map(|element| element.length);

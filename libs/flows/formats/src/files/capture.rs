@@ -1,6 +1,10 @@
 //! Exporters' datagrams in a pcap or pcapng file.
 
-use std::{io::Read, net::SocketAddr};
+use std::{
+    borrow::Cow,
+    io::Read,
+    net::{IpAddr, SocketAddr},
+};
 
 use etherparse::{IpNumber, LaxIpSlice, SlicedPacket, UdpSlice, defrag::IpDefragPool};
 use pcap_parser::{Block, Linktype, PcapBlockOwned, PcapError};
@@ -14,7 +18,7 @@ use crate::{
 const MAX_BLOCK_BYTES: usize = 1 << 20;
 const MAX_INTERFACES: usize = 1 << 16;
 /// Fragments of one datagram come together, so those this many packets back are given up. That bounds their memory.
-const FRAGMENT_REACH: u64 = 256;
+const FRAGMENT_WINDOW: u64 = 256;
 
 #[derive(Clone, Copy)]
 struct Interface {
@@ -48,30 +52,17 @@ pub fn read(source: impl Read + Send, decoder: &mut Decoder, output: &mut Output
         };
         if let Some((link, time, frame)) = packet_in(block, &mut interfaces) {
             packets += 1;
-            if packets % FRAGMENT_REACH == 0 {
-                fragments.retain(|seen| seen + FRAGMENT_REACH > packets);
+            if packets % FRAGMENT_WINDOW == 0 {
+                fragments.retain(|seen| seen + FRAGMENT_WINDOW > packets);
             }
-            let mut decode = |from, udp: &[u8]| {
-                let udp = UdpSlice::from_slice_lax(udp).ok()?;
-                let protocol = Protocol::of(udp.payload())?;
-                // One DNS message in some thousands begins like NetFlow, but its length does not add up.
-                let cut_off = udp.slice().len() < udp.length().into();
-                (cut_off || datagram_length(protocol, udp.payload()).is_some()).then_some(())?;
+            if let Some((from, udp)) = udp_in(link, frame, &mut fragments, packets)
+                && let Ok(udp) = UdpSlice::from_slice_lax(&udp)
+                && is_export(&udp)
+            {
                 let arrival = Arrival { from: SocketAddr::new(from, udp.source_port()), time, site: None };
                 decoder.decode(udp.payload(), arrival, &mut output.records.flows);
-                Some(())
-            };
-            let decoded = ip_packet(link, frame).and_then(|packet| {
-                let (ip, _) =
-                    LaxIpSlice::from_slice(packet).ok().filter(|(ip, _)| ip.payload_ip_number() == IpNumber::UDP)?;
-                if !ip.is_fragmenting_payload() {
-                    return decode(ip.source_addr(), ip.payload().payload);
-                }
-                let whole =
-                    fragments.process_sliced_packet(&SlicedPacket::from_ip(packet).ok()?, packets, ()).ok()??;
-                decode(ip.source_addr(), &whole.payload)
-            });
-            datagrams += u64::from(decoded.is_some());
+                datagrams += 1;
+            }
         }
         reader.consume(length);
         output.deliver_if_full()?;
@@ -83,6 +74,33 @@ pub fn read(source: impl Read + Send, decoder: &mut Decoder, output: &mut Output
         )));
     }
     Ok(())
+}
+
+/// The sender and the UDP datagram of frame `number`, if it holds a whole one or the fragment that completes one.
+fn udp_in<'a>(
+    link: Linktype,
+    frame: &'a [u8],
+    fragments: &mut IpDefragPool<u64, ()>,
+    number: u64,
+) -> Option<(IpAddr, Cow<'a, [u8]>)> {
+    let packet = ip_packet(link, frame)?;
+    let (ip, _) = LaxIpSlice::from_slice(packet).ok()?;
+    if ip.payload_ip_number() != IpNumber::UDP {
+        return None;
+    }
+    if !ip.is_fragmenting_payload() {
+        return Some((ip.source_addr(), ip.payload().payload.into()));
+    }
+    let fragment = SlicedPacket::from_ip(packet).ok()?;
+    let whole = fragments.process_sliced_packet(&fragment, number, ()).ok()??;
+    Some((ip.source_addr(), whole.payload.into()))
+}
+
+/// One DNS message in some thousands begins like NetFlow, but its length does not add up.
+fn is_export(udp: &UdpSlice) -> bool {
+    let Some(protocol) = Protocol::of(udp.payload()) else { return false };
+    let is_cut_off = udp.slice().len() < udp.length().into();
+    is_cut_off || datagram_length(protocol, udp.payload()).is_some()
 }
 
 /// Notes what the block says about interfaces, or gives its packet.

@@ -1,6 +1,7 @@
 //! Files, directories and standard input, in any supported format, recognised from their content.
 
 mod capture;
+mod error;
 mod format;
 mod order;
 mod parquet;
@@ -17,6 +18,7 @@ use spoor_records::Flow;
 
 use self::source::Source;
 pub use self::{
+    error::ReadError,
     format::read_stream,
     order::{InOrder, MAX_NAMES},
 };
@@ -30,14 +32,6 @@ use crate::{
 pub struct FileOptions {
     pub log: LogOptions,
     pub decoder: DecoderOptions,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error("cannot read {name}: {fault}")]
-    Input { name: String, fault: Fault },
-    #[error("cannot sort the flows in {}: {cause}. Set TMPDIR to a directory with room", std::env::temp_dir().display())]
-    Spill { cause: std::io::Error },
 }
 
 /// What reading came across, besides the records.
@@ -96,7 +90,10 @@ impl Files {
             if stopped_by.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let outcome = self.read_all(&mut Output::new(&mut deliver));
-        stopped_by.map_or_else(|| Ok(outcome?), Err)
+        match stopped_by {
+            Some(error) => Err(error),
+            None => Ok(outcome?),
+        }
     }
 
     /// Reads everything, and puts it in [`Flow::event_order`], in a temporary file if there is much of it.
@@ -145,12 +142,10 @@ impl Files {
         let totals = decoder.totals();
         let no_template = format!("data sets that never got their template: {}", totals.sets_without_template);
         if report.flows + other_records + totals.other_records == 0 {
-            let cause = match totals.sets_without_template {
-                0 => report
-                    .warnings
-                    .first()
-                    .map_or("it holds no records".into(), |first| format!("it holds no records ({first})")),
-                _ => format!("{no_template}. Give the file with the templates too"),
+            let cause = match report.warnings.first() {
+                _ if totals.sets_without_template > 0 => format!("{no_template}. Give the file with the templates too"),
+                Some(first) => format!("it holds no records ({first})"),
+                None => "it holds no records".into(),
             };
             return Err(ReadError::Input { name: self.names.clone(), fault: Fault::Refused(cause) });
         }

@@ -25,12 +25,6 @@ const BLOCK_FLOWS: usize = 1024;
 /// Distinct pairs of address and name that are kept from files.
 pub const MAX_NAMES: usize = 500_000;
 
-impl From<io::Error> for ReadError {
-    fn from(cause: io::Error) -> Self {
-        Self::Spill { cause }
-    }
-}
-
 struct Block {
     offset: u64,
     length: usize,

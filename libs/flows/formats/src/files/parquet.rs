@@ -19,7 +19,8 @@ use crate::{
     Fault, Output,
     logs::{
         Layout, LogOptions,
-        row::{Cells, Row, RowReader},
+        row::{Cells, Row},
+        row_reader::RowReader,
     },
 };
 

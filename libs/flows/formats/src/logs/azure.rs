@@ -4,8 +4,8 @@ use spoor_records::{Count, Flow, Orientation, Time, proto};
 
 use super::{
     Problem,
+    address::address,
     number::{self, DecimalMark},
-    row::address,
     time::{LAST_MICROS, epoch},
     transport,
 };

@@ -2,16 +2,20 @@
 
 use std::str::FromStr;
 
+/// A part of a record. A flow needs both addresses, a protocol, and one of the three times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     Start,
     End,
     /// When the record was written. Stands in for a missing start.
     Logged,
+    /// In seconds.
     Duration,
     DurationMillis,
     DurationMicros,
+    /// A name such as `tcp`, or a number.
     Proto,
+    /// Preferred where a record has both.
     ProtoNumber,
     SrcIp,
     SrcPort,
@@ -20,23 +24,33 @@ pub enum Field {
     /// AWS logs the interface's address as the source, and the packet's own here.
     PacketSrcIp,
     PacketDstIp,
+    /// What the source sent.
     SrcBytes,
     DstBytes,
     SrcPackets,
     DstPackets,
+    /// Without headers. Used where a record has no better count.
     SrcPayloadBytes,
     DstPayloadBytes,
+    /// Argus's sum of both directions.
     TotalBytes,
     TotalPackets,
     SamplingRate,
+    /// What the source sent: a number, or letters such as `SA`.
     TcpFlags,
+    /// Suricata's.
     TcpFlagsHex,
+    /// These two are Zeek's.
     History,
     ConnState,
+    /// These two are Argus's.
     State,
     Direction,
+    /// Suricata's.
     EventType,
+    /// AWS's.
     LogStatus,
+    /// These three give domain names.
     Query,
     Answers,
     ServerName,
@@ -45,13 +59,15 @@ pub enum Field {
 }
 
 pub const FIELD_COUNT: usize = Field::Ignored as usize + 1;
+const _: () = assert!(FIELD_COUNT <= 64, "a layout has one bit for each field");
 
 /// Whose conventions a record follows. Where names point to several, the later one here wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Dialect {
+    /// The source is the client, but a record that counts only what the source sent is one-way.
     #[default]
     Plain,
-    /// AWS, GCP and goflow2.
+    /// Every record covers one direction, as with AWS, GCP and goflow2.
     OneWay,
     CicFlowMeter,
     Nfdump,
@@ -72,7 +88,30 @@ fn key(name: &[u8]) -> Vec<u8> {
     key
 }
 
-/// Keys inside a JSON object begin with the key of that object.
+/// How the keys inside a nested JSON object are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nesting {
+    /// They begin with the key of the object, so `start` inside `flow` is `flowstart`.
+    Prefix,
+    /// They stand for themselves.
+    Wrapper,
+    /// As a wrapper, around a list of records that may be empty.
+    Envelope,
+}
+
+/// An object or a list under any other key is not looked into.
+pub fn nesting(key: &[u8]) -> Option<Nesting> {
+    match key {
+        b"id" | b"flow" | b"netflow" | b"tcp" | b"connection" => Some(Nesting::Prefix),
+        b"dns" | b"dnsqueries" | b"tls" | b"quic" | b"http" => Some(Nesting::Prefix),
+        b"conn" | b"ssl" | b"jsonpayload" => Some(Nesting::Wrapper),
+        b"records" | b"properties" | b"flowrecords" | b"flowgroups" => Some(Nesting::Wrapper),
+        b"flows" | b"logevents" => Some(Nesting::Envelope),
+        _ => None,
+    }
+}
+
+/// The field that a column or a JSON key holds, and the dialect that the name points to.
 fn known(key: &[u8]) -> (Field, Dialect) {
     use Dialect::*;
     use Field::*;
@@ -186,6 +225,20 @@ pub struct Layout {
 }
 
 impl Layout {
+    pub fn empty(dialect: Dialect) -> Self {
+        Self { present: 0, hinted: dialect }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.present == 0
+    }
+
+    #[inline]
+    pub fn insert(&mut self, field: Field) {
+        self.present |= 1 << field as u8;
+    }
+
     /// Notes a column by its name, and says which field it holds.
     pub fn add_column(&mut self, name: &[u8], mappings: &[ColumnMapping]) -> Field {
         self.add_key(&key(name), mappings)
@@ -203,7 +256,7 @@ impl Layout {
         if self.has(field) {
             return Field::Ignored;
         }
-        self.present |= 1 << field as u8;
+        self.insert(field);
         self.hinted = self.hinted.max(dialect);
         field
     }

@@ -9,23 +9,25 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::{
-    Layout, LogOptions, Problem, aws, azure,
-    field::{Field, append_key},
+    Layout, LogOptions, Problem, azure,
+    field::{Field, Nesting, append_key, nesting},
     json_shapes::{Leaf, Shapes},
-    row::{Cells, Row, RowReader},
-    table::Table,
+    lines::{self, Record},
+    row::{Cells, Row},
+    row_reader::RowReader,
 };
 use crate::Output;
 
 /// Azure's tuples lie deepest, five objects down.
 const MAX_DEPTH: u8 = 8;
 const MAX_LEAVES: usize = 256;
+const MAX_PROBLEMS: usize = 100_000;
 
 pub struct JsonRecords<'o> {
     options: &'o LogOptions,
     rows: RowReader,
     shapes: Shapes,
-    aws: Option<Table>,
+    line_record: Record,
     key: Vec<u8>,
     text: Vec<u8>,
 }
@@ -85,7 +87,11 @@ impl<'j, F: FnMut(&'j RawValue)> Visitor<'j> for Items<F> {
 
 /// One object can hold millions of bad records, and only so many are told.
 fn note(problems: &mut Vec<Problem>, outcome: Result<(), Problem>) {
-    problems.extend(outcome.err().filter(|_| problems.len() < 100_000));
+    if let Err(problem) = outcome
+        && problems.len() < MAX_PROBLEMS
+    {
+        problems.push(problem);
+    }
 }
 
 impl<'o> JsonRecords<'o> {
@@ -94,7 +100,7 @@ impl<'o> JsonRecords<'o> {
             options,
             rows: RowReader::new(options),
             shapes: Shapes::default(),
-            aws: None,
+            line_record: Record::default(),
             key: Vec::new(),
             text: Vec::new(),
         }
@@ -160,10 +166,13 @@ impl<'o> JsonRecords<'o> {
     fn read_message(&mut self, message: &[u8], depth: u8, output: &mut Output, problems: &mut Vec<Problem>) {
         let outcome = if message.starts_with(b"{") && depth == 0 {
             self.read_at_depth(message, 1, output, problems).map(drop).map_err(Problem::new)
-        } else if aws::is_default_record(message) {
-            self.aws.get_or_insert_with(aws::default_table).read_row(message, false, &mut self.rows, output)
+        } else if let Some(format) = lines::recognise(message) {
+            format.read(message, &mut self.line_record, &mut self.rows, output)
         } else {
-            Err(Problem::invalid(message, "JSON, or an AWS flow record in the default format"))
+            Err(Problem::invalid(
+                message,
+                "JSON, or a flow record in a format that needs no header, such as AWS's default",
+            ))
         };
         note(problems, outcome);
     }
@@ -176,19 +185,11 @@ impl<'o> JsonRecords<'o> {
             b"flowid" => found.has_flow_id = true,
             b"message" | b"log" => found.messages.push(value),
             b"flowtuples" => found.azure_tuples.push(value),
-            b"id" | b"flow" | b"netflow" | b"tcp" | b"connection" | b"dns" | b"dnsqueries" | b"tls" | b"quic"
-            | b"http"
-                if nested =>
-            {
-                return self.descend(value, found, depth);
-            }
-            // These only wrap, so the keys inside them stand for themselves.
-            key @ (b"conn" | b"ssl" | b"jsonpayload" | b"logevents" | b"records" | b"properties" | b"flowrecords"
-            | b"flows" | b"flowgroups")
-                if nested =>
-            {
-                found.is_envelope |= matches!(key, b"flows" | b"logevents");
-                self.key.clear();
+            key if nested && let Some(nesting) = nesting(key) => {
+                found.is_envelope |= nesting == Nesting::Envelope;
+                if nesting != Nesting::Prefix {
+                    self.key.clear();
+                }
                 return self.descend(value, found, depth);
             }
             key => {
@@ -199,7 +200,9 @@ impl<'o> JsonRecords<'o> {
             }
         }
         found.leaves.take_if(|leaves| leaves.len() >= MAX_LEAVES);
-        found.leaves.iter_mut().for_each(|leaves| leaves.push((value, field)));
+        if let Some(leaves) = &mut found.leaves {
+            leaves.push((value, field));
+        }
     }
 
     fn descend<'j>(&mut self, value: &'j RawValue, found: &mut Found<'j>, depth: u8) {

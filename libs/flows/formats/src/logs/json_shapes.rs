@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::{Layout, field::Field, row::Cells};
 
 /// Objects that are parsed before any is learned, so that a message of one pays nothing for this.
-const PATIENCE: u32 = 4;
+const PARSED_BEFORE_LEARNING: u32 = 4;
 const MAX_STEPS: usize = 4096;
 const MAX_BRANCHES: usize = 32;
 const MAX_TEXT_BYTES: usize = 256;
@@ -41,7 +41,7 @@ impl Shapes {
     /// Whether the next object that is parsed should be given to [`Self::learn`].
     pub fn wants_more(&mut self) -> bool {
         self.parsed = self.parsed.saturating_add(1);
-        self.parsed > PATIENCE && self.branches.len() < MAX_STEPS
+        self.parsed > PARSED_BEFORE_LEARNING && self.branches.len() < MAX_STEPS
     }
 
     /// `leaves` are in order, and what lies between them decides `layout` alone.

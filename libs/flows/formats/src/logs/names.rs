@@ -4,11 +4,7 @@ use std::net::IpAddr;
 
 use spoor_records::{PeerName, Time};
 
-use super::{
-    Problem,
-    field::Field,
-    row::{Row, address},
-};
+use super::{Problem, address::address, field::Field, row::Row};
 
 pub fn collect(row: &Row, time: Time, names: &mut Vec<PeerName>) -> Result<(), Problem> {
     if let Some(name) = row.get(Field::ServerName).and_then(domain)

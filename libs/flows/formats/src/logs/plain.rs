@@ -37,8 +37,12 @@ impl<W: Write> CsvWriter<W> {
     pub fn write(&mut self, flow: &Flow) -> io::Result<()> {
         let proto = protocol_name(flow.proto).map_or(Value::Number(flow.proto.into()), Value::Word);
         for (index, value) in values(flow, proto).into_iter().enumerate() {
-            self.0.write_all(if index == 0 { b"" } else { b"," })?;
-            value.map_or(Ok(()), |value| value.write(&mut self.0))?;
+            if index > 0 {
+                self.0.write_all(b",")?;
+            }
+            if let Some(value) = value {
+                value.write(&mut self.0)?;
+            }
         }
         self.0.write_all(b"\n")
     }
@@ -53,10 +57,13 @@ impl<W: Write> CsvWriter<W> {
 pub fn write_json_line(target: &mut impl Write, flow: &Flow) -> io::Result<()> {
     for (index, value) in values(flow, Value::Number(flow.proto.into())).into_iter().enumerate() {
         let opening = if index == 0 { "{\"" } else { ",\"" };
-        [opening, NAMES[index], "\":"].iter().try_for_each(|part| target.write_all(part.as_bytes()))?;
+        for part in [opening, NAMES[index], "\":"] {
+            target.write_all(part.as_bytes())?;
+        }
         match value.unwrap_or(Value::Word("null")) {
             text @ (Value::Time(_) | Value::Address(_)) => {
-                target.write_all(b"\"").and_then(|()| text.write(target))?;
+                target.write_all(b"\"")?;
+                text.write(target)?;
                 target.write_all(b"\"")?;
             }
             other => other.write(target)?,
@@ -108,10 +115,13 @@ impl Value {
                 }
             }
             Self::Address(IpAddr::V4(address)) => {
-                address.octets().into_iter().enumerate().try_for_each(|(index, octet)| {
-                    target.write_all(if index == 0 { b"" } else { b"." })?;
-                    target.write_all(digits.format(octet).as_bytes())
-                })
+                for (index, octet) in address.octets().into_iter().enumerate() {
+                    if index > 0 {
+                        target.write_all(b".")?;
+                    }
+                    target.write_all(digits.format(octet).as_bytes())?;
+                }
+                Ok(())
             }
             Self::Address(address) => write!(target, "{address}"),
             Self::Number(number) => target.write_all(digits.format(number).as_bytes()),

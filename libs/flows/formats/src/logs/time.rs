@@ -1,7 +1,5 @@
 //! Instants as logs and spreadsheets write them.
 
-use std::str::FromStr;
-
 use jiff::{
     civil::{Date, DateTime},
     fmt::{strtime::BrokenDownTime, temporal::DateTimeParser},
@@ -9,29 +7,10 @@ use jiff::{
 };
 use spoor_records::Time;
 
-use super::{LogOptions, Problem, number};
+use super::{DateOrder, LogOptions, Problem, number};
 
 /// The year 2106, where the 32-bit seconds of the export protocols end.
 pub const LAST_MICROS: u64 = u32::MAX as u64 * 1_000_000;
-
-/// How to read `01/02/2024`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DateOrder {
-    DayFirst,
-    MonthFirst,
-}
-
-impl FromStr for DateOrder {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "day-first" => Ok(Self::DayFirst),
-            "month-first" => Ok(Self::MonthFirst),
-            _ => Err("use day-first or month-first"),
-        }
-    }
-}
 
 /// Seconds, milliseconds, microseconds or nanoseconds since 1970. From 1973 to 2106 their ranges do not overlap.
 #[inline]

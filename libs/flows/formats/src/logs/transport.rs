@@ -49,9 +49,19 @@ pub fn protocol(text: &[u8]) -> Result<u8, Problem> {
     match text {
         b"tcp" | b"6" => Ok(proto::TCP),
         b"udp" | b"17" => Ok(proto::UDP),
-        _ => (PROTOCOLS.iter().find(|(name, _)| text.eq_ignore_ascii_case(name.as_bytes())).map(|(_, number)| *number))
-            .or_else(|| number::fixed_point(text).filter(|(_, fraction)| *fraction == 0)?.0.try_into().ok())
-            .ok_or_else(|| Problem::invalid(text, "an IP protocol")),
+        _ => other_protocol(text).ok_or_else(|| Problem::invalid(text, "an IP protocol")),
+    }
+}
+
+fn other_protocol(text: &[u8]) -> Option<u8> {
+    for (name, number) in &PROTOCOLS {
+        if text.eq_ignore_ascii_case(name.as_bytes()) {
+            return Some(*number);
+        }
+    }
+    match number::fixed_point(text)? {
+        (whole, 0) => whole.try_into().ok(),
+        _ => None,
     }
 }
 
@@ -64,18 +74,18 @@ pub fn port(text: &[u8], protocol: u8, mark: number::DecimalMark) -> Result<u16,
     let value = match number::digits(text) {
         Some(value) => Some(value),
         None if text.starts_with(b"0x") => hexadecimal(&text[2..]),
-        // nfdump writes ICMP's type and code as `3.1`.
-        None if matches!(protocol, proto::ICMP | proto::ICMP6) && text.contains(&b'.') => {
-            let mut parts = text.splitn(2, |byte| *byte == b'.').map(|part| u8::try_from(number::digits(part)?).ok());
-            parts
-                .next()
-                .flatten()
-                .zip(parts.next().flatten())
-                .map(|(kind, code)| u64::from(kind) << 8 | u64::from(code))
-        }
+        None if matches!(protocol, proto::ICMP | proto::ICMP6) && text.contains(&b'.') => icmp_type_and_code(text),
         None => number::count(text, mark).ok(),
     };
     value.and_then(|value| value.try_into().ok()).ok_or_else(|| Problem::invalid(text, "a port number"))
+}
+
+/// nfdump writes them as `3.1`.
+fn icmp_type_and_code(text: &[u8]) -> Option<u64> {
+    let dot = text.iter().position(|byte| *byte == b'.')?;
+    let kind = u8::try_from(number::digits(&text[..dot])?).ok()?;
+    let code = u8::try_from(number::digits(&text[dot + 1..])?).ok()?;
+    Some(u16::from_be_bytes([kind, code]).into())
 }
 
 pub fn hexadecimal(text: &[u8]) -> Option<u64> {
@@ -84,12 +94,15 @@ pub fn hexadecimal(text: &[u8]) -> Option<u64> {
 
 /// A number, or letters such as `...AP.SF`.
 pub fn flags(text: &[u8]) -> Option<u8> {
-    match number::digits(text).or_else(|| hexadecimal(text.strip_prefix(b"0x")?)) {
-        Some(bits) => Some(bits as u8),
-        None => text.iter().filter(|letter| **letter != b'.').try_fold(0, |bits, letter| {
-            Some(bits | 1 << b"FSRPAUEC".iter().position(|known| *known == letter.to_ascii_uppercase())?)
-        }),
+    if let Some(bits) = number::digits(text).or_else(|| hexadecimal(text.strip_prefix(b"0x")?)) {
+        return Some(bits as u8);
     }
+    let mut bits = 0;
+    for letter in text.iter().filter(|letter| **letter != b'.') {
+        let bit = b"FSRPAUEC".iter().position(|known| *known == letter.to_ascii_uppercase())?;
+        bits |= 1 << bit;
+    }
+    Some(bits)
 }
 
 /// What the originator sent, from the capital letters of Zeek's `history`.

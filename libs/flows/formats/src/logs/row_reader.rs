@@ -1,0 +1,207 @@
+//! From one record's cells to a flow.
+
+use spoor_records::{Count, Flow, Orientation, Time, proto};
+
+use super::{
+    LogOptions, Problem,
+    address::address,
+    field::{Dialect, Field},
+    names,
+    number::{self, DecimalMark},
+    row::Row,
+    time::{LAST_MICROS, TimeReader},
+    transport,
+};
+use crate::Output;
+
+/// Reads the rows of one input, which share a way of writing dates and numbers.
+pub struct RowReader {
+    times: TimeReader,
+    pub mark: DecimalMark,
+}
+
+impl RowReader {
+    pub fn new(options: &LogOptions) -> Self {
+        Self { times: TimeReader::new(options), mark: DecimalMark::Point }
+    }
+
+    pub fn read(&mut self, row: &Row, output: &mut Output) -> Result<(), Problem> {
+        if is_flow(row) {
+            output.records.flows.push(self.flow(row)?);
+            return Ok(());
+        }
+        if row.layout.has_any(&[Field::Answers, Field::ServerName]) {
+            let time = self.time(row, Field::Logged)?.or(self.time(row, Field::Start)?);
+            names::collect(row, time.ok_or_else(|| Problem::new("no time"))?, &mut output.records.names)?;
+        }
+        output.tally.other += 1;
+        Ok(())
+    }
+
+    #[inline]
+    fn flow(&mut self, row: &Row) -> Result<Flow, Problem> {
+        use Field::*;
+        let end = |preferred, field, name: &str| match row.get(preferred).or_else(|| row.get(field)) {
+            Some(text) => address(text),
+            None => Err(Problem::new(format_args!("no {name} address"))),
+        };
+        let (src_ip, dst_ip) = (end(PacketSrcIp, SrcIp, "source")?, end(PacketDstIp, DstIp, "destination")?);
+        let (start, duration_micros) = self.span(row)?;
+        let proto = row.get(ProtoNumber).or_else(|| row.get(Proto)).ok_or_else(|| Problem::new("no protocol"))?;
+        let proto = transport::protocol(proto)?;
+        let port = |field| row.get(field).map(|text| transport::port(text, proto, self.mark)).transpose();
+        let mut flow = Flow {
+            start,
+            duration_micros,
+            proto,
+            src_ip,
+            src_port: port(SrcPort)?,
+            dst_ip,
+            dst_port: port(DstPort)?,
+            src_bytes: self.count(row.get(SrcBytes).or_else(|| row.get(SrcPayloadBytes)))?,
+            dst_bytes: self.count(row.get(DstBytes).or_else(|| row.get(DstPayloadBytes)))?,
+            src_packets: self.count(row.get(SrcPackets))?,
+            dst_packets: self.count(row.get(DstPackets))?,
+            sampling_rate: self.count(row.get(SamplingRate))?.get().and_then(crate::datagrams::sampling_rate),
+            tcp_flags: if proto == proto::TCP { tcp_flags(row) } else { None },
+            orientation: Orientation::SourceIsClient,
+            ..Flow::EMPTY
+        };
+        self.apply_conventions(row, &mut flow)?;
+        Ok(flow)
+    }
+
+    #[inline]
+    fn apply_conventions(&self, row: &Row, flow: &mut Flow) -> Result<(), Problem> {
+        let known = |one: Count, other: Count| one.get().or(other.get()).is_some();
+        match row.layout.dialect() {
+            Dialect::Plain => {
+                if known(flow.src_bytes, flow.src_packets) && !known(flow.dst_bytes, flow.dst_packets) {
+                    flow.orientation = Orientation::OneWay;
+                }
+            }
+            Dialect::OneWay => flow.orientation = Orientation::OneWay,
+            // It cuts connections every two minutes, and "forward" is whoever speaks first after the cut.
+            Dialect::CicFlowMeter => flow.orientation = Orientation::TwoWay,
+            Dialect::Nfdump => forget_nfdump_zeros(flow),
+            Dialect::Argus => {
+                let arrow = row.get(Field::Direction).unwrap_or_default();
+                if !matches!(arrow, b"->" | b"<->") {
+                    flow.orientation = Orientation::TwoWay;
+                }
+                // Totals belong to the source only where the destination stayed silent.
+                let silent = match flow.proto {
+                    proto::TCP => row.get(Field::State).is_some_and(|state| state.ends_with(b"_")),
+                    _ => arrow == b"->",
+                };
+                let share = |source: &mut Count, destination: &mut Count, total| -> Result<(), Problem> {
+                    if let Some(total) = self.count(row.get(total))?.get()
+                        && let Some(sent) = source.get().or(silent.then_some(total))
+                    {
+                        (*source, *destination) = (Count::new(sent), Count::new(total.saturating_sub(sent)));
+                    }
+                    Ok(())
+                };
+                share(&mut flow.src_bytes, &mut flow.dst_bytes, Field::TotalBytes)?;
+                share(&mut flow.src_packets, &mut flow.dst_packets, Field::TotalPackets)?;
+            }
+            Dialect::Suricata if is_event(row, "netflow") => flow.orientation = Orientation::OneWay,
+            // Zeek calls ICMPv6 `icmp` too.
+            Dialect::Zeek if flow.proto == proto::ICMP && flow.src_ip.is_ipv6() => flow.proto = proto::ICMP6,
+            Dialect::Suricata | Dialect::Zeek => {}
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn count(&self, text: Option<&[u8]>) -> Result<Count, Problem> {
+        text.map_or(Ok(Count::UNKNOWN), |text| number::count(text, self.mark).map(Count::new))
+    }
+
+    /// Collectors write a time that they do not have as zero.
+    #[inline]
+    fn time(&mut self, row: &Row, field: Field) -> Result<Option<Time>, Problem> {
+        let Some(text) = row.get(field) else { return Ok(None) };
+        let dialect = row.layout.dialect();
+        let time = self.times.read(text, dialect == Dialect::Zeek)?;
+        Ok((time.0 != 0 || !matches!(dialect, Dialect::OneWay | Dialect::Nfdump)).then_some(time))
+    }
+
+    /// In microseconds.
+    #[inline]
+    fn stated_duration(&self, row: &Row) -> Result<Option<u64>, Problem> {
+        for (field, unit) in [(Field::Duration, 1_000_000), (Field::DurationMillis, 1000), (Field::DurationMicros, 1)] {
+            let Some(text) = row.get(field) else { continue };
+            // CICFlowMeter writes a negative duration when packets arrive out of order.
+            if text.starts_with(b"-") && row.layout.dialect() == Dialect::CicFlowMeter {
+                return Ok(None);
+            }
+            let micros = number::duration(text, unit, self.mark)?;
+            // nfdump's duration wraps around when the exporter gave no end.
+            return Ok((micros <= LAST_MICROS).then_some(micros));
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn span(&mut self, row: &Row) -> Result<(Time, Count), Problem> {
+        let stated = self.stated_duration(row)?;
+        let start = self.time(row, Field::Start)?;
+        let end = if start.is_some() && stated.is_some() { None } else { self.time(row, Field::End)? };
+        let start = match (start, end) {
+            (Some(start), _) => start,
+            (None, Some(end)) => return Ok((Time((end.0 - stated.unwrap_or(0) as i64).max(0)), stated.into())),
+            (None, None) => self.time(row, Field::Logged)?.ok_or_else(|| Problem::new("no start time"))?,
+        };
+        let duration = stated.or_else(|| u64::try_from(end?.0 - start.0).ok());
+        Ok((start, duration.filter(|micros| start.0 as u64 + micros <= LAST_MICROS).into()))
+    }
+}
+
+#[inline]
+fn is_flow(row: &Row) -> bool {
+    match row.layout.dialect() {
+        Dialect::Zeek => !row.layout.is_other_zeek_log(),
+        Dialect::Suricata => is_event(row, "flow") || is_event(row, "netflow"),
+        Dialect::Argus => !row.get(Field::Proto).is_some_and(transport::is_not_ip),
+        Dialect::OneWay => !matches!(row.get(Field::LogStatus), Some(b"NODATA" | b"SKIPDATA")),
+        _ => true,
+    }
+}
+
+fn is_event(row: &Row, kind: &str) -> bool {
+    row.get(Field::EventType).is_some_and(|event| event.eq_ignore_ascii_case(kind.as_bytes()))
+}
+
+#[inline]
+fn tcp_flags(row: &Row) -> Option<u8> {
+    match row.layout.dialect() {
+        Dialect::Zeek => match row.get(Field::History) {
+            Some(history) => Some(transport::zeek_history_flags(history)),
+            None => transport::zeek_state_flags(row.get(Field::ConnState)?),
+        },
+        Dialect::Suricata => transport::hexadecimal(row.get(Field::TcpFlagsHex)?).map(|bits| bits as u8),
+        Dialect::Argus => {
+            let state = row.get(Field::State)?;
+            transport::flags(&state[..state.iter().position(|letter| *letter == b'_')?])
+        }
+        _ => transport::flags(row.get(Field::TcpFlags)?),
+    }
+}
+
+/// nfdump prints zero for whatever the exporter left out.
+fn forget_nfdump_zeros(flow: &mut Flow) {
+    let zero = Count::new(0);
+    let replied = [flow.dst_bytes, flow.dst_packets].iter().any(|count| count.get().is_some_and(|count| count > 0));
+    flow.orientation = if replied { Orientation::TwoWay } else { Orientation::OneWay };
+    if !replied {
+        (flow.dst_bytes, flow.dst_packets) = (Count::UNKNOWN, Count::UNKNOWN);
+    }
+    if flow.src_packets == zero && flow.dst_packets.get().unwrap_or(0) == 0 {
+        (flow.src_packets, flow.dst_packets) = (Count::UNKNOWN, Count::UNKNOWN);
+        if flow.src_bytes == zero && !replied {
+            flow.src_bytes = Count::UNKNOWN;
+        }
+    }
+    flow.tcp_flags = flow.tcp_flags.filter(|flags| *flags != 0);
+}
