@@ -1,8 +1,9 @@
 //! Real devices' datagrams and real logs, from the directory that `SPOOR_CORPUS` names.
+//!
+//! Each real sample has a counterpart: a test that asserts the same of made-up data, and so runs everywhere.
 
 use std::{
     collections::HashMap,
-    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -12,13 +13,87 @@ use spoor_formats::{
 };
 use spoor_records::{Count, Flow, Time};
 
-fn corpus(part: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("SPOOR_CORPUS");
-    if root.is_none() {
-        // Written directly, because the test harness hides `eprintln!` of tests that pass.
-        std::io::stderr().write_all(format!("NOT RUN: a test of real {part} needs SPOOR_CORPUS\n").as_bytes()).unwrap();
+use crate::{exporters, files, logs, quirks};
+
+/// Parts of the names of captures, and their counterpart. `=` marks a whole name.
+const CAPTURE_COUNTERPARTS: &[(&str, fn())] = &[
+    ("netflow5 netflow-5 netflow_v5", exporters::netflow_5_gives_each_record_with_the_rate_of_its_header),
+    (
+        "cisco-aci ubiquiti fortigate nprobe streamcore huawei-netstream layer2segmentid template-260 nbar-flowset cisco-1941 pan-os softflowd v9_example",
+        exporters::netflow_9_packs_templates_and_records_into_padded_sets_among_fields_that_are_not_used,
+    ),
+    ("zero-filled", exporters::a_datagram_may_be_filled_up_with_zeros),
+    ("varstring", exporters::netflow_9_may_have_a_field_of_variable_length),
+    ("reduced-size h3c 0-length", quirks::integers_are_read_at_the_length_that_the_template_gives),
+    ("reduced-size", quirks::data_waits_for_its_template_while_other_sets_are_decoded),
+    (
+        "options-template v9_options templates-only",
+        exporters::netflow_9_options_give_a_rate_and_no_flow_whatever_their_scope,
+    ),
+    ("ipfix-options ipfix_options", exporters::ipfix_options_with_addresses_and_enterprise_fields_are_no_flows),
+    ("macaddress nokia cisco-wlc", exporters::what_a_record_lacks_is_unknown_and_one_without_both_addresses_is_no_flow),
+    ("barracuda asr1001", exporters::counters_are_deltas_or_else_the_initiators_or_else_totals),
+    ("yaf ixia", exporters::a_biflow_has_reverse_counters_and_may_carry_structured_data),
+    ("netscaler ixia vmware viptela ipfix_pen", quirks::enterprise_and_variable_length_fields_are_stepped_over),
+    ("procera", exporters::of_two_pairs_of_addresses_the_first_that_is_not_zero_counts),
+    ("ie150 openbsd ipfix_example issue_14370", exporters::every_unit_of_time_gives_the_same_span),
+    ("=ipfix ipfix-mikrotik", quirks::ipfix_uptimes_use_the_boot_time_from_anywhere_or_are_flagged_as_estimates),
+    ("ipfix-mikrotik", quirks::a_return_flow_through_nat_is_addressed_to_the_inside_host),
+    ("=netflow-9-cisco-asa", exporters::an_older_firewall_gives_a_total_at_the_time_of_its_event),
+    ("cisco-asa-2", quirks::a_firewalls_events_add_up_to_the_connection),
+    ("openbsd macaddress", exporters::a_template_in_one_file_serves_the_others_in_any_order),
+    ("__traffic", exporters::a_capture_on_ethernet_mixes_exporters_over_both_ip_versions_with_other_traffic),
+    ("sampling", quirks::the_rate_comes_from_the_record_the_sampler_the_domain_the_exporter_or_the_settings),
+    ("flow_sample issue_15918 lag_counters", exporters::sflow_finds_the_packet_behind_any_link_header_or_in_a_summary),
+    (
+        "counter discarded host_sample issue_15375 issue_18876 sflow_v5",
+        exporters::sflow_counters_drops_and_frames_that_are_not_ip_are_no_flows,
+    ),
+];
+
+/// The start and the end of a log's path, and its producer in [`logs::samples`].
+const LOG_COUNTERPARTS: &[(&str, &str, &str)] = &[
+    ("logs/argus", "", "argus"),
+    ("logs/aws-azure-sekoia", ".log", "aws"),
+    ("logs/aws-azure-sekoia", "nsg-v2.json", "azure-nsg-2"),
+    ("logs/aws-azure-sekoia", "vnet-v4.json", "azure-vnet"),
+    ("logs/aws-gcp-otel", "_log.log", "aws"),
+    ("logs/aws-gcp-otel", "_ecs.log", "aws-custom"),
+    ("logs/aws-gcp-otel", "_cw.json", "cloudwatch"),
+    ("logs/aws-gcp-otel/vpc-flow-log", "json", "gcp"),
+    ("logs/azure-nsg-v1", "", "azure-nsg-1"),
+    ("logs/cicflowmeter", "", "cicflowmeter"),
+    ("logs/goflow2", "", "goflow2"),
+    ("logs/nfdump", ".csv", "nfdump-csv"),
+    ("logs/nfdump", ".json", "nfdump-json"),
+    ("logs/suricata", "", "suricata"),
+    ("cases", "conn.log.zst", "zeek-tsv"),
+    ("cases", "conn.log.zst", "zeek-json"),
+    ("cases", "flows.csv.zst", "plain"),
+];
+
+fn capture_has_counterpart(capture: &str) -> bool {
+    let mut parts = CAPTURE_COUNTERPARTS.iter().flat_map(|(parts, _)| parts.split(' '));
+    parts.any(|part| capture.contains(part) || part.strip_prefix('=') == Some(capture))
+}
+
+fn log_has_counterpart(path: &Path) -> bool {
+    let _counterpart_of_parquet = files::parquet_from_aws_gives_its_flows_past_rows_of_nulls;
+    let path = path.strip_prefix(corpus("")).unwrap().to_str().unwrap();
+    path.ends_with(".parquet")
+        || LOG_COUNTERPARTS.iter().any(|(start, end, _)| path.starts_with(start) && path.ends_with(end))
+}
+
+#[test]
+fn each_producer_that_is_named_as_a_counterpart_has_a_sample() {
+    let samples = logs::samples();
+    for (_, _, producer) in LOG_COUNTERPARTS {
+        assert!(samples.iter().any(|(name, ..)| name == producer), "{producer}");
     }
-    Some(Path::new(&root?).join(part))
+}
+
+fn corpus(part: &str) -> PathBuf {
+    Path::new(&std::env::var_os("SPOOR_CORPUS").expect("set SPOOR_CORPUS to the directory of real samples")).join(part)
 }
 
 fn read(paths: &[PathBuf], as_sent: bool) -> Result<(Vec<Flow>, Report), ReadError> {
@@ -49,11 +124,15 @@ fn total(flows: &[Flow], counter: fn(&Flow) -> Count) -> Option<u64> {
 }
 
 #[test]
+#[ignore = "needs SPOOR_CORPUS; run by make test-corpus"]
 fn captures_decode_as_tshark_reads_them() {
-    let Some(directory) = corpus("exporters") else { return };
+    let directory = corpus("exporters");
     let captures = captures(&directory);
     let mut differences = Vec::new();
     for (row, files) in &captures {
+        if !capture_has_counterpart(&row["capture"]) {
+            differences.push(format!("{} has no counterpart", row["capture"]));
+        }
         let (mut flows, _) = read(files, true).unwrap();
         if row["protocol"] == "sflow5" && row["datagrams"] == "1" {
             // tshark was given each of these files as one datagram. One holds a second, which Spoor reads too.
@@ -85,10 +164,10 @@ fn captures_decode_as_tshark_reads_them() {
 }
 
 #[test]
+#[ignore = "needs SPOOR_CORPUS; run by make test-corpus"]
 fn every_log_is_read_without_a_bad_line() {
     for part in ["logs", "cases"] {
-        let Some(directory) = corpus(part) else { return };
-        let files = walkdir::WalkDir::new(directory).into_iter().map(|entry| entry.unwrap().into_path());
+        let files = walkdir::WalkDir::new(corpus(part)).into_iter().map(|entry| entry.unwrap().into_path());
         let is_log = |path: &PathBuf| {
             let name = path.file_name().unwrap().to_string_lossy();
             path.is_file() && !name.starts_with("LICENSE") && name != "truth.json"
@@ -96,6 +175,7 @@ fn every_log_is_read_without_a_bad_line() {
         let logs: Vec<_> = files.filter(is_log).collect();
         assert!(!logs.is_empty());
         for path in logs {
+            assert!(log_has_counterpart(&path), "{path:?} has no counterpart");
             let (flows, report) = read(std::slice::from_ref(&path), true).unwrap();
             let declares_no_data = || std::fs::read_to_string(&path).is_ok_and(|text| text.contains("NODATA"));
             assert!((!flows.is_empty() && report.warnings.is_empty()) || declares_no_data(), "{path:?}: {report:?}");
@@ -104,8 +184,10 @@ fn every_log_is_read_without_a_bad_line() {
 }
 
 #[test]
+#[ignore = "needs SPOOR_CORPUS; run by make test-corpus"]
 fn times_agree_with_nfdump_on_the_same_datagrams() {
-    let Some((exporters, logs)) = corpus("exporters").zip(corpus("logs")) else { return };
+    let _counterpart = exporters::nfdump_and_the_datagram_that_it_read_give_the_same_flow;
+    let (exporters, logs) = (corpus("exporters"), corpus("logs"));
     for (capture, log) in [("netflow5-mikrotik", "mikrotik-v5.json"), ("netflow-9-softflowd", "softflowd-v9.json")] {
         let files = captures(&exporters).into_iter().find(|(row, _)| row["capture"] == capture).unwrap().1;
         let spans = |files: &[PathBuf]| -> Vec<_> {
@@ -121,8 +203,9 @@ fn times_agree_with_nfdump_on_the_same_datagrams() {
 }
 
 #[test]
+#[ignore = "needs SPOOR_CORPUS; run by make test-corpus"]
 fn real_translations_and_firewall_events_are_resolved() {
-    let Some(directory) = corpus("exporters") else { return };
+    let directory = corpus("exporters");
     let both_ways = |capture: &str| {
         let files = captures(&directory).into_iter().find(|(row, _)| row["capture"] == capture).unwrap().1;
         [true, false].map(|as_sent| read(&files, as_sent).unwrap().0)

@@ -3,7 +3,7 @@
 use std::{io::Write, sync::Arc};
 
 use parquet::{
-    data_type::{ByteArrayType, Int64Type},
+    data_type::{ByteArrayType, Int32Type, Int64Type},
     file::writer::SerializedFileWriter,
     schema::parser::parse_message_type,
 };
@@ -11,7 +11,7 @@ use spoor_formats::files::Files;
 
 use crate::{
     build::*,
-    logs::{HEADER, ROW, connection},
+    logs::{HEADER, ROW, connection, half},
 };
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -63,6 +63,43 @@ fn every_container_gives_up_its_flows() {
         let found: Vec<_> = flows(file).iter().map(|flow| (flow.start, flow.src_ip, flow.dst_ip)).collect();
         assert_eq!(found, vec![(at(0), ip(A), ip(B)); count]);
     }
+}
+
+/// AWS's columns may all be null, as they are in a row that only says that there was no data.
+#[test]
+pub fn parquet_from_aws_gives_its_flows_past_rows_of_nulls() {
+    let texts = [("srcaddr", "10.0.0.1"), ("dstaddr", "192.0.2.1")];
+    let small = [("srcport", 40_000), ("dstport", 443), ("protocol", 6)];
+    let large = [("packets", 5), ("bytes", 1200), ("start", i64::from(NOW)), ("end", i64::from(NOW) + 2)];
+    let columns = [
+        texts.map(|(name, _)| format!("optional binary {name} (UTF8);")).concat(),
+        small.map(|(name, _)| format!("optional int32 {name};")).concat(),
+        large.map(|(name, _)| format!("optional int64 {name};")).concat(),
+    ];
+    let schema = format!("message log {{ {} required binary log_status (UTF8); }}", columns.concat());
+    let schema = Arc::new(parse_message_type(&schema).unwrap());
+    let mut file = SerializedFileWriter::new(Vec::new(), schema, Default::default()).unwrap();
+    let (mut group, second_only) = (file.next_row_group().unwrap(), Some(&[0, 1][..]));
+    for (_, text) in texts {
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<ByteArrayType>().write_batch(&[text.into()], second_only, None).unwrap();
+        column.close().unwrap();
+    }
+    for (_, number) in small {
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<Int32Type>().write_batch(&[number], second_only, None).unwrap();
+        column.close().unwrap();
+    }
+    for (_, number) in large {
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<Int64Type>().write_batch(&[number], second_only, None).unwrap();
+        column.close().unwrap();
+    }
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<ByteArrayType>().write_batch(&["NODATA".into(), "OK".into()], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    assert_eq!(flows(file.into_inner().unwrap()), [half()]);
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn the_plain_record_reads_back_from_csv_and_json() {
 #[test]
 fn damaged_input_never_panics_or_yields_an_impossible_time() {
     let packets: Vec<_> = files::datagrams().iter().flat_map(|datagram| ip_packets(datagram, 64)).collect();
-    let mut seeds: Vec<Vec<u8>> = logs::samples().into_iter().map(|(text, _)| text.into()).collect();
+    let mut seeds: Vec<Vec<u8>> = logs::samples().into_iter().map(|(_, text, _)| text.into()).collect();
     seeds.extend(files::datagrams().into_iter().chain([pcap(&packets), pcapng(&packets)]));
     let (mut random, mut decoder, mut yielded) = (Rng::with_seed(5), Decoder::default(), 0);
     let mut check = |records: &mut Records| {

@@ -19,7 +19,7 @@ fn layouts() -> [Vec<Field>; 2] {
 }
 
 #[test]
-fn data_waits_for_its_template_while_other_sets_are_decoded() {
+pub fn data_waits_for_its_template_while_other_sets_are_decoded() {
     let (mut collector, [one, other]) = (Collector::new(), layouts());
     assert_eq!(bytes(collector.take(&ipfix(0, &[data(256, &one), template(257, &other), data(257, &other)]))), [200]);
     assert_eq!((collector.health().missing_templates, collector.health().waiting_sets), (vec![256], 1));
@@ -88,7 +88,7 @@ fn the_last_definition_wins_even_between_options_and_data() {
 }
 
 #[test]
-fn enterprise_and_variable_length_fields_are_stepped_over() {
+pub fn enterprise_and_variable_length_fields_are_stepped_over() {
     let fields = shorts(&[256, 5, 0x8001, 4, 0, 9, 8, 4, 96, 65_535, 12, 4, 1, 2]);
     let short = [words(&[999, A as u32]), vec![2, b'h', b'i'], words(&[B as u32]), shorts(&[7])].concat();
     let long = [words(&[999, A as u32]), vec![255, 1, 0], vec![b'x'; 256], words(&[B as u32]), shorts(&[8])].concat();
@@ -100,7 +100,7 @@ fn enterprise_and_variable_length_fields_are_stepped_over() {
 }
 
 #[test]
-fn integers_are_read_at_the_length_that_the_template_gives() {
+pub fn integers_are_read_at_the_length_that_the_template_gives() {
     for length in 1..=8 {
         let value = u64::MAX >> (65 - 8 * length);
         assert_eq!(Collector::new().one(&[(43, 0, 0), (2, 12, 1), (1, length, value)]).src_bytes, Count::new(value));
@@ -110,7 +110,7 @@ fn integers_are_read_at_the_length_that_the_template_gives() {
 }
 
 #[test]
-fn the_rate_comes_from_the_record_the_sampler_the_domain_the_exporter_or_the_settings() {
+pub fn the_rate_comes_from_the_record_the_sampler_the_domain_the_exporter_or_the_settings() {
     let options = |domain, fields: &[Field]| ipfix(domain, &[options_template(400, fields), data(400, fields)]);
     assert_eq!(Collector::new().one(&[]).sampling_rate, None);
     let sampling_rates = vec![("0.0.0.0/0".parse().unwrap(), 4), ("192.0.2.0/24".parse().unwrap(), 5)];
@@ -131,7 +131,7 @@ fn the_rate_comes_from_the_record_the_sampler_the_domain_the_exporter_or_the_set
 }
 
 #[test]
-fn a_firewalls_events_add_up_to_the_connection() {
+pub fn a_firewalls_events_add_up_to_the_connection() {
     let event = |id, kind, end, sent| {
         let times = [(152, 8, millis(-200)), (323, 8, millis(end))];
         let fields = record(
@@ -175,7 +175,7 @@ fn uptime_wraps_and_an_end_before_the_start_is_clamped() {
 }
 
 #[test]
-fn ipfix_uptimes_use_the_boot_time_from_anywhere_or_are_flagged_as_estimates() {
+pub fn ipfix_uptimes_use_the_boot_time_from_anywhere_or_are_flagged_as_estimates() {
     let (mut collector, times) = (Collector::new(), [(22, 4, 10_000), (21, 4, 12_000)]);
     let span = |flow: Flow| (flow.start, flow.end());
     assert_eq!(span(collector.one(&times)), (at(-2), at(0)));
@@ -243,7 +243,7 @@ fn a_stated_initiator_is_kept() {
 }
 
 #[test]
-fn a_return_flow_through_nat_is_addressed_to_the_inside_host() {
+pub fn a_return_flow_through_nat_is_addressed_to_the_inside_host() {
     let translated = [(11, 2, 61_000), (225, 4, 1), (226, 4, 0x0a00_0007), (228, 2, 40_000)];
     let inside = Collector::new().one(&translated);
     assert_eq!((inside.src_ip, inside.dst_ip, inside.dst_port), (ip(A), ip(0x0a00_0007), Some(40_000)));
