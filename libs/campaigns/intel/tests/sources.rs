@@ -1,6 +1,6 @@
 #![allow(clippy::unwrap_used)]
 
-use std::{io::Write, path::PathBuf, process::Command};
+use std::{path::PathBuf, process::Command};
 
 use serde_json::{Value, json};
 use spoor_http::testing::{MockServer, egress_with_secret};
@@ -184,12 +184,59 @@ fn taxii_is_paged_by_next_or_else_by_date() {
     assert_eq!(fetcher.fetch(now()).unwrap_err().to_string(), "the server answered 406: Unsupported version");
 }
 
+/// The kinds of file that publishers keep in a repository: STIX 2.0 and 2.1, and MISP events in both envelopes.
 #[test]
-fn published_intelligence_loads_and_its_one_invalid_file_is_named() {
-    let Some(corpus) = std::env::var_os("SPOOR_CORPUS").map(PathBuf::from) else {
-        // Written directly, since the test harness hides `eprintln!`.
-        return writeln!(std::io::stderr(), "SKIPPED: published intelligence, as SPOOR_CORPUS is not set").unwrap();
-    };
+fn a_folder_of_publications_loads_and_its_one_invalid_file_is_named() {
+    let (md5, sha256) = ("1a".repeat(16), "2b".repeat(32));
+    let pattern = |number, pattern: &str| indicator(number, json!({ "pattern": pattern }));
+    let stix_2_0 = json!({ "type": "bundle", "spec_version": "2.0", "objects": [
+        indicator(1, json!({ "labels": ["malicious-activity"], "valid_from": "2026-01-01T00:00:00.000Z" })),
+        pattern(10, &format!("[file:hashes.'SHA-256' = '{sha256}']")),
+        pattern(11, "[url:value = 'http://192.0.2.2/gate']"),
+        pattern(12, "[windows-registry-key:key = 'HKEY_CURRENT_USER']"),
+        pattern(13, "[process:command_line = 'run a.example']"),
+        { "id": "report--1", "name": "A playbook", "object_refs": ["indicator--1"] },
+    ]});
+    let stix_2_1 = json!({ "type": "bundle", "objects": [
+        indicator(3, json!({ "spec_version": "2.1", "pattern_type": "stix", "indicator_types": ["malicious-activity"] })),
+        pattern(20, "[domain-name:value='spy.example']"),
+        pattern(21, &format!("[file:hashes.md5='{md5}']")),
+        pattern(22, "[email-addr:value='someone@mail.example']"),
+        pattern(23, "[app:id='example.spy']"),
+        pattern(24, "[x509-certificate:issuer = 'CN=ca.example']"),
+    ]});
+    let attribute = json!({ "type": "domain|ip", "value": "relay.example|192.0.2.6", "to_ids": true });
+    let with_objects = json!({ "Event": { "uuid": "c", "Object": [{ "Attribute": [attribute] }] } });
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in [
+        ("playbook.json", format!("{stix_2_0:#}")),
+        ("spyware.stix2", format!("{stix_2_1:#}")),
+        ("event.json", event("a", 1, 4).to_string()),
+        ("search.json", json!({ "response": [event("b", 1, 5), with_objects] }).to_string()),
+        ("broken.json", "{\n\"Event\": {\"info\": \"x\",}\n}".into()),
+        ("LICENSE", "Do as you please.".into()),
+    ] {
+        std::fs::write(folder.path().join(name), content).unwrap();
+    }
+    let mut loader = Loader::new(now(), 70);
+    let problems = loader.add_path(folder.path());
+    assert!(
+        matches!(&problems[..], [only] if only.contains("broken.json: not valid") && only.contains("line 2")),
+        "{problems:?}"
+    );
+    let indicators = loader.finish();
+    assert_eq!(listed(&indicators), [1, 2, 3, 4, 5, 6]);
+    assert_eq!([md5, sha256].map(|hash| indicators.of_hash(&hash, now()).len()), [1, 1]);
+    let by_name = |name: &str| indicators.of_peer([198, 51, 100, 1].into(), &[name.into()], now()).len();
+    assert_eq!(["spy.example", "relay.example", "mail.example", "ca.example"].map(by_name), [1, 1, 0, 0]);
+}
+
+#[test]
+#[ignore = "needs SPOOR_CORPUS; run by make test-corpus"]
+fn the_corpus_of_published_intelligence_loads_and_its_one_invalid_file_is_named() {
+    let _counterpart = a_folder_of_publications_loads_and_its_one_invalid_file_is_named;
+    let corpus =
+        PathBuf::from(std::env::var_os("SPOOR_CORPUS").expect("set SPOOR_CORPUS to the directory of real samples"));
     let mut problems = Vec::new();
     for folder in ["intel/misp", "intel/stix"] {
         for archive in std::fs::read_dir(corpus.join(folder)).unwrap().map(|entry| entry.unwrap().path()) {

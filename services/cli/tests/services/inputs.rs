@@ -1,6 +1,6 @@
 //! The ways in other than a replay, as far as the alerts.
 
-use std::{collections::BTreeSet, fs, io::Write, net::IpAddr, process::Command};
+use std::{collections::BTreeSet, fs, net::IpAddr, process::Command};
 
 use serde_json::{Value, json};
 use spoor_bus::testing::eventually;
@@ -122,10 +122,9 @@ fn capture(flows: &[Flow]) -> Vec<u8> {
 }
 
 #[tokio::test]
+#[ignore = "needs softflowd; run by make test-services"]
 async fn softflowd_gives_the_hosts_and_stages_of_the_flows_that_its_capture_was_made_from() {
-    let Some(softflowd) = std::env::var_os("SPOOR_SOFTFLOWD") else {
-        return std::io::stderr().write_all(b"NOT RUN: the test with a real exporter needs SPOOR_SOFTFLOWD\n").unwrap();
-    };
+    let softflowd = std::env::var_os("SPOOR_SOFTFLOWD").unwrap_or("softflowd".into());
     let tenant = Tenant::start(Vec::new()).await;
     tenant.simulate();
     let mut flows = tenant.flows_in("flows.csv");
@@ -157,7 +156,7 @@ fn record(mut softflowd: Command) -> Vec<u8> {
         std::io::copy(&mut listener.accept().unwrap().0, &mut datagrams).unwrap();
         datagrams
     });
-    let output = softflowd.output().unwrap();
+    let output = softflowd.output().expect("install softflowd, or name it in SPOOR_SOFTFLOWD");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     receiver.join().unwrap()
 }
