@@ -1,6 +1,6 @@
 //! Correlation's questions to the graph and their answers, to and from their bytes.
 //!
-//! The asker cannot tell which release will answer, so it sends each question twice: as JSON, and as a copy in format 1.
+//! The asker cannot tell which release will answer, so it sends each question twice: as JSON, and a copy in format 1.
 //! A graph of 0.1.0 can read only the copy, and later ones ignore the copy, so one answer comes either way.
 
 use anyhow::{Context as _, bail};
@@ -39,7 +39,7 @@ impl From<async_nats::Message> for Encoded {
 /// The question, and its copy in format 1.
 pub fn encode_question(question: &Question) -> anyhow::Result<[Encoded; 2]> {
     let original = Encoded::new(format::GRAPH_QUESTION, serde_json::to_vec(question)?);
-    // If format 1 lacks the question, the copy asks for the status. Its answer tells an old graph from one that is away.
+    // If format 1 lacks the question, the copy asks for the status. That tells an old graph from one that is away.
     let old_question = format_1::convert(question).unwrap_or(format_1::Question::Status);
     let mut copy = Encoded::new(format::FIRST, postcard::to_stdvec(&old_question)?);
     copy.headers.insert(COPY_HEADER, "true");
