@@ -5,7 +5,7 @@ use std::{fmt::Write, fs, net::IpAddr, path::Path, process::Command};
 
 use serde_json::{Value, json};
 use spoor_formats::files::Files;
-use spoor_records::Flow;
+use spoor_records::{Count, Flow, Time};
 use tempfile::TempDir;
 
 /// Runs a command that must succeed, and returns its standard output and standard error.
@@ -215,7 +215,9 @@ fn the_intrusion_is_found_in_records_without_durations_packets_or_replies() {
 
 /// One NetFlow v5 datagram, exported at the end of the flow by a device that has been up for two weeks.
 fn netflow5(flow: &Flow) -> Vec<u8> {
-    let (IpAddr::V4(source), IpAddr::V4(destination)) = (flow.src_ip, flow.dst_ip) else { return Vec::new() };
+    let (IpAddr::V4(source), IpAddr::V4(destination)) = (flow.src_ip, flow.dst_ip) else {
+        unreachable!("it has no IPv6")
+    };
     let (uptime, end) = (14 * DAY * 1000, flow.end().0 as u64);
     let first = uptime - flow.duration_micros.get().unwrap() / 1000;
     let [bytes, packets] = [flow.src_bytes, flow.src_packets].map(|count| count.get().unwrap());
@@ -228,6 +230,21 @@ fn netflow5(flow: &Flow) -> Vec<u8> {
     words.into_iter().flat_map(|word| u32::try_from(word).unwrap().to_be_bytes()).collect()
 }
 
+/// The flow in equal slices of time, so that each fits counters of 32 bits.
+fn slices(flow: &Flow) -> Vec<Flow> {
+    let count = flow.src_bytes.get().unwrap() / u64::from(u32::MAX) + 1;
+    let [duration, bytes, packets] =
+        [flow.duration_micros, flow.src_bytes, flow.src_packets].map(|total| total.get().unwrap() / count);
+    let slice = |index: u64| Flow {
+        start: Time(flow.start.0 + (index * duration) as i64),
+        duration_micros: Count::new(duration),
+        src_bytes: Count::new(bytes),
+        src_packets: Count::new(packets),
+        ..*flow
+    };
+    (0..count).map(slice).collect()
+}
+
 /// The counterpart of the test with softflowd.
 #[test]
 fn an_exporters_one_way_records_give_the_hosts_and_stages_of_the_conversations() {
@@ -235,7 +252,8 @@ fn an_exporters_one_way_records_give_the_hosts_and_stages_of_the_conversations()
     let path = directory.path();
     spoor(path, "simulate --hosts 40 --days 10 --one-way --output halves.csv");
     let halves = Files::find(&[path.join("halves.csv")], Default::default()).unwrap().sorted_flows().unwrap();
-    fs::write(path.join("exported"), halves.iter().map(netflow5).collect::<Vec<_>>().concat()).unwrap();
+    let datagrams: Vec<u8> = halves.iter().flat_map(slices).flat_map(|slice| netflow5(&slice)).collect();
+    fs::write(path.join("exported"), datagrams).unwrap();
     let campaign = |file: &str| only_campaign(&lines(&spoor(path, &format!("detect --output json {file}")).0));
     assert_eq!(campaign("exported"), campaign("case/flows.csv"));
 }
