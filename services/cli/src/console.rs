@@ -2,7 +2,8 @@
 
 use std::{net::SocketAddr, path::Path, sync::Arc};
 
-use spoor_correlation::{Scope, ServiceOptions, Tokens};
+use spoor_api::Scope;
+use spoor_correlation::{ServiceOptions, Tokens};
 use spoor_ingest::live::Collector;
 use spoor_pipeline::{Live, Pipeline};
 

@@ -1,10 +1,23 @@
 //! The correlation service: what a correlator needs a clock and a network for. That is delivery, feeds, the API and the
 //! console. [`service`] runs it behind NATS, and `spoor run` beside a detector in one process.
 
-mod api;
-pub mod console;
+mod attribution;
+mod clock;
+mod correlation_service;
+mod health;
+mod http;
+mod intelligence;
+mod lock;
+mod options;
 pub mod service;
+mod shared_correlator;
+mod tenant;
+mod tokens;
+mod upstream;
 mod workers;
 
-pub use api::{Scope, Tokens};
-pub use workers::{CorrelationService, ServiceOptions, Upstream};
+pub use correlation_service::CorrelationService;
+pub use options::ServiceOptions;
+pub use spoor_pages as console;
+pub use tokens::Tokens;
+pub use upstream::Upstream;

@@ -1,14 +1,12 @@
-//! The correlation service on its own: a desk that reads the findings stream, and reaches the graph through NATS.
+//! The correlation service on its own: it reads the findings stream, and reaches the graph through NATS.
 
 use std::{io::Write, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
+use backon::{BlockingRetryable, ConstantBuilder};
 use spoor_bus::{Bus, BusOptions, Delivery, Outgoing, Role, layout};
 use spoor_correlator::{Correlator, DATABASE, Notice};
-use spoor_findings::{
-    Finding,
-    question::{Answer, Question},
-};
+use spoor_findings::question::{Answer, Question};
 use spoor_http::{Egress, EgressPolicy};
 use spoor_process::{
     Context, Settings, StateOptions,
@@ -21,7 +19,7 @@ use tokio::{runtime::Handle, sync::watch};
 use crate::{CorrelationService, ServiceOptions, Tokens, Upstream};
 
 const PATIENCE: Duration = Duration::from_secs(5);
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
+const EVERY_SECOND: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_secs(1)).without_max_times();
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -53,8 +51,7 @@ struct Remote {
 
 impl Upstream for Remote {
     fn ask(&self, question: Question) -> anyhow::Result<Answer> {
-        let asked = self.bus.ask(Role::Graph, postcard::to_stdvec(&question)?.into(), PATIENCE, Duration::ZERO);
-        Ok(postcard::from_bytes(&self.runtime.block_on(asked)?.concat())?)
+        self.runtime.block_on(self.bus.ask_graph(&question, PATIENCE))
     }
 
     fn tell(&self, id: &str, notice: &Notice) -> anyhow::Result<()> {
@@ -62,12 +59,12 @@ impl Upstream for Remote {
             Notice::Verdict(verdict) => Outgoing::verdict(id.to_owned(), verdict)?,
             Notice::Lease(lease) => Outgoing::lease(id.to_owned(), lease)?,
         };
-        Ok(self.runtime.block_on(self.bus.try_publish(&message)).map(drop)?)
+        self.runtime.block_on(self.bus.try_publish(&message))?;
+        Ok(())
     }
 
     fn collectors(&self) -> anyhow::Result<Vec<IngestReport>> {
-        let asked = self.bus.ask(Role::Ingest, Default::default(), PATIENCE, Duration::from_millis(50));
-        self.runtime.block_on(asked)?.iter().map(|answer| Ok(serde_json::from_slice(answer)?)).collect()
+        self.runtime.block_on(self.bus.ask_collectors(PATIENCE))
     }
 }
 
@@ -88,13 +85,13 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
     let runtime = Handle::current();
     let upstream = Arc::new(Remote { bus: bus.clone(), runtime: runtime.clone() });
     let alerts = Box::new(alerts);
-    let desk = CorrelationService::start(
+    let service = CorrelationService::start(
         correlator,
         upstream,
         ServiceOptions { settings, egress, state, intelligence: Vec::new(), may_read_files: false, alerts },
     )?;
     if let Some(address) = options.api {
-        desk.serve(address, tokens).await?;
+        service.serve(address, tokens).await?;
     }
 
     let Context { shutdown, monitor } = context;
@@ -107,23 +104,22 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
 
     let work = move || {
         while let Some(delivery) = runtime.block_on(shutdown.run_until_cancelled(reader.next())) {
-            // A full disk may be given room, and the console still shows what is stored. The findings wait.
-            while let Some(Err(error)) = delivery.as_ref().map(|delivery| apply(&desk, delivery)) {
-                let problem = format!("cannot store a finding: {error}");
-                if monitor.report().storage_problem.is_none() {
-                    tracing::error!(problem, "will try again");
-                }
-                monitor.set_storage_problem(Some(&problem));
-                if runtime
-                    .block_on(shutdown.run_until_cancelled(async { tokio::time::sleep(RETRY_PAUSE).await }))
-                    .is_none()
-                {
-                    return Err(error);
-                }
+            if let Some(delivery) = &delivery {
+                // A full disk may be given room, and this service may be upgraded to read a newer finding. Meanwhile
+                // the findings wait in the stream, and the console still shows what is stored.
+                let attempt = || apply(&service, delivery);
+                let report = |error: &anyhow::Error, _| {
+                    let problem = format!("cannot store a finding: {error}");
+                    if monitor.report().storage_problem.is_none() {
+                        tracing::error!(problem, "will try again");
+                    }
+                    monitor.set_storage_problem(Some(&problem));
+                };
+                attempt.retry(EVERY_SECOND).when(|_| !shutdown.is_cancelled()).notify(report).call()?;
+                monitor.set_storage_problem(None);
             }
-            monitor.set_storage_problem(None);
             // Verdicts and intelligence change the count too, so it is taken also when no finding came.
-            let open_campaigns = desk.with(|correlator| correlator.open_campaigns())?;
+            let open_campaigns = service.open_campaigns()?;
             metrics::gauge!("spoor_correlation_open_campaigns").set(open_campaigns as f64);
             let backlog = delivery.map_or(0, |delivery| delivery.backlog);
             progress.send_replace(CorrelationReport {
@@ -132,7 +128,7 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
                 recently_evicted: reader.recently_evicted(),
             });
         }
-        desk.finish_printing();
+        service.finish_printing();
         Ok(())
     };
     tokio::task::spawn_blocking(work).await?
@@ -141,16 +137,23 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
 /// The kubelet tells every pod where the API server is.
 fn policy(json: &str) -> anyhow::Result<EgressPolicy> {
     let mut policy: EgressPolicy = serde_json::from_str(json).context("cannot read --outbound")?;
-    policy
-        .deny
-        .extend(std::env::var("KUBERNETES_SERVICE_HOST").ok().and_then(|host| spoor_settings::parse_range(&host).ok()));
+    if let Ok(api_server) = std::env::var("KUBERNETES_SERVICE_HOST") {
+        policy.deny.extend(spoor_settings::parse_range(&api_server).ok());
+    }
     Ok(policy)
 }
 
-fn apply(desk: &CorrelationService, delivery: &Delivery) -> anyhow::Result<()> {
+fn apply(service: &CorrelationService, delivery: &Delivery) -> anyhow::Result<()> {
     let span = tracing::info_span!("correlate", sequence = delivery.position.sequence);
     continue_trace(&span, delivery.trace.as_deref());
     let _entered = span.enter();
-    let finding = serde_json::from_slice::<Finding>(&delivery.payload).inspect_err(|error| delivery.skip(error)).ok();
-    Ok(desk.correlate(finding.as_slice(), Some(&serde_json::to_string(&delivery.position)?))?)
+    let findings = match delivery.finding() {
+        Ok(finding) => vec![finding],
+        Err(error) if error.is_newer() => return Err(error.into()),
+        Err(error) => {
+            delivery.skip(&error);
+            Vec::new()
+        }
+    };
+    Ok(service.correlate(&findings, Some(&serde_json::to_string(&delivery.position)?))?)
 }

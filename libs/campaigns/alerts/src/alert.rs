@@ -5,15 +5,17 @@ use spoor_assessment::Attribution;
 use spoor_findings::{Evidence, Stage};
 use spoor_records::{Host, Time};
 use spoor_settings::{Criticality, Severity};
+use utoipa::ToSchema;
 
 use crate::Signal;
 
 /// A campaign as it stood when it was raised, or when it gained a host or a stage.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Alert {
     pub id: String,
     pub time: Time,
     /// Believed compromised, not merely scanned or contacted.
+    #[schema(value_type = Vec<String>)]
     pub hosts: Vec<IpAddr>,
     pub score: f32,
     pub severity: Severity,
@@ -36,6 +38,7 @@ pub struct Alert {
     pub signals: Vec<Signal>,
     /// Files on the hosts that the malware model has judged, the most urgent first.
     #[serde(default)]
+    #[schema(required)]
     pub malware: Vec<Attribution>,
 }
 
@@ -46,7 +49,7 @@ impl Alert {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct AffectedAsset {
     pub host: Host,
     pub name: String,
@@ -55,7 +58,8 @@ pub struct AffectedAsset {
     pub protected: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[schema(as = User)]
 pub struct UserOnHost {
     pub user: String,
     pub host: Host,

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 use spoor_assessment::Attribution;
 use spoor_findings::Stage;
 use spoor_records::{Host, Time};
+use utoipa::ToSchema;
 
 /// Something that a source other than flows says about a host.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Signal {
     /// Comes from the content, so a signal that is sent twice counts once.
     pub id: String,
@@ -20,9 +21,12 @@ pub struct Signal {
     pub confidence: f32,
     pub stages: Vec<Stage>,
     pub techniques: Vec<String>,
+    #[schema(required)]
     pub user: Option<String>,
     /// The other end, for a signal about a connection.
+    #[schema(value_type = Option<String>, required)]
     pub peer: Option<IpAddr>,
+    #[schema(required)]
     pub port: Option<u16>,
     /// Many hosts use the peer, so it ties no victims together and must not be blocked.
     pub shared_peer: bool,
@@ -31,12 +35,12 @@ pub struct Signal {
     pub actors: Vec<String>,
     /// The names that intelligence gives to the operation or its malware.
     pub threats: Vec<String>,
-    /// What the malware model says of a file that the host had.
+    /// What the malware model says of a file that the host had. An alert has it under `malware` instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<Box<Attribution>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SignalKind {
     Endpoint,
@@ -45,11 +49,6 @@ pub enum SignalKind {
 }
 
 impl Signal {
-    /// The host itself called a peer that intelligence lists with confidence. That alone raises a campaign.
-    pub fn is_sighting(&self) -> bool {
-        self.kind == SignalKind::Intelligence && self.confidence >= 0.5 && self.peer.is_some() && !self.shared_peer
-    }
-
     /// A signal that says nothing yet, to build others from.
     pub fn blank(kind: SignalKind, time: Time, host: Host) -> Self {
         Self {

@@ -1,31 +1,28 @@
 //! The state of one campaign.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, net::IpAddr};
 
 use serde::{Deserialize, Serialize};
-use spoor_alerts::{Signal, SignalKind, UserOnHost};
+use spoor_alerts::{Signal, UserOnHost};
+use spoor_api::State;
 use spoor_assessment::Attribution;
-use spoor_findings::{Evidence, FeatureRows, Finding, FindingKind, Judgement, Stage, Verdict};
+use spoor_findings::{Behaviour, Evidence, FeatureRows, Finding, FindingKind, Judgement, Stage, Verdict};
 use spoor_records::{Host, Time};
+
+use crate::policy;
 
 /// An alert carries this much evidence at most. The findings keep all of it.
 const MAX_EVIDENCE: usize = 200;
+/// Of one behaviour from one client. A few probes are enough to show a behaviour that has many peers, such as a scan.
+const MAX_EVIDENCE_ALIKE: usize = 24;
+const MAX_PROBES: usize = 2;
+/// Signals add no more once there are this many.
+const MAX_TECHNIQUES: usize = 200;
 const MAX_SIGNALS: usize = 100;
 const MAX_FILES: usize = 10;
 const MAX_USERS: usize = 50;
 
-/// Which of the queue's views a campaign is in.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum State {
-    #[default]
-    Open,
-    Review,
-    Confirmed,
-    Dismissed,
-    Suppressed,
-}
-
+/// Stored as JSON, so a new field needs a default, and a renamed one its old name.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Campaign {
     pub id: String,
@@ -35,6 +32,7 @@ pub(crate) struct Campaign {
     pub hosts: Vec<Host>,
     pub stages: BTreeSet<Stage>,
     pub techniques: BTreeSet<String>,
+    /// The highest of its findings.
     pub score: f32,
     /// The first sighting of each behaviour on each edge, oldest first.
     pub evidence: Vec<Evidence>,
@@ -47,7 +45,8 @@ pub(crate) struct Campaign {
     pub suppressed_until: Option<Time>,
     pub revision: u32,
     /// Its `extent` when it last alerted.
-    pub told: Option<[usize; 3]>,
+    #[serde(rename = "told")]
+    pub alerted_extent: Option<[usize; 3]>,
 }
 
 impl Campaign {
@@ -71,7 +70,7 @@ impl Campaign {
             verdict: None,
             suppressed_until: None,
             revision: 0,
-            told: None,
+            alerted_extent: None,
         }
     }
 
@@ -83,6 +82,10 @@ impl Campaign {
             None if self.review => State::Review,
             None => State::Open,
         }
+    }
+
+    pub fn may_alert(&self) -> bool {
+        !self.review && matches!(self.state(), State::Open | State::Confirmed)
     }
 
     /// Its judgement as the detector takes it, given its first findings.
@@ -104,8 +107,8 @@ impl Campaign {
     /// An indicator that was given only as context names an actor only if the model accused the same peer.
     pub fn actors(&self) -> BTreeSet<&String> {
         let accused = |signal: &Signal| self.evidence.iter().any(|edge| Some(edge.server.address) == signal.peer);
-        let telling = self.signals.iter().filter(|signal| signal.confidence > 0.0 || accused(signal));
-        telling.flat_map(|signal| &signal.actors).collect()
+        let relevant = self.signals.iter().filter(|signal| !policy::is_context(signal) || accused(signal));
+        relevant.flat_map(|signal| &signal.actors).collect()
     }
 
     /// Each file that the malware model has judged, once, the most urgent first.
@@ -118,29 +121,55 @@ impl Campaign {
         files
     }
 
-    /// Each kind of outside source removes up to half of the doubt that is left, however often it repeats itself.
-    pub fn confidence(&self) -> f32 {
-        let kinds = [SignalKind::Endpoint, SignalKind::Identity, SignalKind::Intelligence];
-        kinds.into_iter().fold(self.score, |score, kind| {
-            // Without evidence from flows, the score is the intelligence's own.
-            let independent = kind != SignalKind::Intelligence || !self.evidence.is_empty();
-            let of_kind = self.signals.iter().filter(|signal| independent && signal.kind == kind);
-            score + (1.0 - score) * of_kind.map(|signal| signal.confidence).fold(0.0, f32::max) / 2.0
+    pub fn score_with_signals(&self) -> f32 {
+        policy::score(self.score, !self.evidence.is_empty(), &self.signals)
+    }
+
+    /// The edges that lead to a control server or a drop point.
+    pub fn outbound_evidence(&self) -> impl Iterator<Item = &Evidence> {
+        self.evidence.iter().filter(|edge| {
+            let stages = edge.behaviour.stages();
+            let leads_out = stages.contains(&Stage::CommandAndControl) || stages.contains(&Stage::Exfiltration);
+            leads_out && edge.behaviour != Behaviour::PeerToPeer
         })
     }
 
+    /// The control servers and drop points that no clean host needs.
+    pub fn peers_to_block(&self) -> Vec<IpAddr> {
+        let servers = self.outbound_evidence().filter(|edge| !edge.shared_peer).map(|edge| edge.server.address);
+        let listed = self.signals.iter().filter(|signal| policy::is_sighting(signal)).filter_map(|signal| signal.peer);
+        servers.chain(listed).collect()
+    }
+
+    /// Its next alert gives the new address, even though the campaign has not grown.
+    pub fn move_host(&mut self, old: Host, new: Host) {
+        self.hosts.retain(|host| *host != new);
+        for host in &mut self.hosts {
+            if *host == old {
+                *host = new;
+            }
+        }
+        self.alerted_extent = None;
+    }
+
     pub fn add_signal(&mut self, new: Signal) {
-        let alike = |old: &Signal| (old.host, old.kind, &old.description) == (new.host, new.kind, &new.description);
-        if self.signals.iter().any(|old| alike(old) && old.confidence >= new.confidence && old.stages == new.stages) {
+        let already_says_it = |old: &Signal| {
+            let is_alike = old.host == new.host && old.kind == new.kind && old.description == new.description;
+            is_alike && old.confidence >= new.confidence && old.stages == new.stages
+        };
+        if self.signals.iter().any(already_says_it) {
             return;
         }
-        if new.confidence > 0.0 {
+        if !policy::is_context(&new) {
             self.updated = self.updated.max(new.time);
             self.stages.extend(&new.stages);
-            self.techniques
-                .extend(new.techniques.iter().take(200_usize.saturating_sub(self.techniques.len())).cloned());
-            new.user.iter().for_each(|user| self.add_user(UserOnHost { user: user.clone(), host: new.host }));
+            let room = MAX_TECHNIQUES.saturating_sub(self.techniques.len());
+            self.techniques.extend(new.techniques.iter().take(room).cloned());
+            if let Some(user) = &new.user {
+                self.add_user(UserOnHost { user: user.clone(), host: new.host });
+            }
         }
+        // The most confident are kept, in order of time.
         self.signals.push(new);
         self.signals.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
         self.signals.truncate(MAX_SIGNALS);
@@ -160,23 +189,34 @@ impl Campaign {
         self.techniques.extend(other.techniques);
         self.merged.extend(other.merged);
         self.verdict = self.verdict.or(other.verdict);
-        other.signals.into_iter().for_each(|signal| self.add_signal(signal));
-        other.users.into_iter().for_each(|user| self.add_user(user));
+        for signal in other.signals {
+            self.add_signal(signal);
+        }
+        for user in other.users {
+            self.add_user(user);
+        }
         for host in other.hosts {
             if !self.hosts.contains(&host) {
                 self.hosts.push(host);
             }
         }
-        for new in other.evidence {
-            let same_kind = || self.evidence.iter().filter(|old| old.behaviour == new.behaviour);
-            let repeated = same_kind().any(|old| (old.client, old.server) == (new.client, new.server));
-            // A few probes tell a scan's story, and a new behaviour always has room.
-            let enough = same_kind().filter(|old| old.client == new.client).count()
-                >= if new.behaviour.has_many_peers() { 2 } else { 24 };
-            if !repeated && !enough && (self.evidence.len() < MAX_EVIDENCE || same_kind().next().is_none()) {
-                self.evidence.push(new);
+        for evidence in other.evidence {
+            if self.has_room_for(&evidence) {
+                self.evidence.push(evidence);
             }
         }
         self.evidence.sort_by_key(|evidence| evidence.time);
+    }
+
+    /// A new behaviour always has room, and an edge is shown once for each behaviour.
+    fn has_room_for(&self, new: &Evidence) -> bool {
+        if self.evidence.iter().all(|old| old.behaviour != new.behaviour) {
+            return true;
+        }
+        let alike: Vec<&Evidence> =
+            self.evidence.iter().filter(|old| old.behaviour == new.behaviour && old.client == new.client).collect();
+        let most_alike = if new.behaviour.has_many_peers() { MAX_PROBES } else { MAX_EVIDENCE_ALIKE };
+        let is_repeat = alike.iter().any(|old| old.server == new.server);
+        !is_repeat && alike.len() < most_alike && self.evidence.len() < MAX_EVIDENCE
     }
 }

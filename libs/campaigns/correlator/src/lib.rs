@@ -1,45 +1,37 @@
 //! The core of the correlation service: joins findings and outside signals into campaigns, and takes verdicts.
 //!
-//! [`Correlator`] is synchronous, keeps everything in SQLite, and reads no clock.
+//! [`Correlator`] is synchronous, keeps everything in SQLite, and reads no clock. [`policy`] holds the numbers that
+//! decide an alert.
 
-mod assets;
+mod alert;
+mod asset_index;
+mod asset_list;
 mod attributor;
-pub mod audit;
 mod campaign;
-pub mod containment;
+mod content_id;
 mod correlator;
+mod database;
 mod error;
 mod events;
-pub mod file_story;
-pub mod hunt;
-mod join;
+mod hunt;
 mod links;
-mod lookups;
 mod migrations;
-pub mod outbox;
-pub mod queue;
-mod reconciliation;
-mod retention;
-mod signals;
-pub mod store;
-mod story;
-pub mod suppression;
-mod triage;
-mod verdicts;
+mod name_list;
+mod paging;
+pub mod policy;
 
-pub use assets::parse_assets;
-pub use attributor::Attributor;
-pub use campaign::State;
-pub use containment::RequestState;
-pub use correlator::Correlator;
+pub use asset_list::parse_assets;
+pub use attributor::{Attributor, FileReports};
+pub use content_id::content_id;
+pub use correlator::{
+    Correlator,
+    outbox::{ATTRIBUTION, GRAPH, Notice, OutboxRow, SOAR, STDOUT, VIRUSTOTAL},
+    reconciliation::{DetectorVerdicts, VerdictCheck},
+    triage::{Subject, TriageItem},
+};
+pub use database::{DATABASE, copy_database};
 pub use error::StoreError;
-pub use events::{Event, parse_events};
-pub use file_story::file_as_text;
+pub use events::{Event, FileSighting, parse_events};
 pub use hunt::{Hunter, source_name};
-pub use outbox::{GRAPH, Notice, SOAR};
-pub use queue::{Page, QueueItem, QueueQuery};
-pub use reconciliation::{DetectorVerdicts, VerdictCheck};
-pub use store::{DATABASE, copy_database};
-pub use story::as_text;
-pub use suppression::Rule;
-pub use triage::{Subject, TriageItem};
+pub use spoor_alerts::{as_text, file_as_text};
+pub use spoor_api::State;

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 use spoor_records::{Host, Time};
+use utoipa::ToSchema;
 
 use crate::{Behaviour, FeatureRows};
 
@@ -28,7 +29,7 @@ pub enum FindingKind {
     Review,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RaisedBy {
     /// The base weights.
@@ -38,7 +39,7 @@ pub enum RaisedBy {
 }
 
 /// One edge of the graph that drove a finding.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Evidence {
     pub time: Time,
     pub behaviour: Behaviour,
@@ -53,6 +54,7 @@ pub struct Evidence {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub server_names: Vec<String>,
     pub proto: u8,
+    #[schema(required)]
     pub port: Option<u16>,
     /// The other end serves many hosts, like a resolver, a proxy or a cloud drive, so it does not tie victims together.
     pub shared_peer: bool,
@@ -65,7 +67,7 @@ pub struct Evidence {
 }
 
 /// A feature that drove the score of an edge.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Reason {
     pub feature: String,
     pub observed: String,
@@ -75,10 +77,12 @@ pub struct Reason {
 }
 
 /// A conversation on an edge, enough to find it in the logs.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ExampleFlow {
     pub start: Time,
     pub client_port: u16,
+    #[schema(required)]
     pub client_bytes: Option<u64>,
+    #[schema(required)]
     pub server_bytes: Option<u64>,
 }

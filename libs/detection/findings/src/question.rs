@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 use spoor_records::{Host, Time};
+use utoipa::ToSchema;
 
 use crate::{DetectorStatus, Verdict};
 
@@ -61,7 +62,7 @@ pub struct PeerPage {
 }
 
 /// One host's use of one service, or one visitor's use of a host's.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Contact {
     pub host: Host,
     pub peer: Host,
@@ -77,7 +78,7 @@ pub struct Contact {
 }
 
 /// What the graph knows of an internal host.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HostView {
     pub first_seen: Time,
     pub last_seen: Time,
@@ -90,7 +91,7 @@ pub struct HostView {
 }
 
 /// A moving total over about a day, beside the mean of earlier days' peaks.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HabitView {
     pub name: String,
     pub in_bytes: bool,

@@ -1,6 +1,7 @@
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{KafkaSasl, MalwareSettings, SecretRef, Severity, TlsIdentity};
 
@@ -137,12 +138,13 @@ pub enum FeedKind {
     Taxii,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Asset {
     /// A range in CIDR form, such as `10.0.0.5/32`. The narrowest that holds a host describes it.
     #[schemars(with = "String")]
     #[serde(deserialize_with = "crate::range::one")]
+    #[schema(value_type = String)]
     pub range: IpNet,
     /// Only at this site. Defaults to every site.
     pub site: Option<u16>,
@@ -160,7 +162,7 @@ pub struct Asset {
     pub protected: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Criticality {
     Low,
@@ -215,7 +217,7 @@ pub enum ContainmentMode {
     Automatic,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ContainmentAction {
     IsolateHost,

@@ -1,20 +1,22 @@
 use std::{
     cmp::Reverse,
     io::{self, Write},
+    time::Duration,
 };
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use spoor_correlation::Scope;
-use spoor_correlator::{Page, QueueItem, State, as_text};
+use serde::Serialize;
+use spoor_alerts::as_text;
+use spoor_api::{
+    CampaignDetail, Client, Page, PageQuery, QueueItem, QueueQuery, Scope, State, TestAlertQuery, VerdictBody,
+};
 use spoor_findings::Judgement;
 use spoor_text::{by_name, name_of};
 
-use crate::{
-    detection::Output,
-    table,
-    tenants::{Client, TenantArgs},
-};
+use crate::{detection::Output, table, tenants::TenantArgs};
+
+/// A port-forward that carries nothing is closed after a while.
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -66,85 +68,113 @@ struct Verdict {
     note: Option<String>,
 }
 
-/// These go into a URL as they are.
+/// Ids and the names of outputs have no other characters.
 fn name(text: &str) -> Result<String, &'static str> {
     let plain = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     plain.then(|| text.to_owned()).ok_or("expected letters, digits and hyphens")
 }
 
 pub fn run(mut args: Args) -> Result<()> {
-    let judged = |judgement: Judgement, Verdict { id, note }| {
-        ("PUT", format!("campaigns/{id}/verdict"), Some(json!({ "judgement": judgement, "note": note })))
+    let Some(action) = args.action.take() else { return list(&args) };
+    let fleet = args.tenants.fleet()?;
+    let judge = |judgement, Verdict { id, note }| {
+        let campaign = fleet.one(Scope::Triage, |client| client.give_verdict(&id, &VerdictBody { judgement, note }))?;
+        print_state(args.output, &campaign)
     };
-    let (method, path, body) = match args.action.take() {
-        None => return list(&args),
-        Some(Action::Console) => return args.tenants.one(Scope::Read, keep_open),
-        Some(Action::Show { id }) => ("GET", format!("campaigns/{id}"), None),
-        Some(Action::TruePositive(verdict)) => judged(Judgement::TruePositive, verdict),
-        Some(Action::FalsePositive(verdict)) => judged(Judgement::FalsePositive, verdict),
-        Some(Action::Undo { id }) => ("DELETE", format!("campaigns/{id}/verdict"), None),
-        Some(Action::Test { to }) => {
-            ("POST", format!("test-alert{}", to.map_or(String::new(), |to| format!("?output={to}"))), None)
+    match action {
+        Action::Show { id } => {
+            let campaign = fleet.one(Scope::Read, |client| client.campaign(&id))?;
+            print(args.output, &campaign, &as_text(&campaign.alert))
         }
-    };
-    let scope = if method == "GET" { Scope::Read } else { Scope::Triage };
-    let answer: Value = args.tenants.one(scope, |client| client.call(method, &path, body))?;
-    let text = |key: &str| answer[key].as_str().unwrap_or_default();
-    let line = match method {
-        _ if args.output == Output::Json => answer.to_string(),
-        "GET" => as_text(&serde_json::from_value(answer)?),
-        "POST" => format!("queued {}; `spoor status` shows whether it is still waiting", text("message_id")),
-        _ => format!("{} is now {}", text("id"), text("state")),
-    };
-    Ok(writeln!(io::stdout(), "{line}")?)
+        Action::TruePositive(verdict) => judge(Judgement::TruePositive, verdict),
+        Action::FalsePositive(verdict) => judge(Judgement::FalsePositive, verdict),
+        Action::Undo { id } => print_state(args.output, &fleet.one(Scope::Triage, |client| client.undo_verdict(&id))?),
+        Action::Test { to } => {
+            let queued = fleet.one(Scope::Triage, |client| client.send_test_alert(&TestAlertQuery { output: to }))?;
+            let text = format!("queued {}; `spoor status` shows whether it is still waiting", queued.message_id);
+            print(args.output, &queued, &text)
+        }
+        Action::Console => fleet.one(Scope::Read, keep_open),
+    }
+}
+
+fn print_state(output: Output, campaign: &CampaignDetail) -> Result<()> {
+    print(output, campaign, &format!("{} is now {}", campaign.alert.id, name_of(campaign.state)))
+}
+
+fn print(output: Output, answer: &impl Serialize, text: &str) -> Result<()> {
+    match output {
+        Output::Json => writeln!(io::stdout(), "{}", serde_json::to_string(answer)?)?,
+        Output::Text => writeln!(io::stdout(), "{text}")?,
+    }
+    Ok(())
 }
 
 fn keep_open(client: &Client) -> Result<()> {
     eprintln!("spoor: the console is at {}/ until you press Ctrl-C", client.url());
     loop {
-        client.call::<Value>("GET", "campaigns?limit=1", None)?;
-        std::thread::sleep(std::time::Duration::from_secs(30));
+        client.campaigns(&QueueQuery { limit: Some(1), ..QueueQuery::default() })?;
+        std::thread::sleep(KEEP_ALIVE_INTERVAL);
     }
 }
 
 fn list(args: &Args) -> Result<()> {
-    let answers = args.tenants.each(Scope::Read, |client| {
-        let (mut items, mut cursor) = (Vec::new(), Some(String::new()));
-        while let Some(from) = cursor.as_ref().filter(|_| items.len() < args.limit) {
-            let path =
-                format!("campaigns?state={}&limit={}{from}", name_of(args.state), (args.limit - items.len()).min(500));
-            let page: Page<QueueItem> = client.call("GET", &path, None)?;
-            items.extend(page.items);
-            cursor = page.next.map(|next| format!("&cursor={next}"));
+    let answers = args.tenants.read_each(|client| first_campaigns(client, args.state, args.limit))?;
+    let mut items = Vec::new();
+    for (name, page) in &answers.answered {
+        if page.next.is_some() {
+            eprintln!("spoor: {} has more campaigns; raise --limit", name.as_deref().unwrap_or("the tenant"));
         }
-        if cursor.is_some() {
-            eprintln!("spoor: {} has more campaigns; raise --limit", client.name);
+        for item in &page.items {
+            // Two namespaces may each have a tenant of one name.
+            let tenant = name.as_ref().unwrap_or(&item.tenant).clone();
+            items.push(QueueItem { tenant, ..item.clone() });
         }
-        // Two namespaces may each have a tenant of one name.
-        items.iter_mut().filter(|_| !client.name.is_empty()).for_each(|item| item.tenant.clone_from(&client.name));
-        Ok(items)
-    })?;
-    let mut items: Vec<&QueueItem> = answers.all.iter().flatten().collect();
-    items.sort_by_key(|item| Reverse((item.priority, item.updated)));
-    if args.output == Output::Json {
-        items.iter().try_for_each(|item| writeln!(io::stdout(), "{}", json!(item)))?;
-    } else {
-        let row = |item: &&QueueItem| {
-            let QueueItem { tenant, id, priority, severity, assets, updated, stages, .. } = item;
-            let stages = stages.iter().map(|stage| stage.name()).collect::<Vec<_>>().join(",");
-            let first = assets.first().map(|asset| asset.host.to_string()).unwrap_or_default();
-            let hosts = if assets.len() > 1 { format!("{first} +{}", assets.len() - 1) } else { first };
-            [
-                tenant.clone(),
-                id.clone(),
-                priority.to_string(),
-                name_of(severity),
-                hosts,
-                updated.whole_seconds().to_string(),
-                stages,
-            ]
-        };
-        table::print(["TENANT", "ID", "PRIORITY", "SEVERITY", "HOSTS", "UPDATED", "STAGES"], items.iter().map(row))?;
     }
-    answers.complete()
+    items.sort_by_key(|item| Reverse((item.priority, item.updated)));
+    match args.output {
+        Output::Json => {
+            for item in &items {
+                writeln!(io::stdout(), "{}", serde_json::to_value(item)?)?;
+            }
+        }
+        Output::Text => {
+            let headings = ["TENANT", "ID", "PRIORITY", "SEVERITY", "HOSTS", "UPDATED", "STAGES"];
+            table::print(headings, items.iter().map(row))?;
+        }
+    }
+    answers.ensure_complete()
+}
+
+/// Joins as many of the API's pages as it takes into one.
+fn first_campaigns(client: &Client, state: State, limit: usize) -> Result<Page<QueueItem>> {
+    let mut joined = Page { items: Vec::new(), next: None };
+    while joined.items.len() < limit {
+        let wanted = (limit - joined.items.len()).min(PageQuery::MAX_LIMIT as usize);
+        let page = client.campaigns(&QueueQuery { state, limit: Some(wanted as u32), cursor: joined.next })?;
+        joined.items.extend(page.items);
+        joined.next = page.next;
+        if joined.next.is_none() {
+            break;
+        }
+    }
+    Ok(joined)
+}
+
+fn row(item: &QueueItem) -> [String; 7] {
+    let stages: Vec<&str> = item.stages.iter().map(|stage| stage.name()).collect();
+    let hosts = match &item.assets[..] {
+        [] => String::new(),
+        [only] => only.host.to_string(),
+        [first, others @ ..] => format!("{} +{}", first.host, others.len()),
+    };
+    [
+        item.tenant.clone(),
+        item.id.clone(),
+        item.priority.to_string(),
+        name_of(item.severity),
+        hosts,
+        item.updated.whole_seconds().to_string(),
+        stages.join(","),
+    ]
 }

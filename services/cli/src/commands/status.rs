@@ -1,7 +1,11 @@
-use std::io::{self, Write};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
 
-use serde_json::Value;
-use spoor_correlation::Scope;
+use spoor_api::{Client, Health, State, Status};
+use spoor_findings::DetectorStatus;
+use spoor_text::name_of;
 
 use crate::{detection::Output, table, tenants::TenantArgs};
 
@@ -14,39 +18,60 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let answers = args.tenants.each(Scope::Read, |client| {
-        let mut status: Value = client.call("GET", "status", None)?;
-        if !client.name.is_empty() {
-            status["tenant"] = client.name.clone().into();
-        }
-        Ok(status)
-    })?;
+    let mut answers = args.tenants.read_each(Client::status)?;
+    let mut statuses = Vec::new();
+    for (name, status) in answers.answered.drain(..) {
+        statuses.push(Status { tenant: name.unwrap_or(status.tenant), ..status });
+    }
     match args.output {
-        Output::Json => answers.all.iter().try_for_each(|status| writeln!(io::stdout(), "{status}"))?,
+        Output::Json => {
+            for status in &statuses {
+                writeln!(io::stdout(), "{}", serde_json::to_string(status)?)?;
+            }
+        }
         Output::Text => {
             let headings = ["TENANT", "PHASE", "HOSTS", "FLOWS", "OPEN", "UNDELIVERED", "INDICATORS", "PROBLEMS"];
-            table::print(headings, answers.all.iter().map(row))?;
+            table::print(headings, statuses.iter().map(row))?;
         }
     }
-    answers.complete()
+    answers.ensure_complete()
 }
 
-fn row(status: &Value) -> [String; 8] {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string().replace("null", "-"), str::to_owned);
-    let named = |list: &str| status[list].as_object().into_iter().flatten();
-    let total = |list| named(list).filter_map(|(_, health)| health["count"].as_u64()).sum::<u64>().to_string();
-    let listed = |list: &str| status[list].as_array().into_iter().flatten();
-    let silences =
-        listed("collectors").filter_map(|collector| collector["silence"]["reason"].as_str().map(str::to_owned));
-    let failing = named("outputs").chain(named("feeds"));
-    let failing = failing.filter_map(|(name, health)| Some(format!("{name}: {}", health["problem"].as_str()?)));
-    let problems: Vec<String> = listed("problems").map(text).chain(silences).chain(failing).collect();
-    let detector = &status["detector"];
-    let phase = match detector["learning_progress"].as_f64() {
-        Some(progress) if progress < 1.0 => format!("Learning {:.0}%", progress * 100.0),
-        _ => text(&detector["phase"]),
-    };
-    let [tenant, hosts, flows, open] =
-        [&status["tenant"], &detector["hosts"], &detector["flows"], &status["campaigns"]["open"]].map(text);
-    [tenant, phase, hosts, flows, open, total("outputs"), total("feeds"), problems.join("; ")]
+fn row(status: &Status) -> [String; 8] {
+    let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".to_owned());
+    let total = |healths: &BTreeMap<String, Health>| healths.values().map(|health| health.count).sum::<u64>();
+    let detector = status.detector.as_ref();
+    [
+        status.tenant.clone(),
+        or_dash(detector.map(phase)),
+        or_dash(detector.map(|detector| detector.hosts.to_string())),
+        or_dash(detector.map(|detector| detector.flows.to_string())),
+        or_dash(status.campaigns.get(&State::Open).map(u64::to_string)),
+        total(&status.outputs).to_string(),
+        total(&status.feeds).to_string(),
+        problems(status).join("; "),
+    ]
+}
+
+fn phase(detector: &DetectorStatus) -> String {
+    if detector.learning_progress < 1.0 {
+        format!("Learning {:.0}%", detector.learning_progress * 100.0)
+    } else {
+        name_of(detector.phase)
+    }
+}
+
+fn problems(status: &Status) -> Vec<String> {
+    let mut problems = status.problems.clone();
+    for collector in &status.collectors {
+        if let Some(silence) = &collector.silence {
+            problems.push(silence.reason.clone());
+        }
+    }
+    for (name, health) in status.outputs.iter().chain(&status.feeds) {
+        if let Some(problem) = &health.problem {
+            problems.push(format!("{name}: {problem}"));
+        }
+    }
+    problems
 }

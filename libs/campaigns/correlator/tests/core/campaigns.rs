@@ -1,5 +1,6 @@
 use serde_json::json;
-use spoor_correlator::{GRAPH, QueueQuery, Rule, State, parse_assets};
+use spoor_api::{PageQuery, QueueQuery, Rule, State};
+use spoor_correlator::{GRAPH, parse_assets};
 use spoor_findings::Judgement;
 use spoor_settings::Criticality;
 
@@ -34,12 +35,11 @@ fn each_output_has_its_own_queue_and_a_replay_adds_nothing() {
     correlator.apply(&findings, None).unwrap();
     assert_eq!(deliver(&mut correlator, "pager").len(), 1);
 
-    let refused = correlator.next_parcel("siem").unwrap().unwrap();
+    let refused = correlator.next_outbox_row("siem", START).unwrap().unwrap();
     correlator.set_aside(&refused).unwrap();
     assert_eq!(deliver(&mut correlator, "siem")[0]["revision"], 2);
-    correlator.set_clock(hours(1)).unwrap();
-    assert_eq!(deliver(&mut correlator, "siem")[0]["revision"], 1);
-    assert!(correlator.waiting().unwrap().is_empty());
+    assert_eq!(deliver_at(&mut correlator, "siem", hours(1))[0]["revision"], 1);
+    assert!(correlator.outbox_counts().unwrap().is_empty());
 }
 
 #[test]
@@ -52,7 +52,10 @@ fn a_verdict_moves_the_campaign_and_is_queued_for_the_model() {
         deliver(&mut correlator, GRAPH)[0]["Verdict"]["edges"],
         json!({ "features": ["Period"], "rows": [[1.0]] })
     );
-    assert_eq!(correlator.audit_trail(i64::MAX, 1).unwrap()[0].act, "judged it a false-positive: our updater");
+    assert_eq!(
+        correlator.audit_trail(&PageQuery::first(1)).unwrap().items[0].act,
+        "judged it a false-positive: our updater"
+    );
     correlator.judge(&id, None, "ada", "").unwrap();
     assert_eq!((ids(&correlator, State::Open), correlator.take_alerts()), (vec![id], vec![]));
 }

@@ -1,4 +1,5 @@
 use serde_json::{Value, json};
+use spoor_api::PageQuery;
 use spoor_correlator::{Correlator, SOAR};
 use spoor_findings::Judgement;
 use spoor_text::name_of;
@@ -16,7 +17,7 @@ fn intrusion(settings: Value) -> Correlator {
 }
 
 fn states(correlator: &Correlator) -> String {
-    let requests = correlator.requests(i64::MAX, 50).unwrap().into_iter().rev();
+    let requests = correlator.requests(&PageQuery::default()).unwrap().items.into_iter().rev();
     requests.map(|request| format!("{} {}", request.target, name_of(request.state))).collect::<Vec<_>>().join(", ")
 }
 
@@ -43,7 +44,7 @@ fn approval_is_audited_and_a_false_positive_recalls_what_has_not_left() {
     let mut correlator = intrusion(json!({ "containment": { "mode": "approval" } }));
     assert!(deliver(&mut correlator, SOAR).is_empty());
     correlator.decide(1, true, "grace").unwrap();
-    assert_eq!(correlator.audit_trail(i64::MAX, 1).unwrap()[0].actor, "grace");
+    assert_eq!(correlator.audit_trail(&PageQuery::first(1)).unwrap().items[0].actor, "grace");
     assert_eq!(deliver(&mut correlator, SOAR)[0]["decided_by"], "grace");
     correlator.decide(2, true, "grace").unwrap();
     correlator.decide(3, false, "grace").unwrap();

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 use spoor_alerts::Alert;
-use spoor_correlator::{Correlator, GRAPH, Notice, QueueQuery, State, parse_events};
+use spoor_api::{QueueQuery, State};
+use spoor_correlator::{Correlator, GRAPH, Notice, parse_events};
 use spoor_findings::{
     Finding, Judgement, Verdict,
     question::{Answer, HeldVerdict, Question},
@@ -54,14 +55,18 @@ pub fn ids(correlator: &Correlator, state: State) -> Vec<String> {
         .collect()
 }
 
-/// Empties one destination's queue.
+/// Empties one destination's queue, but for what is set aside.
 pub fn deliver(correlator: &mut Correlator, destination: &str) -> Vec<Value> {
-    let next = || {
-        let parcel = correlator.next_parcel(destination).unwrap()?;
-        correlator.mark_delivered(destination, &parcel).unwrap();
-        Some(serde_json::from_str(&parcel.body).unwrap())
-    };
-    std::iter::from_fn(next).collect()
+    deliver_at(correlator, destination, START)
+}
+
+pub fn deliver_at(correlator: &mut Correlator, destination: &str, now: Time) -> Vec<Value> {
+    let mut bodies = Vec::new();
+    while let Some(row) = correlator.next_outbox_row(destination, now).unwrap() {
+        correlator.mark_delivered(&row).unwrap();
+        bodies.push(serde_json::from_str(&row.body).unwrap());
+    }
+    bodies
 }
 
 /// Holds verdicts and answers questions about them as a detector does.

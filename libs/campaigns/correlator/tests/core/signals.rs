@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
-use spoor_correlator::{Event, State, parse_events};
+use spoor_api::State;
+use spoor_correlator::{Event, parse_events};
 use spoor_findings::{Finding, FindingKind, Stage};
 
 use crate::fixtures::*;

@@ -69,8 +69,8 @@ fn a_service_corrects_through_the_outbox_under_new_ids_and_only_when_no_verdict_
 
     let mut message_ids = Vec::new();
     for _ in 0..3 {
-        let lost = correlator.next_parcel(GRAPH).unwrap().unwrap();
-        correlator.mark_delivered(GRAPH, &lost).unwrap();
+        let lost = correlator.next_outbox_row(GRAPH, START).unwrap().unwrap();
+        correlator.mark_delivered(&lost).unwrap();
         assert!(!message_ids.contains(&lost.id));
         message_ids.push(lost.id);
         let answers = ask(&correlator, &detector);

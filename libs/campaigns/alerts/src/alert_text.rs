@@ -1,0 +1,72 @@
+//! An alert as text for a terminal.
+
+use spoor_findings::{Evidence, RaisedBy};
+use spoor_text::{name_of, printable};
+
+use crate::{Alert, file_as_text};
+
+/// The first evidence of each behaviour is explained, and later evidence takes a line each.
+pub fn as_text(alert: &Alert) -> String {
+    let severity = name_of(alert.severity).to_uppercase();
+    let hosts: Vec<String> = alert.hosts.iter().map(ToString::to_string).collect();
+    let stages: Vec<&str> = alert.stages.iter().map(|stage| stage.name()).collect();
+    let mut lines = vec![
+        format!("{severity} campaign {}  score {:.2}", alert.id, alert.score),
+        alert.summary.clone(),
+        String::new(),
+        format!("  Hosts       {}", hosts.join(", ")),
+        format!("  Stages      {}", stages.join(" > ")),
+        format!("  Techniques  {}", alert.techniques.join(", ")),
+    ];
+    for asset in alert.assets.iter().filter(|asset| !asset.name.is_empty()) {
+        let criticality = name_of(asset.criticality);
+        lines.push(format!("  Asset       {} is {}, {criticality} criticality", asset.host, asset.name));
+    }
+
+    lines.push(String::new());
+    lines.push("  Timeline".into());
+    for (index, evidence) in alert.evidence.iter().enumerate() {
+        lines.push(format!("    {}  {} ({})", evidence.time.whole_seconds(), evidence.description, evidence.technique));
+        if alert.evidence[..index].iter().all(|earlier| earlier.behaviour != evidence.behaviour) {
+            lines.extend(explanation_lines(evidence));
+        }
+    }
+    for signal in &alert.signals {
+        lines.push(format!("    {}  {} ({})", signal.time.whole_seconds(), signal.description, signal.source));
+    }
+    for file in &alert.malware {
+        lines.push(String::new());
+        lines.extend(file_as_text(file).iter().map(|line| format!("  {line}")));
+    }
+
+    lines.push(String::new());
+    lines.push("  Actions".into());
+    lines.extend(alert.actions.iter().map(|action| format!("    - {action}")));
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+fn explanation_lines(evidence: &Evidence) -> Vec<String> {
+    let raised_by = match evidence.raised_by {
+        RaisedBy::Model => "the model",
+        RaisedBy::TunedModel => "the model, tuned by your verdicts",
+    };
+    let mut lines = vec![format!(
+        "        raised by {raised_by}: probability {:.2}, {:.0}% of the host's attention",
+        evidence.probability,
+        100.0 * evidence.attention
+    )];
+    for reason in &evidence.reasons {
+        lines.push(format!("        {}: {} (usual: {})", reason.feature, reason.observed, reason.usual));
+    }
+    if let Some(flow) = evidence.flows.first() {
+        let count = |bytes: Option<u64>| bytes.map_or("?".to_owned(), |bytes| bytes.to_string());
+        lines.push(format!(
+            "        example flow: {} from port {}, {} bytes out, {} back",
+            flow.start.whole_seconds(),
+            flow.client_port,
+            count(flow.client_bytes),
+            count(flow.server_bytes)
+        ));
+    }
+    lines
+}

@@ -1,0 +1,10 @@
+//! The asset list. An asset itself is a setting, [`spoor_settings::Asset`].
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct AssetsUploaded {
+    /// How many entries the list has.
+    pub assets: usize,
+}

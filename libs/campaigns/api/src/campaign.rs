@@ -1,0 +1,82 @@
+//! The queue, one campaign, and a verdict on it.
+
+use serde::{Deserialize, Serialize};
+use spoor_alerts::{AffectedAsset, Alert};
+use spoor_findings::{Judgement, Stage};
+use spoor_records::Time;
+use spoor_settings::Severity;
+use utoipa::ToSchema;
+
+use crate::{AuditEntry, ContainmentRequest, PageQuery};
+
+/// Which of the queue's views a campaign is in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    #[default]
+    Open,
+    Review,
+    Confirmed,
+    Dismissed,
+    Suppressed,
+}
+
+impl State {
+    pub const ALL: [Self; 5] = [Self::Open, Self::Review, Self::Confirmed, Self::Dismissed, Self::Suppressed];
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct QueueQuery {
+    pub state: State,
+    pub limit: Option<u32>,
+    pub cursor: Option<String>,
+}
+
+impl QueueQuery {
+    pub fn page(&self) -> PageQuery {
+        PageQuery { limit: self.limit, cursor: self.cursor.clone() }
+    }
+}
+
+/// A campaign or a review item, in brief.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct QueueItem {
+    pub id: String,
+    pub tenant: String,
+    pub state: State,
+    /// From 20 to 100. The queue has the highest first.
+    pub priority: u8,
+    pub severity: Severity,
+    pub score: f32,
+    pub raised: Time,
+    pub updated: Time,
+    pub assets: Vec<AffectedAsset>,
+    pub stages: Vec<Stage>,
+    pub actors: Vec<String>,
+    pub summary: String,
+}
+
+/// A campaign or a review item as it stands now, with what analysts and policy decided about it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Campaign)]
+pub struct CampaignDetail {
+    #[serde(flatten)]
+    pub alert: Alert,
+    pub state: State,
+    pub priority: u8,
+    pub raised: Time,
+    #[schema(required)]
+    pub suppressed_until: Option<Time>,
+    pub requests: Vec<ContainmentRequest>,
+    pub audit: Vec<AuditEntry>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Verdict)]
+pub struct VerdictBody {
+    pub judgement: Judgement,
+    /// For the audit trail.
+    pub note: Option<String>,
+}

@@ -1,0 +1,81 @@
+//! Calls one tenant's API.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
+use spoor_http::{Egress, EgressPolicy, Endpoint, Http, Tls};
+use spoor_text::printable;
+
+use crate::{
+    CampaignDetail, ErrorBody, Page, QueueItem, QueueQuery, Status, TestAlertQuery, TestAlertQueued, VerdictBody,
+    token_lines,
+};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Client {
+    url: String,
+    authorization: String,
+    http: Http,
+}
+
+impl Client {
+    /// `tokens` is the text of a file of tokens, whose first is used.
+    pub fn new(url: &str, tokens: &str) -> Result<Self> {
+        let token = token_lines(tokens).first().context("the token is empty")?.token;
+        // The person at the keyboard chose this host, so it may well be this machine.
+        let allow = vec![Endpoint::parse(url, &["https", "http"])?.host];
+        let egress = Egress { policy: EgressPolicy { allow, ..EgressPolicy::default() }, ..Egress::default() };
+        let http = Http::new(&egress, Tls::load(&egress, None, None)?, TIMEOUT)?;
+        Ok(Self { url: url.trim_end_matches('/').to_owned(), authorization: format!("Bearer {token}"), http })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        self.call("GET", "status", "")
+    }
+
+    pub fn campaigns(&self, query: &QueueQuery) -> Result<Page<QueueItem>> {
+        self.call("GET", &format!("campaigns?{}", serde_urlencoded::to_string(query)?), "")
+    }
+
+    pub fn campaign(&self, id: &str) -> Result<CampaignDetail> {
+        self.call("GET", &campaign_path(id)?, "")
+    }
+
+    pub fn give_verdict(&self, id: &str, verdict: &VerdictBody) -> Result<CampaignDetail> {
+        self.call("PUT", &format!("{}/verdict", campaign_path(id)?), &serde_json::to_string(verdict)?)
+    }
+
+    pub fn undo_verdict(&self, id: &str) -> Result<CampaignDetail> {
+        self.call("DELETE", &format!("{}/verdict", campaign_path(id)?), "")
+    }
+
+    pub fn send_test_alert(&self, query: &TestAlertQuery) -> Result<TestAlertQueued> {
+        self.call("POST", &format!("test-alert?{}", serde_urlencoded::to_string(query)?), "")
+    }
+
+    fn call<T: DeserializeOwned>(&self, method: &str, path: &str, body: &str) -> Result<T> {
+        let url = format!("{}/api/v1/{path}", self.url);
+        let reply = self.http.send(method, &url, &[("authorization", &self.authorization)], body)?;
+        if !reply.is_success() {
+            let reason = match serde_json::from_slice(&reply.body) {
+                Ok(ErrorBody { error }) => printable(&error),
+                Err(_) => "is it Spoor's?".to_owned(),
+            };
+            bail!("the API answered {}: {reason}", reply.status);
+        }
+        serde_json::from_slice(&reply.body).context("cannot read the API's answer")
+    }
+}
+
+/// The id goes into the path as it is, so it must not be able to name another path.
+fn campaign_path(id: &str) -> Result<String> {
+    let is_plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    ensure!(is_plain, "{id:?} is not a campaign's id: expected letters, digits and hyphens");
+    Ok(format!("campaigns/{id}"))
+}

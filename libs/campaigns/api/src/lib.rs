@@ -1,0 +1,32 @@
+//! What a tenant's API takes and gives, and a client for it.
+//!
+//! The types' doc comments become the descriptions in the OpenAPI document, so they are written for its readers. Some
+//! types are also stored as JSON in the campaign database, where their fields' names must go on being read.
+
+mod access;
+mod asset;
+mod audit;
+mod campaign;
+mod client;
+mod containment;
+mod event;
+mod fleet;
+mod host;
+mod kubectl;
+mod page;
+mod status;
+mod suppression;
+
+pub use access::{ErrorBody, Scope, TokenLine, token_lines};
+pub use asset::AssetsUploaded;
+pub use audit::AuditEntry;
+pub use campaign::{CampaignDetail, QueueItem, QueueQuery, State, VerdictBody};
+pub use client::Client;
+pub use containment::{ContainmentRequest, RequestState};
+pub use event::{EventBody, EventsBody, OcsfEvent, PlainEvent, PlainEventKind, Receipt};
+pub use fleet::{Answers, Fleet};
+pub use host::{GraphView, HostDetail, HostRecord, SiteQuery};
+pub use kubectl::TenantSelector;
+pub use page::{Page, PageQuery};
+pub use status::{CollectorStatus, Health, Silence, Status, TestAlertQuery, TestAlertQueued};
+pub use suppression::{Rule, RuleAdded, Suppression, SuppressionList};

@@ -1,0 +1,67 @@
+//! How a tenant is doing, and the alert that tests its outputs.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use spoor_findings::DetectorStatus;
+use spoor_records::Time;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::State;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Status {
+    pub tenant: String,
+    #[schema(required)]
+    pub detector: Option<DetectorStatus>,
+    pub collectors: Vec<CollectorStatus>,
+    /// Why `detector` or `collectors` is missing.
+    pub problems: Vec<String>,
+    /// How many are in each state.
+    pub campaigns: BTreeMap<State, u64>,
+    pub outputs: BTreeMap<String, Health>,
+    pub feeds: BTreeMap<String, Health>,
+}
+
+/// How an output or a feed is doing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    /// Messages waiting for an output, or indicators held from a feed.
+    pub count: u64,
+    #[schema(required)]
+    pub last_success: Option<Time>,
+    #[schema(required)]
+    pub problem: Option<String>,
+}
+
+/// One replica of the ingest service.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct CollectorStatus {
+    /// The flows that it has passed on since it started.
+    pub flows: u64,
+    /// Why no flows have come of late. Null while they do.
+    pub silence: Option<Silence>,
+    /// Anything else, such as each exporter's health.
+    pub detail: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Silence {
+    /// One CamelCase word, such as `NoDatagrams` or `MissingTemplates`.
+    pub reason: String,
+    /// A sentence that says what to check.
+    pub message: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct TestAlertQuery {
+    /// The name of one output. Defaults to all.
+    pub output: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct TestAlertQueued {
+    pub message_id: String,
+}

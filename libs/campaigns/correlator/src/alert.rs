@@ -1,0 +1,109 @@
+//! Turns a campaign into an alert, with its summary and its recommended actions.
+
+use spoor_alerts::{Alert, Signal};
+use spoor_assessment::{Attribution, Platforms};
+use spoor_findings::Stage;
+
+use crate::{asset_index::AssetIndex, campaign::Campaign, name_list::name_list, policy};
+
+pub(crate) fn of(campaign: &Campaign, tenant: &str, assets: &AssetIndex) -> Alert {
+    Alert {
+        id: campaign.id.clone(),
+        time: campaign.updated,
+        hosts: campaign.hosts.iter().map(|host| host.address).collect(),
+        score: campaign.score_with_signals(),
+        severity: policy::severity(&campaign.stages, campaign.hosts.len()),
+        stages: campaign.stages.iter().copied().collect(),
+        techniques: campaign.techniques.iter().cloned().collect(),
+        summary: summary(campaign),
+        evidence: campaign.evidence.clone(),
+        actions: actions(campaign),
+        tenant: tenant.to_owned(),
+        merged: campaign.merged.clone(),
+        revision: campaign.revision,
+        assets: campaign.hosts.iter().map(|host| assets.describe(*host)).collect(),
+        users: campaign.users.clone(),
+        actors: campaign.actors().into_iter().cloned().collect(),
+        signals: campaign.signals.iter().map(|signal| Signal { file: None, ..signal.clone() }).collect(),
+        malware: campaign.files().into_iter().cloned().collect(),
+    }
+}
+
+pub(crate) fn summary(campaign: &Campaign) -> String {
+    let stages = name_list(campaign.stages.iter().map(|stage| stage.name().replace('-', " ")));
+    let what = if stages.is_empty() { "something unusual" } else { &stages };
+    let hosts = match campaign.hosts.as_slice() {
+        [only] => only.to_string(),
+        hosts => format!("{} hosts", hosts.len()),
+    };
+    let mut summary = format!("Signs of {what} on {hosts}.");
+    if let Some(description) = first_sign(campaign) {
+        summary += &format!(" First sign: {description}.");
+    }
+    let listed = actors_named_by(campaign, |signal| signal.file.is_none());
+    if !listed.is_empty() {
+        summary += &format!(" Threat intelligence links it to {listed}.");
+    }
+    let attributed = actors_named_by(campaign, |signal| signal.file.is_some());
+    if !attributed.is_empty() {
+        summary += &format!(" Its malware is attributed to {attributed}.");
+    }
+    summary
+}
+
+/// The first evidence from flows, or else the most confident signal.
+fn first_sign(campaign: &Campaign) -> Option<&String> {
+    if let Some(evidence) = campaign.evidence.first() {
+        return Some(&evidence.description);
+    }
+    let strongest = campaign.signals.iter().max_by(|a, b| a.confidence.total_cmp(&b.confidence))?;
+    Some(&strongest.description)
+}
+
+fn actors_named_by(campaign: &Campaign, is_source: fn(&Signal) -> bool) -> String {
+    let mut actors = campaign.actors();
+    actors.retain(|actor| campaign.signals.iter().any(|signal| is_source(signal) && signal.actors.contains(actor)));
+    name_list(actors)
+}
+
+fn actions(campaign: &Campaign) -> Vec<String> {
+    let evidence_of =
+        |stage: Stage| campaign.evidence.iter().filter(move |evidence| evidence.behaviour.stages().contains(&stage));
+    let shared_services = campaign.outbound_evidence().filter(|edge| edge.shared_peer).map(|edge| edge.server);
+    let logons = evidence_of(Stage::LateralMovement).chain(evidence_of(Stage::CredentialAccess));
+    let dangerous_files: Vec<&Attribution> = campaign.files().into_iter().filter(|file| file.is_dangerous()).collect();
+    let other_platforms: Platforms = dangerous_files.iter().flat_map(|file| &file.reach() - &file.platforms).collect();
+
+    let mut actions = Vec::new();
+    let mut advise = |verb: &str, names: String, rest: &str| {
+        if !names.is_empty() {
+            actions.push(format!("{verb} {names} {rest}."));
+        }
+    };
+    advise("Isolate", name_list(&campaign.hosts), "and capture memory before any restart");
+    advise("Block", name_list(campaign.peers_to_block()), "and search older logs for other hosts that made contact");
+    advise(
+        "Read the logs of",
+        name_list(shared_services),
+        "for these hosts; do not block it, since clean hosts use it too",
+    );
+    advise("Reset the credentials used on", name_list(logons.map(|edge| edge.server)), "and review their logons");
+    advise("Reset the passwords of", name_list(campaign.users.iter().map(|each| &each.user)), "and end their sessions");
+    advise(
+        "Quarantine",
+        name_list(dangerous_files.iter().map(|file| format!("the file {:.12}", file.sha256))),
+        "and search other hosts for the same hash",
+    );
+    advise("Also search your", name_list(other_platforms), "hosts, which the same malware family or group attacks");
+    advise(
+        "Find what was copied to",
+        name_list(evidence_of(Stage::Collection).map(|edge| edge.server)),
+        "and preserve it",
+    );
+    advise(
+        "Patch the exposed service on",
+        name_list(evidence_of(Stage::InitialAccess).map(|edge| edge.client)),
+        "before reconnecting it",
+    );
+    actions
+}

@@ -1,0 +1,47 @@
+//! The signals and logons that are already stored about a host when a finding on it arrives.
+
+use rusqlite::params;
+use spoor_alerts::{Signal, UserOnHost};
+use spoor_findings::Finding;
+use spoor_records::{Host, Time};
+
+use super::Correlator;
+use crate::{
+    StoreError,
+    campaign::Campaign,
+    policy::{self, CORROBORATION_SECONDS, LOGON_LOOK_BACK_SECONDS, OPEN_SECONDS, SIGNAL_LOOK_BACK_SECONDS},
+};
+
+impl Correlator {
+    /// Newest first.
+    pub(super) fn signals_of(&self, host: Host, from: Time, to: Time) -> Result<Vec<Signal>, StoreError> {
+        let query = "SELECT body FROM signals WHERE host = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT 500";
+        self.database.select(query, params![host.to_string(), from.0, to.0])
+    }
+
+    pub(super) fn users_of(&self, host: Host, since: Time) -> Result<Vec<String>, StoreError> {
+        let query = "SELECT json_quote(user) FROM logons WHERE host = ? AND time >= ? ORDER BY time DESC LIMIT 50";
+        self.database.select(query, params![host.to_string(), since.0])
+    }
+
+    pub(super) fn add_host_history(&self, campaign: &mut Campaign, finding: &Finding) -> Result<(), StoreError> {
+        let Finding { host, time, .. } = *finding;
+        let from = time.plus_seconds(-SIGNAL_LOOK_BACK_SECONDS);
+        for signal in self.signals_of(host, from, time.plus_seconds(OPEN_SECONDS))?.into_iter().rev() {
+            campaign.add_signal(signal);
+        }
+        for user in self.users_of(host, time.plus_seconds(-LOGON_LOOK_BACK_SECONDS))? {
+            campaign.add_user(UserOnHost { user, host });
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_corroborated(&self, review: &Finding) -> Result<bool, StoreError> {
+        if review.evidence.is_empty() {
+            return Ok(false);
+        }
+        let from = review.time.plus_seconds(-CORROBORATION_SECONDS);
+        let to = review.time.plus_seconds(CORROBORATION_SECONDS);
+        Ok(self.signals_of(review.host, from, to)?.iter().any(policy::corroborates))
+    }
+}

@@ -1,0 +1,92 @@
+//! The [`Correlator`]. This file has its state, and each module below adds the methods for one job.
+//!
+//! A module calls only those above it in this list:
+//!
+//! 1. `audit`, `outbox`, `verdicts`, `host_history` and `coverage` read or write a table or two.
+//! 2. `containment` keeps a campaign's requests, and `save` stores a campaign with all that follows from it.
+//! 3. `join` takes findings, and `signals` takes outside events.
+//! 4. The rest are what analysts, the service and `open` do.
+
+mod assets;
+mod audit;
+mod containment;
+mod coverage;
+mod delivery;
+mod host_history;
+mod join;
+mod lookups;
+mod open;
+pub(crate) mod outbox;
+mod queue;
+pub(crate) mod reconciliation;
+mod retention;
+mod save;
+mod signals;
+mod suppression;
+pub(crate) mod triage;
+mod verdicts;
+
+use std::cell::RefCell;
+
+use spoor_alerts::Alert;
+use spoor_api::Suppression;
+use spoor_records::Time;
+use spoor_settings::CorrelationSettings;
+
+use crate::{StoreError, alert, asset_index::AssetIndex, campaign::Campaign, database::Database};
+
+/// The core of the correlation service, for one tenant.
+pub struct Correlator {
+    database: Database,
+    tenant: String,
+    settings: CorrelationSettings,
+    /// This and `suppressions` are copies of what the database holds.
+    assets: AssetIndex,
+    suppressions: Vec<Suppression>,
+    /// The time of day, which dates audit entries and ends suppressions. Campaigns live in event time.
+    now: Time,
+    /// Alerts also wait in the outbox until they have been printed.
+    prints_alerts: bool,
+    /// Alerts that are stored and that nobody has taken yet.
+    new_alerts: RefCell<Vec<Alert>>,
+}
+
+impl Correlator {
+    pub fn tenant(&self) -> &str {
+        &self.tenant
+    }
+
+    /// The alerts that came of anything but findings, since this or [`Self::apply`] was last called.
+    pub fn take_alerts(&mut self) -> Vec<Alert> {
+        self.new_alerts.take()
+    }
+
+    /// Grows whenever anything is stored.
+    pub fn change_count(&self) -> u64 {
+        self.database.total_changes()
+    }
+
+    fn alert(&self, campaign: &Campaign) -> Alert {
+        alert::of(campaign, &self.tenant, &self.assets)
+    }
+
+    /// The id of a campaign that was merged away is that of a finding in the one that took it in.
+    fn find(&self, id: &str) -> Result<Campaign, StoreError> {
+        let query = "SELECT body FROM campaigns WHERE id = coalesce((SELECT campaign FROM findings WHERE id = ?1), ?1)";
+        self.database.select(query, [id])?.pop().ok_or_else(|| StoreError::Unknown(id.to_owned()))
+    }
+
+    /// If the work fails, nothing of it is stored and its alerts are forgotten.
+    fn transact<T>(&self, work: impl FnOnce() -> Result<T, StoreError>) -> Result<T, StoreError> {
+        let alerts_before = self.new_alerts.borrow().len();
+        let transaction = self.database.begin()?;
+        let outcome = work().and_then(|value| {
+            transaction.commit()?;
+            Ok(value)
+        });
+        if outcome.is_err() {
+            self.new_alerts.borrow_mut().truncate(alerts_before);
+        }
+        outcome
+    }
+}

@@ -1,0 +1,66 @@
+//! Opens a correlator, and gives it its settings and the time.
+
+use std::{cell::RefCell, path::Path};
+
+use rusqlite::Connection;
+use spoor_records::Time;
+use spoor_settings::CorrelationSettings;
+
+use super::Correlator;
+use crate::{StoreError, asset_index::AssetIndex, database::Database};
+
+const RETENTION_NOTE: &str = "retention";
+
+impl Correlator {
+    /// A database of an earlier format is upgraded, and one of a later format is refused.
+    pub fn open(path: &Path, tenant: &str) -> Result<Self, StoreError> {
+        Self::new(Connection::open(path)?, tenant)
+    }
+
+    pub fn in_memory(tenant: &str) -> Result<Self, StoreError> {
+        Self::new(Connection::open_in_memory()?, tenant)
+    }
+
+    fn new(connection: Connection, tenant: &str) -> Result<Self, StoreError> {
+        let database = Database::new(connection)?;
+        let mut settings = CorrelationSettings::default();
+        // `spoor detect` has no settings, and must not delete what `spoor run` was told to keep.
+        if let Some(days) = database.note(RETENTION_NOTE)? {
+            settings.retention_days = days;
+        }
+        let mut correlator = Self {
+            database,
+            tenant: tenant.to_owned(),
+            settings,
+            assets: AssetIndex::default(),
+            suppressions: Vec::new(),
+            now: Time(0),
+            prints_alerts: false,
+            new_alerts: RefCell::default(),
+        };
+        correlator.assets = AssetIndex::new(correlator.stored_assets()?);
+        correlator.load_suppressions()?;
+        Ok(correlator)
+    }
+
+    /// Until this is called, alerts are queued for no output and containment is a dry run.
+    pub fn configure(&mut self, settings: CorrelationSettings) -> Result<(), StoreError> {
+        self.settings = settings;
+        self.database.set_note(RETENTION_NOTE, &self.settings.retention_days)?;
+        self.set_configured_assets(self.settings.assets.clone())
+    }
+
+    /// For a service, which empties the outbox: alerts are also queued for standard output from now on. No suppression
+    /// ends here, since the alerts that it withheld must wait for the outputs to be known.
+    pub fn configure_service(&mut self, settings: CorrelationSettings, now: Time) -> Result<(), StoreError> {
+        self.now = now;
+        self.prints_alerts = true;
+        self.configure(settings)?;
+        self.drop_unwanted_lookups()
+    }
+
+    pub fn set_clock(&mut self, now: Time) -> Result<(), StoreError> {
+        self.now = now;
+        self.end_expired_suppressions()
+    }
+}

@@ -1,0 +1,88 @@
+//! The analyst's side: what there is to judge, and verdicts on it.
+
+use serde::Serialize;
+use spoor_findings::{Evidence, Finding, Judgement, Verdict};
+use spoor_records::{Host, Time};
+use spoor_text::name_of;
+
+use super::{Correlator, outbox::Notice};
+use crate::{StoreError, alert, campaign::Campaign};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Subject {
+    Campaign,
+    /// A novel pattern that scored high, but below the alert threshold.
+    Review,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TriageItem {
+    pub id: String,
+    pub subject: Subject,
+    pub time: Time,
+    pub hosts: Vec<Host>,
+    pub score: f32,
+    pub summary: String,
+    pub evidence: Vec<Evidence>,
+    pub verdict: Option<Judgement>,
+}
+
+impl Correlator {
+    /// Campaigns, then the review queue, each oldest first.
+    pub fn triage(&self) -> Result<Vec<TriageItem>, StoreError> {
+        let query = "SELECT body FROM campaigns ORDER BY review, raised, rowid";
+        let mut items = Vec::new();
+        for campaign in self.database.select::<Campaign>(query, [])? {
+            items.push(TriageItem {
+                subject: if campaign.review { Subject::Review } else { Subject::Campaign },
+                score: campaign.score_with_signals(),
+                summary: alert::summary(&campaign),
+                id: campaign.id,
+                time: campaign.raised,
+                hosts: campaign.hosts,
+                evidence: campaign.evidence,
+                verdict: campaign.verdict,
+            });
+        }
+        Ok(items)
+    }
+
+    /// Records a judgement on a campaign or a review item, or with `None` takes it back. Either way, the verdicts on
+    /// campaigns that were merged into it are withdrawn. All of this is also queued for the graph.
+    pub fn judge(
+        &mut self,
+        id: &str,
+        judgement: Option<Judgement>,
+        actor: &str,
+        note: &str,
+    ) -> Result<Verdict, StoreError> {
+        let mut campaign = self.find(id)?;
+        campaign.verdict = judgement;
+        let query = "SELECT body FROM findings WHERE campaign = ? ORDER BY time, rowid LIMIT ?";
+        let findings: Vec<Finding> =
+            self.database.select(query, rusqlite::params![campaign.id, Campaign::MAX_JUDGED_FINDINGS])?;
+        let verdict = campaign.verdict_on(&findings);
+        let mut act = match judgement {
+            Some(judgement) => format!("judged it a {}", name_of(judgement)),
+            None => "took back the verdict".to_owned(),
+        };
+        if !note.is_empty() {
+            act = format!("{act}: {note:.1000}");
+        }
+        self.transact(|| {
+            self.audit(actor, &campaign.id, act)?;
+            for withdrawn in self.withdraw_verdicts_of(&campaign.id)? {
+                if withdrawn != verdict.id {
+                    self.enqueue_notice(&Notice::Verdict(Verdict::undo(withdrawn)))?;
+                }
+            }
+            if judgement.is_some() {
+                self.record_verdict(&verdict, &campaign.id)?;
+            }
+            self.enqueue_notice(&Notice::Verdict(verdict.clone()))?;
+            self.save(&mut campaign)
+        })?;
+        Ok(verdict)
+    }
+}

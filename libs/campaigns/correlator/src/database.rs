@@ -1,0 +1,93 @@
+//! The SQLite database. A row keeps its value as JSON in `body`, and its other columns exist to be searched.
+
+use std::{path::Path, time::Duration};
+
+use rusqlite::{Connection, OpenFlags, Params, Transaction};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    StoreError,
+    migrations::{self, FORMAT},
+};
+
+/// Its name in a state directory.
+pub const DATABASE: &str = "campaigns.sqlite";
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Database(Connection);
+
+impl Database {
+    /// Brings the database up to the current format.
+    pub fn new(mut connection: Connection) -> Result<Self, StoreError> {
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        // Before anything is written, so that a newer database is left as it is.
+        let found = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if found > FORMAT {
+            return Err(StoreError::Format { found, supported: FORMAT });
+        }
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;",
+        )?;
+        connection.set_prepared_statement_cache_capacity(64);
+        migrations::to_latest(&mut connection)?;
+        Ok(Self(connection))
+    }
+
+    /// It is rolled back unless it is committed.
+    pub fn begin(&self) -> Result<Transaction<'_>, StoreError> {
+        Ok(self.0.unchecked_transaction()?)
+    }
+
+    /// Returns how many rows it changed.
+    pub fn execute(&self, statement: &str, parameters: impl Params) -> Result<usize, StoreError> {
+        Ok(self.0.prepare_cached(statement)?.execute(parameters)?)
+    }
+
+    /// Returns the new row's number.
+    pub fn insert(&self, statement: &str, parameters: impl Params) -> Result<i64, StoreError> {
+        Ok(self.0.prepare_cached(statement)?.insert(parameters)?)
+    }
+
+    /// Runs a query whose one column is JSON.
+    pub fn select<T: DeserializeOwned>(&self, query: &str, parameters: impl Params) -> Result<Vec<T>, StoreError> {
+        let mut statement = self.0.prepare_cached(query)?;
+        let mut values = Vec::new();
+        for json in statement.query_map(parameters, |row| row.get::<_, String>(0))? {
+            values.push(serde_json::from_str(&json?)?);
+        }
+        Ok(values)
+    }
+
+    /// Runs a query that gives one integer.
+    pub fn number(&self, query: &str, parameters: impl Params) -> Result<i64, StoreError> {
+        Ok(self.0.prepare_cached(query)?.query_row(parameters, |row| row.get(0))?)
+    }
+
+    /// The table `notes` holds single values by name.
+    pub fn note<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
+        Ok(self.select("SELECT body FROM notes WHERE key = ?", [key])?.pop())
+    }
+
+    pub fn set_note(&self, key: &str, value: &impl Serialize) -> Result<(), StoreError> {
+        self.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [key, &serde_json::to_string(value)?])?;
+        Ok(())
+    }
+
+    pub fn total_changes(&self) -> u64 {
+        self.0.total_changes()
+    }
+
+    /// The size of the file system that holds it. `None` for a database in memory.
+    pub fn volume_bytes(&self) -> Option<u64> {
+        let volume = rustix::fs::statvfs(self.0.path()?).ok()?;
+        Some(volume.f_blocks.saturating_mul(volume.f_frsize))
+    }
+}
+
+/// Writes one moment of a database that may be in use to an empty file.
+pub fn copy_database(from: &Path, to: &Path) -> Result<(), StoreError> {
+    let connection = Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.execute("VACUUM INTO ?", [to.to_string_lossy()])?;
+    Ok(())
+}

@@ -1,0 +1,150 @@
+//! One campaign, with its evidence and the form for a verdict.
+
+use maud::{Markup, html};
+use spoor_alerts::Alert;
+use spoor_api::{CampaignDetail, State};
+use spoor_findings::{Evidence, RaisedBy};
+use spoor_records::Time;
+use spoor_settings::Criticality;
+
+use crate::{Medium, attack_graph, malware, response, widgets as w};
+
+pub fn view(campaign: &CampaignDetail, medium: Medium) -> Markup {
+    let alert = &campaign.alert;
+    let what = alert.stages.last().map_or("Unusual activity".into(), w::words);
+    html! {
+        div.heading {
+            div {
+                p { (w::badge(alert.severity)) span #state { (w::badge(campaign.state)) } span.mono.muted { (alert.id) } }
+                h1 {
+                    @match alert.assets.as_slice() {
+                        [only] => { (what) " on " (only.host.to_string()) },
+                        all => { "Intrusion across " (all.len()) " hosts" },
+                    }
+                }
+                p.summary { (alert.summary) }
+            }
+            div.figures {
+                (w::figure("Priority", campaign.priority))
+                (w::figure("Score", format!("{:.2}", alert.score)))
+                (w::figure("Hosts", alert.hosts.len()))
+                (w::figure("Span", w::span(campaign.raised, alert.time)))
+            }
+        }
+        ol.chain { @for stage in &alert.stages { li class=(w::colour(Some(stage))) { span.mono { (stage.tactic_id()) } (w::words(stage)) } } }
+        div.columns {
+            div {
+                (w::card("Attack graph", attack_graph::view(alert, medium)))
+                @if !alert.malware.is_empty() { (w::card("Malware", malware::view(&alert.malware))) }
+                (w::card("Timeline", timeline(alert)))
+            }
+            aside {
+                @if medium == Medium::Triage { (w::card("Verdict", verdict(campaign))) }
+                (w::card("Affected assets", assets(alert, medium)))
+                (w::card("Recommended actions", html! { ol.actions { @for action in &alert.actions { li { (action) } } } }))
+                (w::card("Techniques", html! { @for technique in &alert.techniques { span.chip.mono.other { (technique) } } }))
+                @if !campaign.requests.is_empty() { (w::card("Containment", response::requests(&campaign.requests, medium))) }
+                @if !campaign.audit.is_empty() { (w::card("History", response::history(&campaign.audit))) }
+            }
+        }
+    }
+}
+
+fn verdict(campaign: &CampaignDetail) -> Markup {
+    let alert = &campaign.alert;
+    let prefilled = suggested_rule(alert);
+    html! {
+        form method="post" action=(Medium::Triage.campaign_link(&alert.id)) {
+            @if matches!(campaign.state, State::Confirmed | State::Dismissed) {
+                p { "Judged a " (if campaign.state == State::Confirmed { "true" } else { "false" }) " positive." }
+                button { "Undo" }
+            } @else {
+                textarea name="note" rows="1" maxlength="1000" placeholder="Note for the audit trail" aria-label="Note" {}
+                div.buttons {
+                    button.primary name="judgement" value="true-positive" { "True positive" }
+                    button name="judgement" value="false-positive" { "False positive" }
+                    a href={ "/suppressions?" (prefilled) } { "Suppress…" }
+                }
+            }
+        }
+        @if let Some(until) = campaign.suppressed_until { p.muted { "Suppressed until " (w::time(until)) } }
+    }
+}
+
+/// A query that fills in the form for a suppression rule, from the first evidence or else the first listed peer.
+fn suggested_rule(alert: &Alert) -> String {
+    let first_edge = alert.evidence.first();
+    let host = first_edge.map(|edge| edge.client.address);
+    let peer = match first_edge {
+        Some(edge) if edge.behaviour.has_many_peers() => None,
+        Some(edge) => Some(edge.server.address),
+        None => alert.signals.iter().find_map(|signal| signal.peer),
+    };
+    serde_urlencoded::to_string([("host", host), ("peer", peer)]).unwrap_or_default()
+}
+
+fn assets(alert: &Alert, medium: Medium) -> Markup {
+    html! {
+        ul.plain {
+            @for asset in &alert.assets {
+                li {
+                    div {
+                        a.mono href=(medium.host_link(asset.host)) { (asset.host.to_string()) } " " (asset.name)
+                        div.muted {
+                            (asset.owner)
+                            @for each in alert.users.iter().filter(|each| each.host == asset.host) { " " span.chip.other { (each.user) } }
+                        }
+                    }
+                    div {
+                        @if asset.criticality != Criticality::Normal { (w::badge(asset.criticality)) }
+                        @if asset.protected { (w::badge("protected")) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn timeline(alert: &Alert) -> Markup {
+    let mut entries: Vec<(Time, Markup)> = Vec::new();
+    for (index, edge) in alert.evidence.iter().enumerate() {
+        let is_first_of_kind = alert.evidence[..index].iter().all(|earlier| earlier.behaviour != edge.behaviour);
+        entries.push((edge.time, evidence(edge, is_first_of_kind)));
+    }
+    for signal in &alert.signals {
+        entries.push((signal.time, w::signal(signal)));
+    }
+    entries.sort_by_key(|(time, _)| *time);
+    html! { ol.timeline { @for (_, entry) in entries { (entry) } } }
+}
+
+fn evidence(edge: &Evidence, open: bool) -> Markup {
+    let strongest = edge.reasons.iter().map(|reason| reason.weight).fold(f32::MIN_POSITIVE, f32::max);
+    let bytes = |bytes: Option<u64>| bytes.map_or("unknown".into(), |bytes| w::amount(bytes as f64, "B"));
+    html! {
+        li class=(w::colour(edge.behaviour.stages().last())) {
+            div.when { (w::time(edge.time)) (w::stages(edge.behaviour.stages())) span.mono.muted { (edge.technique) } }
+            p { (edge.description) }
+            details open[open] {
+                summary {
+                    (format!("Probability {:.2}, {:.0}% of the host's attention", edge.probability, edge.attention * 100.0))
+                    @if edge.raised_by == RaisedBy::TunedModel { ", raised because of your verdicts" }
+                }
+                (w::table(&["Evidence", "Observed", "Usual", "Weight"], "No single feature stands out.", html! {
+                    @for reason in &edge.reasons {
+                        tr {
+                            td { (reason.feature) } td { strong { (reason.observed) } } td.muted { (reason.usual) }
+                            td { progress value=(reason.weight) max=(strongest) title=(format!("{:.1} in log-odds", reason.weight)) {} }
+                        }
+                    }
+                }))
+                @for flow in edge.flows.iter().take(1) {
+                    p.muted {
+                        "Example flow: " (w::time(flow.start)) " from port " (flow.client_port) ", "
+                        (bytes(flow.client_bytes)) " out, " (bytes(flow.server_bytes)) " back"
+                    }
+                }
+            }
+        }
+    }
+}

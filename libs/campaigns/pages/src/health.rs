@@ -1,0 +1,121 @@
+//! How the detector, exporters, outputs and feeds are doing.
+
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+use serde_json::Value;
+use spoor_api::{Health, Status};
+use spoor_correlator::{ATTRIBUTION, GRAPH, SOAR, VIRUSTOTAL};
+use spoor_findings::DetectorStatus;
+
+use crate::{Medium, widgets as w};
+
+pub fn view(status: &Status, medium: Medium) -> Markup {
+    html! {
+        h1 { "Health" }
+        @for problem in &status.problems { p.problem { (problem) } }
+        @if let Some(detector) = &status.detector { (w::card("Detector", learning(detector))) }
+        @if medium != Medium::File {
+            (w::card("Exporters", exporters(status)))
+            div.columns.even {
+                div { (w::card("Outputs", connections(&status.outputs, "Waiting", medium == Medium::Triage))) }
+                div { (w::card("Threat intelligence", connections(&status.feeds, "Indicators", false))) }
+            }
+        }
+    }
+}
+
+fn learning(detector: &DetectorStatus) -> Markup {
+    html! {
+        div.figures {
+            (w::figure("Phase", w::words(detector.phase)))
+            (w::figure("Flows", w::amount(detector.flows as f64, "")))
+            (w::figure("Hosts", detector.hosts))
+            (w::figure("Live edges", detector.edges))
+            @if let Some(time) = detector.event_time { (w::figure("Event time", w::time(time))) }
+        }
+        progress.wide.probe value=(detector.learning_progress) aria-label="Learning progress" {}
+        p.muted {
+            (format!("{:.0}% of the baseline is learned. ", detector.learning_progress * 100.0))
+            @if detector.learning_progress < 1.0 { "Until it is whole, blatant behaviour alerts and novelty does not. " }
+            @for (reason, count) in &detector.dropped { "Left out, " (reason.replace('_', " ")) ": " (count) ". " }
+        }
+        @for id in &detector.refused_verdicts {
+            p.problem { "The model does not use the verdict on " (id) ": it cannot tell that traffic from traffic judged the other way." }
+        }
+    }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Those that send to ingest, and then those that send to a forwarder.
+fn all_exporters(status: &Status) -> Vec<&Value> {
+    let mut exporters = Vec::new();
+    for collector in &status.collectors {
+        exporters.extend(items(&collector.detail["exporters"]));
+    }
+    for collector in &status.collectors {
+        let Some(forwarders) = collector.detail["forwarders"].as_object() else { continue };
+        for forwarder in forwarders.values() {
+            exporters.extend(items(&forwarder["health"]["collector"]["exporters"]));
+        }
+    }
+    exporters
+}
+
+fn exporters(status: &Status) -> Markup {
+    let number = |value: &Value| w::amount(value.as_f64().unwrap_or(0.0), "");
+    let headings = [
+        "Exporter",
+        "Protocol",
+        "Last heard",
+        "Flows/s",
+        "Flows",
+        "Malformed",
+        "Gaps",
+        "Dropped",
+        "Clock",
+        "Missing templates",
+    ];
+    html! {
+        @for silence in status.collectors.iter().filter_map(|collector| collector.silence.as_ref()) { p.problem { (silence.message) } }
+        (w::table(&headings, "No exporter has been heard.", html! {
+            @for exporter in all_exporters(status) {
+                tr {
+                    td.mono { (exporter["address"].as_str().unwrap_or_default()) }
+                    td { (exporter["protocol"].as_str().unwrap_or_default()) }
+                    td { @if let Some(time) = exporter["lastSeen"].as_str().and_then(|time| time.parse().ok()) { (w::time(time)) } }
+                    @for key in ["flowsPerSecond", "flows", "malformedDatagrams", "sequenceGaps", "queueDrops"] { td { (number(&exporter[key])) } }
+                    td { @if let Some(skew) = exporter["clockSkewSeconds"].as_f64() { (format!("{skew:+.0} s")) } }
+                    td { @for id in items(&exporter["missingTemplates"]) { span.chip.theft { (id.to_string()) } } }
+                }
+            }
+        }))
+    }
+}
+
+fn connections(all: &BTreeMap<String, Health>, counted: &str, testable: bool) -> Markup {
+    w::table(
+        &["Name", counted, "Last success", ""],
+        "None is configured.",
+        html! {
+            @for (name, health) in all {
+                tr {
+                    td {
+                        @match name.as_str() { GRAPH => "Feedback to the model", SOAR => "SOAR", ATTRIBUTION => "Malware attribution", VIRUSTOTAL => "VirusTotal", name => (name) }
+                        @if let Some(problem) = &health.problem { p.problem { (problem) } }
+                    }
+                    td { (health.count) }
+                    td.nowrap { @if let Some(time) = health.last_success { (w::time(time)) } }
+                    td {
+                        @if testable && !name.starts_with('/') {
+                            form method="post" action="/health" { button name="output" value=(name) { "Send a test" } }
+                        }
+                    }
+                }
+            }
+        },
+    )
+}

@@ -1,0 +1,34 @@
+use spoor_records::Host;
+
+/// Where a view is shown, which decides its links and whether it has buttons.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Medium {
+    File,
+    ReadOnly,
+    Triage,
+}
+
+impl Medium {
+    pub(crate) fn campaign_link(self, id: &str) -> String {
+        match self {
+            Self::File => format!("#{}", campaign_anchor(id)),
+            Self::ReadOnly | Self::Triage => format!("/campaigns/{id}"),
+        }
+    }
+
+    pub(crate) fn host_link(self, host: Host) -> String {
+        match (self, host.site) {
+            (Self::File, _) => format!("#{}", host_anchor(host)),
+            (_, 0) => format!("/hosts/{}", host.address),
+            (_, site) => format!("/hosts/{}?site={site}", host.address),
+        }
+    }
+}
+
+pub(crate) fn campaign_anchor(id: &str) -> String {
+    format!("campaign-{id}")
+}
+
+pub(crate) fn host_anchor(host: Host) -> String {
+    format!("host-{}-{}", host.site, host.address)
+}

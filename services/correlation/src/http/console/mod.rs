@@ -1,0 +1,57 @@
+//! The console's routes, and who may use each.
+
+mod forms;
+mod pages;
+mod sign_in;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    http::StatusCode,
+    middleware::map_response,
+    response::{Html, IntoResponse, Redirect, Response},
+    routing::{get, post},
+};
+use spoor_api::Scope::{Read, Triage};
+use spoor_pages::layout;
+
+use super::{
+    guard::{Credential, guarded},
+    refusal::Refusal,
+};
+use crate::tenant::Tenant;
+
+pub(super) fn router() -> Router<Arc<Tenant>> {
+    let routes = [
+        ("/console.css", None, get(pages::style_sheet)),
+        ("/sign-in", None, get(sign_in::form)),
+        ("/sign-in", None, post(sign_in::sign_in)),
+        ("/sign-out", None, post(sign_in::sign_out)),
+        ("/", Some(Read), get(pages::queue)),
+        ("/campaigns/{id}", Some(Read), get(pages::campaign)),
+        ("/campaigns/{id}", Some(Triage), post(forms::judge)),
+        ("/hosts", Some(Read), get(forms::find_host)),
+        ("/hosts/{address}", Some(Read), get(pages::host)),
+        ("/requests/{number}", Some(Triage), post(forms::decide)),
+        ("/suppressions", Some(Read), get(pages::suppressions)),
+        ("/suppressions", Some(Triage), post(forms::suppress)),
+        ("/suppressions/{number}", Some(Triage), post(forms::end_suppression)),
+        ("/audit", Some(Read), get(pages::response)),
+        ("/health", Some(Read), get(pages::health)),
+        ("/health", Some(Triage), post(forms::send_test_alert)),
+    ];
+    let mut router = Router::new();
+    for (path, scope, route) in routes {
+        router = router.route(path, guarded(route, Credential::SessionCookie, scope));
+    }
+    router.route_layer(map_response(show_refusal))
+}
+
+async fn show_refusal(response: Response) -> Response {
+    match response.extensions().get::<Refusal>() {
+        None => response,
+        Some(refusal) if refusal.status == StatusCode::UNAUTHORIZED => Redirect::to("/sign-in").into_response(),
+        Some(refusal) => (refusal.status, Html(layout::error_page(&refusal.message))).into_response(),
+    }
+}
