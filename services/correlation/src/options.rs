@@ -22,7 +22,7 @@ pub struct ServiceOptions {
 }
 
 impl ServiceOptions {
-    /// Tries each output's and feed's settings without connecting. The service starts regardless, and shows the problem.
+    /// Tries each output's and feed's settings without connecting. A service starts regardless, and shows the problem.
     pub fn check_connections(&self) -> anyhow::Result<()> {
         for output in delivery::outputs(&self.settings) {
             <dyn Destination>::open(&output, &self.egress).with_context(|| format!("the output {}", output.name))?;

@@ -80,7 +80,8 @@ impl Running {
     fn send(&self, method_and_path: &str, headers: &str, body: &str) -> String {
         let length = body.len();
         let request = format!(
-            "{method_and_path} HTTP/1.1\r\nhost: spoor\r\nconnection: close\r\ncontent-length: {length}\r\n{headers}\r\n{body}"
+            "{method_and_path} HTTP/1.1\r\nhost: spoor\r\nconnection: close\r\n\
+             content-length: {length}\r\n{headers}\r\n{body}"
         );
         let mut stream = TcpStream::connect(self.address).unwrap();
         stream.write_all(request.as_bytes()).unwrap();

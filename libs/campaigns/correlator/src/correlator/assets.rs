@@ -48,7 +48,7 @@ impl Correlator {
         })?;
         let new_index = AssetIndex::new(self.stored_assets()?);
         let old_index = std::mem::replace(&mut self.assets, new_index);
-        // Names and owners are looked up whenever a campaign is shown. These two are stored in its priority and requests.
+        // Names and owners are looked up when a campaign is shown. These two are stored in its priority and requests.
         let has_changed = |host: &Host| {
             let old = old_index.describe(*host);
             let new = self.assets.describe(*host);

@@ -26,7 +26,8 @@ impl Correlator {
     /// Those since then, with a hash, on hosts where none of their files has been judged.
     pub fn unjudged_detections(&self, since: Time) -> Result<Vec<Signal>, StoreError> {
         let query = "SELECT body FROM signals AS own WHERE time > ?1 AND json_array_length(body, '$.hashes') > 0
-                     AND NOT EXISTS (SELECT 1 FROM signals WHERE host = own.host AND time > ?1 AND body -> 'file' IS NOT NULL
+                     AND NOT EXISTS (SELECT 1 FROM signals WHERE host = own.host AND time > ?1
+                         AND body -> 'file' IS NOT NULL
                          AND body ->> '$.hashes[0]' IN (SELECT value FROM json_each(own.body, '$.hashes')))
                      ORDER BY time DESC LIMIT 1000";
         self.database.select(query, [since.0])

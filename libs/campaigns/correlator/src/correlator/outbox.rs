@@ -74,7 +74,7 @@ impl Correlator {
         Ok(())
     }
 
-    /// Differs for each row, even one with the same content as an earlier one, which JetStream must not take for a repeat.
+    /// Differs even for rows with the same content, so that JetStream does not drop the later one as a repeat.
     pub(super) fn unique_id(&self) -> Result<String, StoreError> {
         let query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'outbox'";
         let last_number = self.database.number(query, [])?;

@@ -63,7 +63,8 @@ impl Correlator {
     /// Campaigns that are neither dismissed, suppressed nor over, as of the latest finding.
     pub fn open_campaigns(&self) -> Result<u64, StoreError> {
         let query = "SELECT count(*) FROM campaigns INDEXED BY campaigns_by_update
-                     WHERE updated > (SELECT max(time) FROM findings) - ? AND NOT review AND state IN ('open', 'confirmed')";
+                     WHERE updated > (SELECT max(time) FROM findings) - ?
+                     AND NOT review AND state IN ('open', 'confirmed')";
         Ok(self.database.number(query, [policy::OPEN_SECONDS * Time::MICROS_PER_SECOND])?.unsigned_abs())
     }
 

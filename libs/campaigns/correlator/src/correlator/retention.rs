@@ -51,8 +51,8 @@ impl Correlator {
         let horizon = latest.plus_seconds(-i64::from(days) * DAY_SECONDS).0;
         self.transact(|| {
             for table in ["findings", "links", "requests"] {
-                let delete = format!("DELETE FROM {table} WHERE campaign IN (SELECT id FROM campaigns WHERE updated < ?)");
-                self.database.execute(&delete, [horizon])?;
+                let expired = "SELECT id FROM campaigns WHERE updated < ?";
+                self.database.execute(&format!("DELETE FROM {table} WHERE campaign IN ({expired})"), [horizon])?;
             }
             for (table, time) in [("campaigns", "updated"), ("signals", "time"), ("logons", "time")] {
                 self.database.execute(&format!("DELETE FROM {table} WHERE {time} < ?"), [horizon])?;
@@ -60,7 +60,8 @@ impl Correlator {
             // A campaign may never end. Only the findings that lend it an id have to last as long.
             self.database.execute(
                 "DELETE FROM findings WHERE time < ? AND id != campaign AND id NOT IN (
-                     SELECT value FROM campaigns, json_each(campaigns.body, '$.merged') WHERE campaigns.id = findings.campaign)",
+                     SELECT value FROM campaigns, json_each(campaigns.body, '$.merged')
+                     WHERE campaigns.id = findings.campaign)",
                 [horizon],
             )?;
             for (table, rows) in MAX_ROWS {
@@ -69,8 +70,10 @@ impl Correlator {
             }
             let mut dropped = 0;
             for (destination, waiting) in self.outbox_counts()? {
-                let oldest = "DELETE FROM outbox WHERE number IN (SELECT number FROM outbox WHERE destination = ? ORDER BY number LIMIT ?)";
-                dropped += self.database.execute(oldest, params![destination, waiting.saturating_sub(MAX_WAITING) as i64])?;
+                let oldest = "DELETE FROM outbox WHERE number IN (
+                                  SELECT number FROM outbox WHERE destination = ? ORDER BY number LIMIT ?)";
+                let excess = waiting.saturating_sub(MAX_WAITING) as i64;
+                dropped += self.database.execute(oldest, params![destination, excess])?;
             }
             Ok(dropped)
         })

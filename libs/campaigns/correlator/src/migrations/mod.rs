@@ -23,7 +23,8 @@ pub(crate) fn to_latest(database: &mut Connection) -> Result<(), rusqlite_migrat
 fn add_provisional_verdicts(transaction: &Transaction) -> HookResult {
     let mut latest_judged = transaction.prepare(
         "SELECT body FROM campaigns WHERE state IN ('confirmed', 'dismissed')
-         ORDER BY (SELECT max(number) FROM audit WHERE subject = campaigns.id AND audit.body ->> 'act' LIKE 'judged %') DESC
+         ORDER BY (SELECT max(number) FROM audit
+                   WHERE subject = campaigns.id AND audit.body ->> 'act' LIKE 'judged %') DESC
          LIMIT ?",
     )?;
     let mut first_findings =
