@@ -10,7 +10,7 @@ use spoor_simulator::{Export, Scenario};
 use tempfile::TempDir;
 
 use crate::{
-    row,
+    output::row,
     traffic::{seed, write_csv},
     usage::{median_milliseconds, run, spoor},
 };

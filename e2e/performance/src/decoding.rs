@@ -7,7 +7,7 @@ use spoor_ingest::live::now;
 
 use crate::{
     exports::{Export, sflow},
-    row,
+    output::row,
     usage::millions_per_second,
 };
 

@@ -10,8 +10,8 @@ use std::{
 use serde_json::json;
 
 use crate::{
-    desk::CorrelationService,
-    row,
+    correlation::CorrelationService,
+    output::row,
     tenant::{http, wait_until},
 };
 
@@ -45,13 +45,14 @@ fn web(stream: TcpStream) -> io::Result<()> {
 
 fn measure(name: &str, kind: &str, url: String) {
     let token = matches!(kind, "webhook" | "splunk").then(CorrelationService::secret);
-    let desk = CorrelationService::start(
+    let correlation = CorrelationService::start(
         12,
         BACKLOG,
         &json!({"outputs": [{"name": "siem", "type": kind, "url": url, "token": token}]}),
     );
     let delivered = || {
-        let page = http().get(format!("http://{}/metrics", desk.monitor)).call().unwrap().body_mut().read_to_string();
+        let page =
+            http().get(format!("http://{}/metrics", correlation.monitor)).call().unwrap().body_mut().read_to_string();
         let series = r#"spoor_correlation_deliveries_total{output="siem",result="delivered"} "#;
         page.unwrap().lines().find_map(|line| line.strip_prefix(series)).map_or(0, |count| count.parse().unwrap())
     };

@@ -7,7 +7,7 @@ use spoor_simulator::{Export, truth::Truth};
 use tempfile::TempDir;
 
 use crate::{
-    row,
+    output::row,
     traffic::{AVERAGE_HOSTS, multiplied, office, resampled, write_csv},
     usage::{Usage, median_milliseconds, run, spoor},
 };

@@ -6,7 +6,7 @@ use spoor_detector::STEP_SECONDS;
 use spoor_records::{Flow, Time};
 use spoor_simulator::Export;
 
-use crate::{live::at_work, row, traffic::ending_at};
+use crate::{live::at_work, output::row, traffic::ending_at};
 
 const SOURCES: u32 = 10_000_000;
 

@@ -13,7 +13,7 @@ use spoor_records::{Count, Flow, Time};
 use crate::{
     captures::{pcap, pcapng},
     exports::{Export, flows, sflow},
-    row,
+    output::row,
     usage::{median_milliseconds, millions_per_second, run, spoor},
 };
 

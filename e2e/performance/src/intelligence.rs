@@ -9,7 +9,7 @@ use spoor_pipeline::Pipeline;
 use spoor_settings::DetectionSettings;
 use spoor_simulator::{Export, Scenario, Simulation};
 
-use crate::{row, traffic::seed, usage::cpu};
+use crate::{output::row, traffic::seed, usage::cpu};
 
 const INDICATORS: u32 = 1_000_000;
 

@@ -17,7 +17,7 @@ use spoor_simulator::Export;
 
 use crate::{
     live::{at_work, drain},
-    row,
+    output::row,
     tenant::{load, wait_until},
     traffic::{ending_at, endless},
 };

@@ -12,7 +12,7 @@ use spoor_simulator::Export;
 
 use crate::{
     live::{at_work, window_seconds},
-    row,
+    output::row,
     sender::Sender,
     tenant::Tenant,
     traffic::{ending_at, endless, multiplied, office},

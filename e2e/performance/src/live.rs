@@ -11,7 +11,8 @@ use spoor_records::Flow;
 use spoor_simulator::Export;
 
 use crate::{
-    row, setting,
+    environment::setting,
+    output::row,
     tenant::{Tenant, load},
     traffic::{AVERAGE_HOSTS, endless, office},
 };

@@ -6,10 +6,11 @@
 
 mod captures;
 mod commands;
+mod correlation;
 mod decoding;
 mod delivery;
-mod desk;
 mod detect;
+mod environment;
 mod exports;
 mod flood;
 mod formats;
@@ -19,6 +20,7 @@ mod kafka;
 mod latency;
 mod live;
 mod malware;
+mod output;
 mod routes;
 mod sender;
 mod socket;
@@ -69,16 +71,7 @@ use kafka::goflow2 as kafka;
 
 #[cfg(not(feature = "kafka"))]
 fn kafka() {
-    row(&["Kafka to graph", "500,000 flows/s", "Not measured: this build lacks the feature `kafka`"]);
-}
-
-fn row(cells: &[&str]) {
-    println!("| {} |", cells.join(" | "));
-}
-
-/// A number from the environment.
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+    output::row(&["Kafka to graph", "500,000 flows/s", "Not measured: this build lacks the feature `kafka`"]);
 }
 
 fn main() {

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use spoor_ingest::live::now;
 
 use crate::{
-    desk::CorrelationService,
-    row,
+    correlation::CorrelationService,
+    output::row,
     tenant::http,
     usage::{median_milliseconds, run, spoor},
 };
@@ -58,7 +58,7 @@ const REQUESTS: [(&str, &str, &str); 36] = [
 
 /// A signed-in analyst.
 struct Client {
-    desk: CorrelationService,
+    correlation: CorrelationService,
     /// The SIEM and the SOAR. It never answers, so deliveries wait and cost nothing.
     _sink: TcpListener,
     agent: ureq::Agent,
@@ -74,20 +74,20 @@ impl Client {
         let containment =
             json!({"mode": "approval", "minScore": 0, "minSeverity": "medium", "soar": {"url": url, "token": token}});
         let output = json!({"name": "siem", "type": "webhook", "url": url, "token": token});
-        let desk = CorrelationService::start(
+        let correlation = CorrelationService::start(
             workstations,
             campaigns,
             &json!({"containment": containment, "outputs": [output]}),
         );
-        let url = format!("http://{}", desk.api);
-        let mut client = Self { desk, _sink: sink, agent: http(), url, cookie: String::new(), assets };
+        let url = format!("http://{}", correlation.api);
+        let mut client = Self { correlation, _sink: sink, agent: http(), url, cookie: String::new(), assets };
         let (_, reply) = client.send("POST", "/sign-in", &client.fill_in("token={token}", 0));
         client.cookie = reply.headers()["set-cookie"].to_str().unwrap().to_owned();
         client
     }
 
     fn token(&self, scope: &str) -> String {
-        fs::read_to_string(self.desk.state.path().join(format!("{scope}.token"))).unwrap().trim().to_owned()
+        fs::read_to_string(self.correlation.state.path().join(format!("{scope}.token"))).unwrap().trim().to_owned()
     }
 
     fn send(&self, method: &str, path: &str, body: &str) -> (f64, ureq::http::Response<Vec<u8>>) {
@@ -113,8 +113,8 @@ impl Client {
         let logon =
             |number| format!("{}\n", json!({"type": "logon", "host": address(number), "user": format!("u{n}")}));
         let value = |name| match name {
-            "id" => self.desk.campaign.0.clone(),
-            "address" => self.desk.campaign.1.clone(),
+            "id" => self.correlation.campaign.0.clone(),
+            "address" => self.correlation.campaign.1.clone(),
             "n" => n.to_string(),
             "token" => self.token("triage"),
             "tomorrow" => now().plus_seconds(86_400).to_string(),
@@ -139,7 +139,7 @@ pub fn request_each() {
     for line in ["status", "alerts", "alerts show {id}"] {
         let [small, large] = clients.each_ref().map(|client| {
             let mut command = spoor(&Vec::from_iter(client.fill_in(line, 0).split(' ')));
-            command.args(["--url", &client.url, "--token-file", "read.token"]).current_dir(&client.desk.state);
+            command.args(["--url", &client.url, "--token-file", "read.token"]).current_dir(&client.correlation.state);
             median_milliseconds(|| run(&mut command).seconds)
         });
         row(&[&format!("`spoor {line}`"), &small, &large]);

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     exports::Export,
-    row,
+    output::row,
     tenant::{Tenant, free_address},
     usage::{Running, cpu_seconds},
 };

@@ -9,7 +9,7 @@ use spoor_simulator::{Export, Scenario, Simulation};
 pub const AVERAGE_HOSTS: usize = 2400;
 
 pub fn seed() -> u64 {
-    crate::setting("SPOOR_SEED", 2)
+    crate::environment::setting("SPOOR_SEED", 2)
 }
 
 /// From six on a Monday morning. A noisy desktop makes some ten times the flows and edges of a plain one.

@@ -9,7 +9,7 @@ use spoor_simulator::Export;
 
 use crate::{
     live::{at_work, drain},
-    row,
+    output::row,
     sender::Sender,
     tenant::{TRUSTING, Tenant, free_address, http, wait_until_ready},
     traffic::{AVERAGE_HOSTS, ending_at, endless, office, write_csv},

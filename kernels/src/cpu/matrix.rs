@@ -1,6 +1,6 @@
 use std::sync::OnceLock;
 
-use super::{Precision, linear::Panels};
+use super::{Precision, panels::Panels};
 
 /// Row-major, and never changed once it is made.
 #[derive(Debug)]
@@ -33,7 +33,8 @@ impl Matrix {
     }
 
     pub(super) fn panels(&self, precision: Precision, width: usize) -> &Panels {
-        self.panels[precision as usize].get_or_init(|| Box::new(Panels::new(self, precision, width)))
+        self.panels[precision as usize]
+            .get_or_init(|| Box::new(Panels::new(&self.values, self.columns, precision, width)))
     }
 }
 

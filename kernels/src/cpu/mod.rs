@@ -12,13 +12,15 @@ mod matmul;
 mod matrix;
 mod multiplier;
 mod norm;
+mod panels;
+mod precision;
 mod sequence_attention;
 
 use std::convert::Infallible;
 
 pub use matmul::{Operand, accumulate_product};
 pub use matrix::Matrix;
-pub use multiplier::Precision;
+pub use precision::Precision;
 use pulp::Arch;
 
 use crate::{Backend, Finish};

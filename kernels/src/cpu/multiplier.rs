@@ -6,15 +6,7 @@ use std::borrow::Cow;
 
 use pulp::{Simd, WithSimd};
 
-use super::{Cpu, Matrix};
-
-/// Of the factors in a matrix product. Sums, and every other operation, are always `f32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Precision {
-    F32,
-    /// Needs AVX-512 BF16.
-    Bf16,
-}
+use super::{Cpu, Matrix, Precision};
 
 impl Precision {
     pub(super) fn is_available(self) -> bool {
@@ -23,13 +15,6 @@ impl Precision {
             return bf16::Bf16::new().is_some();
         }
         self == Self::F32
-    }
-
-    pub(super) fn terms_per_word(self) -> usize {
-        match self {
-            Self::F32 => 1,
-            Self::Bf16 => 2,
-        }
     }
 }
 

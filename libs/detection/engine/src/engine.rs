@@ -12,7 +12,7 @@ use spoor_model::{
     network::Network,
 };
 
-use crate::{parity, tiles, tiles::TileSize, validate};
+use crate::{parity, synthetic, tiles, tiles::TileSize, validate};
 
 /// Each has a thread that stages its uploads. More would only queue for the bus.
 const MOST_STREAMS: usize = 8;
@@ -64,8 +64,18 @@ impl Engine {
         let streams = [Ok(loader)].into_iter().chain(others).map(|s| s.map(Mutex::new)).collect::<Result<_, _>>()?;
         let engine = Self { device: Device::Gpu { network, streams }, card: model.card().clone() };
 
-        let difference = parity::between(&engine, &Self::on_cpu(model, Cpu::default(), Cpu::default()))?;
+        let difference = engine.difference_from(&Self::on_cpu(model, Cpu::default(), Cpu::default()))?;
         if difference <= parity::TF32 { Ok(engine) } else { Err(GpuError::Differs(difference)) }
+    }
+
+    /// The worst [`parity::difference`] over both stages, on a fixed graph with an empty neighbourhood, odd sizes and a hub.
+    pub fn difference_from(&self, reference: &Self) -> Result<f32, InferenceError> {
+        let request = synthetic::request(self.card().shape, &[3, 0, 12, 1, 131, 7, 20], 1);
+        let mut worst = 0.0_f32;
+        for (stage, input) in [(Stage::Embed, (&request.graph).into()), (Stage::Score, (&request).into())] {
+            worst = worst.max(parity::of_answers(&self.answer(stage, input)?, &reference.answer(stage, input)?));
+        }
+        Ok(worst)
     }
 
     pub fn card(&self) -> &ModelCard {

@@ -1,8 +1,6 @@
 //! Whether two back ends agree.
 
-use spoor_model::inference::{Answer, InferenceError, Stage};
-
-use crate::{Engine, synthetic};
+use spoor_model::inference::Answer;
 
 /// The most that [`difference`] may be between `f32` throughout and products in each precision.
 pub const F32: f32 = 1e-4;
@@ -22,14 +20,4 @@ pub fn difference(found: &[f32], expected: &[f32]) -> f32 {
 pub fn of_answers(found: &Answer, expected: &Answer) -> f32 {
     let fields: [fn(&Answer) -> &[f32]; 4] = [|a| &a.embeddings, |a| &a.logits, |a| &a.behaviours, |a| &a.attention];
     fields.map(|field| difference(field(found), field(expected))).into_iter().fold(0.0, f32::max)
-}
-
-/// The worst over both stages, on a fixed graph with an empty neighbourhood, odd sizes and a hub.
-pub fn between(engine: &Engine, reference: &Engine) -> Result<f32, InferenceError> {
-    let request = synthetic::request(engine.card().shape, &[3, 0, 12, 1, 131, 7, 20], 1);
-    let mut worst = 0.0_f32;
-    for (stage, input) in [(Stage::Embed, (&request.graph).into()), (Stage::Score, (&request).into())] {
-        worst = worst.max(of_answers(&engine.answer(stage, input)?, &reference.answer(stage, input)?));
-    }
-    Ok(worst)
 }

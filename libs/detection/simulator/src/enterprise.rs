@@ -1,6 +1,6 @@
 //! The random shape of an organisation: its size, its habits and what its sensors can see.
 
-use crate::{dice::Dice, world::DAY};
+use crate::{dice::Dice, seconds::DAY};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Enterprise {

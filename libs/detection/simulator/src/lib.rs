@@ -8,6 +8,7 @@ mod connection;
 mod dice;
 mod enterprise;
 mod scenario;
+mod seconds;
 mod sensor;
 mod traffic;
 pub mod truth;

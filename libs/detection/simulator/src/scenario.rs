@@ -13,10 +13,11 @@ use crate::{
     attack::{Plot, long_intrusion, random_campaigns},
     dice::Dice,
     enterprise::Enterprise,
+    seconds::DAY,
     sensor::{Export, Record, Sensor},
     traffic,
     truth::{Campaign, Truth},
-    world::{DAY, World, is_internal},
+    world::{World, is_internal},
 };
 
 /// A Monday at midnight.
@@ -29,7 +30,7 @@ pub enum Scenario {
     /// An ordinary office with one long, multi-stage intrusion.
     LongIntrusion { workstations: usize, days: f64, export: Export },
     /// An ordinary office with many campaigns of all kinds.
-    Besieged { workstations: usize, days: f64, export: Export },
+    MixedCampaigns { workstations: usize, days: f64, export: Export },
     /// An ordinary office with no intruder.
     Clean { workstations: usize, days: f64, export: Export },
     /// The same, where this share of the desktops has the noisy Internet life of a real one. It is for load tests.
@@ -56,7 +57,7 @@ impl Scenario {
         let (plan, export) = match *self {
             Self::Random { .. } => (Enterprise::random(&mut dice), None),
             Self::LongIntrusion { workstations, days, export }
-            | Self::Besieged { workstations, days, export }
+            | Self::MixedCampaigns { workstations, days, export }
             | Self::Clean { workstations, days, export } => {
                 (Enterprise::office(workstations.max(1), days), Some(export))
             }
@@ -68,7 +69,7 @@ impl Scenario {
         traffic::generate(&mut world);
         let plots = match self {
             Self::Random { left_out } => random_campaigns(&mut world, left_out),
-            Self::Besieged { .. } => random_campaigns(&mut world, &[]),
+            Self::MixedCampaigns { .. } => random_campaigns(&mut world, &[]),
             Self::LongIntrusion { .. } => long_intrusion(&mut world),
             Self::Clean { .. } | Self::Busy { .. } => Vec::new(),
         };

@@ -8,7 +8,8 @@ use crate::{
     connection::{Connection, Outcome},
     dice::Dice,
     enterprise::Enterprise,
-    world::{HOUR, Span},
+    seconds::HOUR,
+    world::Span,
 };
 
 /// The form of the records.

@@ -8,10 +8,8 @@ use crate::{
     connection::{Connection, Outcome},
     dice::Dice,
     enterprise::Enterprise,
+    seconds::{DAY, HOUR},
 };
-
-pub(crate) const HOUR: f64 = 3600.0;
-pub(crate) const DAY: f64 = 24.0 * HOUR;
 
 /// From and until, in seconds from the start.
 pub(crate) type Span = (f64, f64);

@@ -57,7 +57,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let export = if args.one_way { Export::NetFlow } else { Export::Log };
     let simulation = match args.attack {
         Attack::Intrusion => Scenario::LongIntrusion { workstations, days, export },
-        Attack::Mixed => Scenario::Besieged { workstations, days, export },
+        Attack::Mixed => Scenario::MixedCampaigns { workstations, days, export },
         Attack::None => Scenario::Clean { workstations, days, export },
     }
     .run(args.seed);

@@ -6,7 +6,8 @@ use super::Intruder;
 use crate::{
     connection::{Connection, Outcome},
     dice::Dice,
-    world::{HOUR, Span},
+    seconds::HOUR,
+    world::Span,
 };
 
 /// An implant's configuration.

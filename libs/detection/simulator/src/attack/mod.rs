@@ -12,7 +12,8 @@ use spoor_findings::Behaviour;
 
 use crate::{
     connection::Connection,
-    world::{DAY, Span, World, within},
+    seconds::DAY,
+    world::{Span, World, within},
 };
 
 /// One intruder's record.

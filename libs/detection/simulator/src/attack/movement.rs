@@ -5,8 +5,8 @@ use spoor_findings::Behaviour;
 use super::Intruder;
 use crate::{
     connection::{Connection, Outcome},
+    seconds::HOUR,
     traffic::operations::remote_session,
-    world::HOUR,
 };
 
 impl Intruder<'_> {

@@ -7,7 +7,8 @@ use spoor_findings::Behaviour;
 use super::{Intruder, Plot, control::Implant};
 use crate::{
     connection::Connection,
-    world::{DAY, HOUR, Span, World},
+    seconds::{DAY, HOUR},
+    world::{Span, World},
 };
 
 fn run(

@@ -3,10 +3,7 @@
 use spoor_findings::Behaviour;
 
 use super::Intruder;
-use crate::{
-    connection::Connection,
-    world::{DAY, Span},
-};
+use crate::{connection::Connection, seconds::DAY, world::Span};
 
 impl Intruder<'_> {
     /// Large copies to one internal machine.

@@ -3,7 +3,8 @@
 use crate::{
     connection::{Connection, Outcome},
     dice::Dice,
-    world::{DAY, HOUR, Span, World, within},
+    seconds::{DAY, HOUR},
+    world::{Span, World, within},
 };
 
 #[derive(Clone, Copy, PartialEq)]

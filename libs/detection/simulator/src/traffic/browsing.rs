@@ -2,7 +2,8 @@
 
 use crate::{
     connection::{Connection, Outcome},
-    world::{DAY, HOUR, Workstation, World},
+    seconds::{DAY, HOUR},
+    world::{Workstation, World},
 };
 
 /// The addresses behind the long tail of the web come from a few content networks and many small hosts.

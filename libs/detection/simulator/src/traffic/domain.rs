@@ -2,7 +2,8 @@
 
 use crate::{
     connection::{Connection, Outcome},
-    world::{DAY, HOUR, Workstation, World},
+    seconds::{DAY, HOUR},
+    world::{Workstation, World},
 };
 
 /// A business application, and how its users use it.

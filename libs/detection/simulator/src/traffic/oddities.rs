@@ -2,7 +2,8 @@
 
 use crate::{
     connection::{Connection, Outcome},
-    world::{DAY, HOUR, Workstation, World, within},
+    seconds::{DAY, HOUR},
+    world::{Workstation, World, within},
 };
 
 pub(super) fn generate(world: &mut World) {

@@ -2,7 +2,8 @@
 
 use crate::{
     connection::{Connection, Outcome},
-    world::{DAY, HOUR, World},
+    seconds::{DAY, HOUR},
+    world::World,
 };
 
 pub(super) fn generate(world: &mut World) {

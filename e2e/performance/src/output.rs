@@ -1,0 +1,5 @@
+//! The results are Markdown tables.
+
+pub fn row(cells: &[&str]) {
+    println!("| {} |", cells.join(" | "));
+}
