@@ -124,7 +124,7 @@ impl Printer {
         let mut campaigns = pipeline.correlator().campaigns()?;
         campaigns.retain(|campaign| self.ids.contains(&campaign.id));
         for campaign in campaigns.iter().filter(|_| self.format.is_none()) {
-            writeln!(io::stdout(), "{}", spoor_correlator::as_text(campaign))?;
+            writeln!(io::stdout(), "{}", spoor_alerts::as_text(campaign))?;
         }
         let status = pipeline.status();
         // Such a run is not saved, or the same files would be skipped when they come again with the right ranges.

@@ -2,7 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 use serde_json::json;
-use spoor_correlator::{Hunter, State, parse_events};
+use spoor_api::State;
+use spoor_correlator::{Hunter, parse_events};
 use spoor_detector::Detector;
 use spoor_engine::Engine;
 use spoor_findings::{
@@ -109,7 +110,7 @@ fn machines_that_swap_addresses_keep_their_histories() {
         let lease = Observation::Lease(Lease { machine: machine.into(), host: host(address) });
         detector.observe(&lease, &engine, &mut Vec::<Finding>::new()).unwrap();
     };
-    let peers = |detector: &Detector, address| match detector.answer(&Question::Host(host(address))) {
+    let peers = |detector: &Detector, address| match detector.state().answer(&Question::Host(host(address))) {
         Answer::Host(Some(view)) => view.contacts.iter().map(|contact| contact.peer.to_string()).collect::<String>(),
         _ => "unknown".to_owned(),
     };

@@ -145,6 +145,7 @@ fn get(address: SocketAddr, page: &str) -> Option<String> {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn the_services_give_the_alerts_of_one_process_through_crashes_and_restarts() {
     let mut tenant = Tenant::start(Vec::new()).await;
     let (flows, alerts) = tenant.simulate();
@@ -221,6 +222,7 @@ impl Collector {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn a_trace_follows_a_batch_across_nats_and_grpc() {
     let (collector, incoming) = (Collector::default(), TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap());
     let endpoint = format!("http://{}", incoming.local_addr().unwrap());

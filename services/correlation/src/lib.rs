@@ -18,6 +18,5 @@ mod workers;
 
 pub use correlation_service::CorrelationService;
 pub use options::ServiceOptions;
-pub use spoor_pages as console;
 pub use tokens::Tokens;
 pub use upstream::Upstream;

@@ -14,11 +14,12 @@ use std::{
 };
 
 use anyhow::Context as _;
-use spoor_bus::{
-    Bus, BusOptions, DamagedMessage, Delivery, FlowMessage, Outgoing, Position, Questions, Reader, Role, layout,
+use spoor_bus::{Bus, BusOptions, Delivery, FlowMessage, Outgoing, Position, Questions, Reader, Role, layout};
+use spoor_detector::{CONCURRENT_SLICES, Detector, DetectorState};
+use spoor_findings::{
+    Finding,
+    question::{Answer, Question},
 };
-use spoor_detector::{CONCURRENT_SLICES, Detector};
-use spoor_findings::Finding;
 use spoor_grpc::{InferenceOptions, RemoteInference};
 use spoor_model::{ModelCard, inference::Inference};
 use spoor_process::{
@@ -26,7 +27,7 @@ use spoor_process::{
     report::{GraphReport, Report},
     telemetry::continue_trace,
 };
-use spoor_records::{DamagedBatch, Observation};
+use spoor_records::Observation;
 use spoor_settings::DetectionSettings;
 use tokio::{runtime::Handle, sync::watch};
 use tokio_util::sync::CancellationToken;
@@ -77,8 +78,8 @@ pub async fn run<I: Inference + 'static>(
     let model_digest = card.digest.clone();
     let mut checkpoints = Checkpoints::open(&options.state.state)?;
     let settings: DetectionSettings = options.settings.parse()?;
-    let restored = checkpoints.restore(|state| Detector::restore_from(state, settings.clone(), card.clone()))?;
-    let (detector, bookmark) = restored.unwrap_or_else(|| (Detector::new(settings, card), Bookmark::default()));
+    let (state, bookmark) = checkpoints.restore(DetectorState::read)?.unwrap_or_default();
+    let detector = Detector::resume(state, settings, card);
     let bus = Bus::connect(&options.bus, Role::Graph).await?;
     let give_up = CancellationToken::new();
     let inference = RemoteInference::new(&options.inference, model_digest.clone(), give_up.clone())?;
@@ -179,9 +180,12 @@ impl Worker {
             }
             // A quarter, so that the stream still holds what follows the previous checkpoint, should this one be damaged.
             let most_bytes = self.reader.capacity().map_or(u64::MAX, |bytes| bytes / 4);
-            let due = |unsaved: &Unsaved| unsaved.since.elapsed() >= self.interval || unsaved.bytes >= most_bytes;
-            let failed_to_begin = self.unsaved.as_ref().is_some_and(due).then(|| self.begin_save().err()).flatten();
-            if let Some(outcome) = failed_to_begin.map(Err).or_else(|| self.checkpoints.poll()) {
+            let is_due = |unsaved: &Unsaved| unsaved.since.elapsed() >= self.interval || unsaved.bytes >= most_bytes;
+            if self.unsaved.as_ref().is_some_and(is_due)
+                && let Err(error) = self.begin_save()
+            {
+                self.note_save(Err(error));
+            } else if let Some(outcome) = self.checkpoints.poll() {
                 self.note_save(outcome);
             }
         }
@@ -192,14 +196,15 @@ impl Worker {
 
     /// Answers the other services' questions while it waits. `None` at shutdown.
     fn next(&mut self, shutdown: &CancellationToken) -> Option<Option<Delivery>> {
-        let answer = |asker, question: &[u8]| match asker {
-            Role::Ingest => {
-                let is_behind = self.progress.borrow().backlog > 0;
-                serde_json::to_vec(&self.detector.backfill_offer(is_behind)).ok()
-            }
-            _ => postcard::to_stdvec(&self.detector.answer(&postcard::from_bytes(question).ok()?)).ok(),
+        let state = self.detector.state();
+        let is_behind = self.progress.borrow().backlog > 0;
+        let answer = |question: &Question| match question {
+            // The backlog may hold the very verdicts that correlation would find missing.
+            Question::Verdicts if is_behind => Answer::Verdicts(None),
+            _ => state.answer(question),
         };
-        self.runtime.block_on(shutdown.run_until_cancelled(self.questions.answer_during(self.reader.next(), answer)))
+        let next = self.questions.answer_as_graph(self.reader.next(), answer, || state.backfill_offer(is_behind));
+        self.runtime.block_on(shutdown.run_until_cancelled(next))
     }
 
     fn apply(&mut self, delivery: &Delivery) -> anyhow::Result<()> {
@@ -221,9 +226,9 @@ impl Worker {
                     metrics::counter!("spoor_graph_flows_total").increment(flows.len() as u64);
                 }
             }
-            Ok(FlowMessage::Verdict(verdict)) => detector.apply_verdict(&verdict),
-            // Ingest has been upgraded first. The flows wait in the stream for a version that can read them.
-            Err(DamagedMessage::Batch(newer @ DamagedBatch::Version(_))) => return Err(newer.into()),
+            Ok(FlowMessage::Verdict(verdict)) => detector.state_mut().apply_verdicts(&[verdict]),
+            // Another service has been upgraded first. The message waits in the stream for a release that can read it.
+            Err(error) if error.is_newer() => return Err(error.into()),
             Err(error) => delivery.skip(&error),
         }
         self.unsent.extend(findings);
@@ -246,7 +251,8 @@ impl Worker {
 
     fn advance(&mut self, &Delivery { position, backlog, ref payload, .. }: &Delivery) {
         let unsaved = self.unsaved.get_or_insert(Unsaved { position, since: Instant::now(), bytes: 0 });
-        (unsaved.position, unsaved.bytes) = (position, unsaved.bytes + payload.len() as u64);
+        unsaved.position = position;
+        unsaved.bytes += payload.len() as u64;
         let status = self.detector.status();
         metrics::gauge!("spoor_graph_hosts").set(status.hosts as f64);
         metrics::gauge!("spoor_graph_edges").set(status.edges as f64);
@@ -262,7 +268,7 @@ impl Worker {
         self.saving = Some(position);
         let (batches, findings) = (self.repeats.remembered(), self.unsent.clone());
         let bookmark = Bookmark { position: self.saving, batches, findings, ..Bookmark::default() };
-        self.checkpoints.begin_save(&self.detector, &bookmark)
+        self.checkpoints.begin_save(self.detector.state(), &bookmark)
     }
 
     /// A full disk must not stop detection. A save that failed is tried again, even if nothing more comes.

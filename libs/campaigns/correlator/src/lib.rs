@@ -33,5 +33,3 @@ pub use database::{DATABASE, copy_database};
 pub use error::StoreError;
 pub use events::{Event, FileSighting, parse_events};
 pub use hunt::{Hunter, source_name};
-pub use spoor_alerts::{as_text, file_as_text};
-pub use spoor_api::State;

@@ -1,6 +1,6 @@
 //! What ties one finding to another.
 
-use spoor_findings::{Behaviour, Finding};
+use spoor_findings::{Finding, OtherEnd};
 
 /// Something that a finding touches.
 pub(crate) struct Link {
@@ -14,15 +14,13 @@ pub(crate) fn of(finding: &Finding) -> Vec<Link> {
     let mut links = vec![Link { key: finding.host.to_string(), strong: true }];
     for evidence in &finding.evidence {
         let peer = if evidence.client == finding.host { evidence.server } else { evidence.client };
-        let strong = match evidence.behaviour {
-            Behaviour::LateralMovement => !evidence.shared_peer || peer == evidence.client,
-            // Whoever was scanned, guessed at or spammed is no part of the campaign, and nor is a resolver or a proxy.
-            Behaviour::Scan | Behaviour::PasswordGuessing | Behaviour::TicketAbuse | Behaviour::OutboundAbuse => {
-                continue;
-            }
-            Behaviour::Staging => false,
-            _ if evidence.shared_peer => continue,
-            _ => true,
+        let strong = match evidence.behaviour.facts().other_end {
+            OtherEnd::Victim => !evidence.shared_peer || peer == evidence.client,
+            OtherEnd::StagingServer => false,
+            // A resolver or a proxy is no part of the campaign.
+            OtherEnd::IntrudersServer if evidence.shared_peer => continue,
+            OtherEnd::IntrudersServer => true,
+            OtherEnd::Bystander => continue,
         };
         links.push(Link { key: peer.to_string(), strong });
     }

@@ -28,6 +28,7 @@ pub(crate) fn hours(span: Millis) -> f32 {
 
 /// The tenant's present. It never runs backwards: a late flow counts in the open step.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Clock {
     pub now: Millis,
     pub step: i64,
@@ -36,6 +37,11 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
+    pub fn move_to(&mut self, now: Millis) {
+        self.now = now;
+        self.step = now.div_euclid(STEP);
+    }
+
     pub fn observed_hours(&self) -> f32 {
         self.observed_steps as f32 / STEPS_PER_HOUR as f32
     }

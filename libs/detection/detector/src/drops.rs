@@ -1,19 +1,30 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use spoor_text::name_of;
 
-/// Why a record did not reach the graph.
+/// Why a record did not reach the graph. The status and the checkpoint use the names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Dropped {
+    #[serde(rename = "seen_by_two_sensors")]
     Duplicate,
+    #[serde(rename = "not_unicast")]
     NotUnicast,
+    #[serde(rename = "no_internal_end")]
     NoInternalEnd,
+    #[serde(rename = "unprompted_from_outside")]
     Unprompted,
+    #[serde(rename = "node_limit")]
     NodeLimit,
+    #[serde(rename = "edge_limit")]
     EdgeLimit,
+    #[serde(rename = "live_during_backfill")]
     DuringBackfill,
+    #[serde(rename = "backfill_after_baseline")]
     LateBackfill,
+    #[serde(rename = "newcomer_limit")]
     NewcomerLimit,
+    #[serde(rename = "fan_out_limit")]
     FanOutLimit,
 }
 
@@ -26,18 +37,6 @@ impl Drops {
     }
 
     pub fn by_name(&self) -> BTreeMap<String, u64> {
-        let name = |reason| match reason {
-            Dropped::Duplicate => "seen_by_two_sensors",
-            Dropped::NotUnicast => "not_unicast",
-            Dropped::NoInternalEnd => "no_internal_end",
-            Dropped::Unprompted => "unprompted_from_outside",
-            Dropped::NodeLimit => "node_limit",
-            Dropped::EdgeLimit => "edge_limit",
-            Dropped::NewcomerLimit => "newcomer_limit",
-            Dropped::FanOutLimit => "fan_out_limit",
-            Dropped::DuringBackfill => "live_during_backfill",
-            Dropped::LateBackfill => "backfill_after_baseline",
-        };
-        self.0.iter().map(|(&reason, &count)| (name(reason).to_owned(), count)).collect()
+        self.0.iter().map(|(reason, &count)| (name_of(reason), count)).collect()
     }
 }

@@ -3,14 +3,15 @@
 use std::{mem, net::IpAddr};
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::{CheckpointError, Chunk, SectionWriter, Stored};
 
 /// A content network's address has thousands of names. The latest are the likeliest to explain a finding.
 const NAMES_EACH: usize = 4;
 const GENERATION: usize = 100_000;
 
 /// Two generations, so that the addresses not named for longest are forgotten first.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(crate) struct PeerNames {
     current: HashMap<IpAddr, Vec<String>>,
     previous: HashMap<IpAddr, Vec<String>>,
@@ -32,5 +33,21 @@ impl PeerNames {
     /// The latest first.
     pub fn of(&self, address: IpAddr) -> &[String] {
         self.current.get(&address).or_else(|| self.previous.get(&address)).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Stored for PeerNames {
+    fn write(&self, section: &mut SectionWriter) -> Result<(), CheckpointError> {
+        section.document("current", &self.current)?;
+        section.document("previous", &self.previous)
+    }
+
+    fn read(&mut self, chunk: Chunk) -> Result<(), CheckpointError> {
+        match chunk.part() {
+            "current" => self.current = chunk.document()?,
+            "previous" => self.previous = chunk.document()?,
+            _ => {}
+        }
+        Ok(())
     }
 }

@@ -4,17 +4,17 @@ use spoor_findings::Finding;
 use spoor_model::inference::{Candidates, Embedded, Scored};
 use spoor_records::{Host, Time};
 
-use crate::{Snapshot, clock, graph::Graph};
+use crate::{clock, features::Snapshot, graph::Graph};
 
 /// Hears findings and, if it wants, everything that the model is shown. Training and evaluation use the latter, so they
 /// see exactly what a running service does.
 pub trait Watcher {
     fn finding(&mut self, finding: Finding);
 
-    fn embedded(&mut self, _names: Names, _snapshot: &Snapshot, _embedded: &Embedded) {}
+    fn embedded(&mut self, _identities: Identities, _snapshot: &Snapshot, _embedded: &Embedded) {}
 
     /// `snapshot.graph` and `candidates.graph` are the same.
-    fn scored(&mut self, _names: Names, _snapshot: &Snapshot, _candidates: &Candidates, _scored: &Scored) {}
+    fn scored(&mut self, _identities: Identities, _snapshot: &Snapshot, _candidates: &Candidates, _scored: &Scored) {}
 }
 
 impl Watcher for Vec<Finding> {
@@ -25,7 +25,7 @@ impl Watcher for Vec<Finding> {
 
 /// Says whom the rows of a snapshot are about.
 #[derive(Clone, Copy)]
-pub struct Names<'a>(pub(crate) &'a Graph);
+pub struct Identities<'a>(pub(crate) &'a Graph);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EdgeIdentity {
@@ -35,7 +35,7 @@ pub struct EdgeIdentity {
     pub port: u16,
 }
 
-impl Names<'_> {
+impl Identities<'_> {
     pub fn time(&self) -> Time {
         clock::time(self.0.clock.now)
     }

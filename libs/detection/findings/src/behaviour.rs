@@ -81,22 +81,4 @@ impl Behaviour {
         Self::SlowExfiltration,
         Self::OutboundAbuse,
     ];
-
-    /// It touches so many peers that any one of them is only an example.
-    pub fn has_many_peers(self) -> bool {
-        matches!(self, Self::Scan | Self::PeerToPeer | Self::OutboundAbuse)
-    }
-
-    pub fn stages(self) -> &'static [Stage] {
-        match self {
-            Self::Beacon | Self::LongLivedChannel | Self::PeerToPeer | Self::DnsTunnel => &[Stage::CommandAndControl],
-            Self::ServerCallback => &[Stage::InitialAccess, Stage::CommandAndControl],
-            Self::Scan => &[Stage::Discovery],
-            Self::PasswordGuessing | Self::TicketAbuse => &[Stage::CredentialAccess],
-            Self::LateralMovement => &[Stage::LateralMovement],
-            Self::Staging => &[Stage::Collection],
-            Self::BulkExfiltration | Self::SlowExfiltration => &[Stage::Exfiltration],
-            Self::OutboundAbuse => &[Stage::Impact],
-        }
-    }
 }

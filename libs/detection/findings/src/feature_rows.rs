@@ -25,6 +25,10 @@ impl FeatureRows {
         self.rows.is_empty()
     }
 
+    pub fn has_feature(&self, name: &str) -> bool {
+        self.features.iter().any(|feature| feature == name)
+    }
+
     /// The rows with these features in this order. A feature that they lack is zero.
     pub fn project(&self, features: &[&str]) -> Vec<Vec<f32>> {
         let projection = Projection::new(&self.features, features);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::FeatureRows;
+use crate::feature_rows::FeatureRows;
 
 /// The numbers of a host, in order.
 #[rustfmt::skip]
@@ -35,6 +35,13 @@ pub const EDGE_FEATURES: [&str; 101] = [
     "IsHop", "HopSurprise", "HopAge", "HopSourceHabit", "HopNewSubnets", "HopSourceReached", "HopPathWeight",
     "HopPathHops", "HopPathDepth", "HopPathSources", "PeerAdminClients", "PeerNewInsideHour", "PeerNewInsideDay",
     "PeerFailedInsideDay", "PeerNewInsideExcess",
+];
+
+/// The behaviours, in the order of their numbers and of the model's outputs.
+#[rustfmt::skip]
+pub const BEHAVIOURS: [&str; 13] = [
+    "beacon", "long-lived-channel", "peer-to-peer", "dns-tunnel", "server-callback", "scan", "password-guessing",
+    "ticket-abuse", "lateral-movement", "staging", "bulk-exfiltration", "slow-exfiltration", "outbound-abuse",
 ];
 
 /// Names the edges in some runs of bare numbers.

@@ -1,6 +1,7 @@
 //! What a detector and its correlator say to each other: findings one way, and verdicts and questions the other.
 
 mod behaviour;
+mod behaviour_facts;
 mod feature_rows;
 mod finding;
 pub mod format_1;
@@ -10,6 +11,7 @@ mod tactic;
 mod verdict;
 
 pub use behaviour::{Behaviour, Stage};
+pub use behaviour_facts::{BehaviourFacts, EdgeKind, Family, OtherEnd, Phrase};
 pub use feature_rows::{FeatureRows, Projection};
 pub use finding::{Evidence, ExampleFlow, Finding, FindingKind, RaisedBy, Reason};
 pub use status::{DetectorStatus, Phase};

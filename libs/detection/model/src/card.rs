@@ -1,9 +1,9 @@
 //! Everything about a model but its weights.
 
 use serde::{Deserialize, Serialize};
-use spoor_findings::Behaviour;
+use spoor_findings::{Behaviour, Family};
 
-use crate::{Calibration, Family, features::CLASSES};
+use crate::{Calibration, features::CLASSES};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelCard {
@@ -40,7 +40,7 @@ impl Shape {
     /// How many five-minute steps the temporal encoder sees.
     pub const STEPS: usize = crate::inference::HISTORY_STEPS;
 
-    /// A host's cached state: its blended embedding, then its standing, which is the decayed peak of the screen's
+    /// A host's cached state: its blended embedding, then its suspicion, which is the decayed peak of the screen's
     /// probability and of each behaviour's.
     pub fn state_width(&self) -> usize {
         self.graph_width + CLASSES
@@ -80,7 +80,7 @@ pub struct Operating {
 impl Operating {
     /// How far these log-odds are above the threshold for this behaviour.
     pub fn margin(&self, log_odds: f32, behaviour: Behaviour) -> f32 {
-        log_odds - self.alert[Family::of(behaviour) as usize]
+        log_odds - self.alert[behaviour.facts().family as usize]
     }
 
     /// Passes nobody on and names nobody.

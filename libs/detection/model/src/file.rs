@@ -8,11 +8,11 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     ModelCard, Operating, Parameter, ParameterFile, Parameters, Shape,
-    features::{EdgeFeature, HostFeature},
     network::{Network, Request},
+    vocabulary::Vocabulary,
 };
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
@@ -24,8 +24,8 @@ pub enum ModelError {
     Card(#[from] serde_json::Error),
     #[error("the weights have format {0}, and this Spoor reads format {FORMAT}; upgrade Spoor")]
     Format(u32),
-    #[error("the weights were trained on other features than this Spoor computes; train them again")]
-    Features,
+    #[error("the weights use {}, which this Spoor does not know; upgrade Spoor", .0.join(", "))]
+    Unknown(Vec<String>),
     #[error("the model card's shape is impossible")]
     Shape,
     #[error("parameter {0} is missing, misshapen or not finite")]
@@ -43,12 +43,9 @@ pub struct Model {
 #[derive(Serialize, Deserialize)]
 struct Metadata<Card> {
     format: u32,
-    features: Vec<String>,
+    /// Format 1 has none, since it was only ever written with one.
+    vocabulary: Option<Vocabulary>,
     card: Card,
-}
-
-fn feature_names() -> Vec<String> {
-    HostFeature::NAMES.iter().chain(EdgeFeature::NAMES).map(ToString::to_string).collect()
 }
 
 impl Model {
@@ -70,19 +67,26 @@ impl Model {
 
     pub fn new(shape: Shape, operating: Operating, parameters: Parameters) -> Result<Self, ModelError> {
         let card = ModelCard { digest: String::new(), shape, operating };
-        let metadata = serde_json::to_string(&Metadata { format: FORMAT, features: feature_names(), card })?;
+        let metadata =
+            serde_json::to_string(&Metadata { format: FORMAT, vocabulary: Some(Vocabulary::current()), card })?;
         Self::from_bytes(&ParameterFile::write(&parameters, metadata)?)
     }
 
+    /// Weights of an earlier release are fitted by name to the features and behaviours of this one.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
         let file = ParameterFile::read(bytes)?;
         let text = file.metadata.as_ref().ok_or(ModelError::NoCard)?;
         let metadata: Metadata<serde_json::Value> = serde_json::from_str(text)?;
-        if metadata.format != FORMAT {
-            return Err(ModelError::Format(metadata.format));
-        }
-        if metadata.features != feature_names() {
-            return Err(ModelError::Features);
+        let stored = match (metadata.format, metadata.vocabulary) {
+            (1, _) => Vocabulary::of_format_1(),
+            (FORMAT, Some(vocabulary)) => vocabulary,
+            (FORMAT, None) => return Err(ModelError::NoCard),
+            (other, _) => return Err(ModelError::Format(other)),
+        };
+        let current = Vocabulary::current();
+        let unknown = stored.missing_from(&current);
+        if !unknown.is_empty() {
+            return Err(ModelError::Unknown(unknown));
         }
         let mut card: ModelCard = serde_json::from_value(metadata.card)?;
         card.digest = format!("sha256:{:x}", Sha256::digest(bytes));
@@ -97,7 +101,9 @@ impl Model {
 
         let mut parameters = Parameters::new();
         Network::build(shape, &mut |request: Request| {
-            let parameter = file.parameter(&request).ok_or_else(|| ModelError::Parameter(request.name.clone()))?;
+            let parameter = stored
+                .read(&file, &request, shape, &current)
+                .ok_or_else(|| ModelError::Parameter(request.name.clone()))?;
             parameters.insert(request.name, parameter);
             Ok::<_, ModelError>(())
         })?;

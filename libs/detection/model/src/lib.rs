@@ -10,8 +10,9 @@ pub mod fit;
 pub mod inference;
 pub mod network;
 mod parameters;
+mod vocabulary;
 
-pub use behaviours::{Family, blame, first_fitting, raw_log_odds, read_behaviours};
+pub use behaviours::{Blame, blame, first_fitting, is_of_kind, raw_log_odds, read_behaviours};
 pub use calibration::{Calibration, sigmoid};
 pub use card::{ModelCard, Operating, Parts, Shape};
 pub use file::{Model, ModelError};

@@ -1,6 +1,7 @@
 //! Sets the alert thresholds and the calibration, on traffic that the weights were not fitted to.
 
-use spoor_model::{Calibration, Family, Operating};
+use spoor_findings::Family;
+use spoor_model::{Calibration, Operating};
 
 use crate::evaluate::HostDay;
 

@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use foldhash::HashMap;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use spoor_detector::{Names, Snapshot, Watcher};
+use spoor_detector::{Identities, Snapshot, Watcher};
 use spoor_findings::{Behaviour, Finding};
 use spoor_model::{
     Shape,
@@ -43,8 +43,14 @@ impl Sampler {
     }
 
     /// Whether the host is hostile, and its edges' labels, if this snapshot is to be kept.
-    fn choose(&mut self, names: Names, snapshot: &Snapshot, row: usize, logit: f32) -> Option<(bool, Vec<EdgeLabel>)> {
-        let (host, now) = (names.host(snapshot, row).address, names.time());
+    fn choose(
+        &mut self,
+        identities: Identities,
+        snapshot: &Snapshot,
+        row: usize,
+        logit: f32,
+    ) -> Option<(bool, Vec<EdgeLabel>)> {
+        let (host, now) = (identities.host(snapshot, row).address, identities.time());
         let clean = self.labels.is_clean(host, now);
         let interest = match (clean, self.part) {
             (true, Part::First) if self.mining => (8.0 * sigmoid(logit)).min(1.0),
@@ -57,7 +63,7 @@ impl Sampler {
         }
 
         let edges: Vec<EdgeLabel> =
-            snapshot.span(row).map(|edge| self.labels.edge(host, names.edge(snapshot, edge), now)).collect();
+            snapshot.span(row).map(|edge| self.labels.edge(host, identities.edge(snapshot, edge), now)).collect();
         let behaviours = edges
             .iter()
             .filter_map(|label| if let EdgeLabel::Hostile(behaviour) = label { Some(*behaviour) } else { None });
@@ -81,19 +87,19 @@ impl Sampler {
 impl Watcher for Sampler {
     fn finding(&mut self, _: Finding) {}
 
-    fn embedded(&mut self, names: Names, snapshot: &Snapshot, embedded: &Embedded) {
+    fn embedded(&mut self, identities: Identities, snapshot: &Snapshot, embedded: &Embedded) {
         for row in (0..snapshot.len()).take(if self.part == Part::First { usize::MAX } else { 0 }) {
-            if let Some((hostile, edges)) = self.choose(names, snapshot, row, embedded.screen[row]) {
+            if let Some((hostile, edges)) = self.choose(identities, snapshot, row, embedded.screen[row]) {
                 let input = Candidates { graph: snapshot.select([row]).graph, ..Candidates::default() };
                 self.examples.push(Example { input, hostile, edges });
             }
         }
     }
 
-    fn scored(&mut self, names: Names, snapshot: &Snapshot, candidates: &Candidates, scored: &Scored) {
+    fn scored(&mut self, identities: Identities, snapshot: &Snapshot, candidates: &Candidates, scored: &Scored) {
         let (state, sequence) = (self.shape.state_width(), Shape::STEPS * self.shape.graph_width);
         for row in (0..snapshot.len()).take(if self.part == Part::Rest { usize::MAX } else { 0 }) {
-            if let Some((hostile, edges)) = self.choose(names, snapshot, row, scored.logits[row]) {
+            if let Some((hostile, edges)) = self.choose(identities, snapshot, row, scored.logits[row]) {
                 let span = snapshot.span(row);
                 let input = Candidates {
                     graph: snapshot.select([row]).graph,

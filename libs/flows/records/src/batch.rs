@@ -164,11 +164,7 @@ fn head(flow: &Flow, marks: u8) -> Head {
             | mark(flow.dst_port.is_some(), HAS_DST_PORT)
             | mark(flow.sampling_rate.is_some(), HAS_SAMPLING)
             | mark(flow.tcp_flags.is_some(), HAS_TCP_FLAGS),
-        orientation: match flow.orientation {
-            Orientation::OneWay => 0,
-            Orientation::TwoWay => 1,
-            Orientation::SourceIsClient => 2,
-        },
+        orientation: flow.orientation.code(),
         proto: flow.proto,
         tcp_flags: flow.tcp_flags.unwrap_or(0),
         start: flow.start.0.into(),
@@ -217,12 +213,7 @@ fn take_flow(bytes: &mut &[u8]) -> Option<Flow> {
         dst_packets,
         sampling_rate: has(HAS_SAMPLING).then_some(head.sampling_rate.get()),
         tcp_flags: has(HAS_TCP_FLAGS).then_some(head.tcp_flags),
-        orientation: match head.orientation {
-            0 => Orientation::OneWay,
-            1 => Orientation::TwoWay,
-            2 => Orientation::SourceIsClient,
-            _ => return None,
-        },
+        orientation: Orientation::from_code(head.orientation)?,
         sensor: head.sensor.get(),
         site: head.site.get(),
     })

@@ -68,6 +68,28 @@ pub enum Orientation {
     SourceIsClient,
 }
 
+impl Orientation {
+    /// Its number in binary formats, which never changes.
+    #[inline]
+    pub fn code(self) -> u8 {
+        match self {
+            Self::OneWay => 0,
+            Self::TwoWay => 1,
+            Self::SourceIsClient => 2,
+        }
+    }
+
+    #[inline]
+    pub fn from_code(code: u8) -> Option<Self> {
+        match code {
+            0 => Some(Self::OneWay),
+            1 => Some(Self::TwoWay),
+            2 => Some(Self::SourceIsClient),
+            _ => None,
+        }
+    }
+}
+
 /// One decoded record, before joining or scaling. `src_*` counters are what the source sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Flow {

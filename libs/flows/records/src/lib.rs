@@ -2,6 +2,7 @@
 
 mod batch;
 mod flow;
+pub mod format_1;
 mod host;
 mod observation;
 mod peer_name;

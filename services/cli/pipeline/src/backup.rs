@@ -8,13 +8,11 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use spoor_correlator::{Correlator, DATABASE};
-use spoor_detector::Detector;
+use spoor_detector::DetectorState;
 use spoor_graph::{
     store,
     store::{Checkpoints, LATEST},
 };
-use spoor_model::Model;
-use spoor_settings::DetectionSettings;
 
 use crate::state_directory::StateDirectory;
 
@@ -89,8 +87,7 @@ fn unpack(input: impl Read, directory: &Path) -> Result<Vec<&'static str>> {
 }
 
 fn check(directory: &Path) -> Result<()> {
-    let card = Model::shipped()?.card().clone();
-    Checkpoints::open(directory)?.restore(|state| Detector::restore_from(state, DetectionSettings::default(), card))?;
+    Checkpoints::open(directory)?.restore(DetectorState::read)?;
     let database = directory.join(DATABASE);
     if database.exists() {
         Correlator::open(&database, "")?;

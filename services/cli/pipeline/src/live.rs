@@ -1,4 +1,4 @@
-//! The pipeline as a running process: a collector on one side of the graph, and a desk on the other.
+//! The pipeline as a running process: a collector on one side of the graph, and the correlation service on the other.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard},
@@ -19,7 +19,7 @@ use spoor_ingest::live::{Collector, Payload, SILENCE_SECONDS, now};
 use spoor_process::report::IngestReport;
 use spoor_records::Observation;
 
-use crate::{Pipeline, state_directory::StateDirectory};
+use crate::{pipeline::Pipeline, state_directory::StateDirectory};
 
 /// Findings that wait for room in the database.
 const MAX_UNSTORED: usize = 20_000;
@@ -32,7 +32,7 @@ pub struct Live {
     pub correlation: Arc<CorrelationService>,
 }
 
-/// What the desk can reach.
+/// What the correlation service can reach.
 struct Graph {
     engine: Engine,
     detector: Mutex<Detector>,
@@ -58,7 +58,7 @@ impl Graph {
         ensure!(lock(&self.unstored)?.is_empty(), "findings are waiting for room in the database");
         let mut state = lock(state)?;
         let bookmark = Bookmark { internal: detector.internal().to_vec(), ..Bookmark::default() };
-        state.checkpoints.stage(&*detector, &bookmark)?;
+        state.checkpoints.stage(detector.state(), &bookmark)?;
         drop(detector);
         state.checkpoints.commit()
     }
@@ -70,12 +70,12 @@ impl Graph {
 
 impl Upstream for Graph {
     fn ask(&self, question: Question) -> Result<Answer> {
-        Ok(self.detector()?.answer(&question))
+        Ok(self.detector()?.state().answer(&question))
     }
 
     fn tell(&self, _: &str, notice: &Notice) -> Result<()> {
         match notice {
-            Notice::Verdict(verdict) => self.detector()?.apply_verdict(verdict),
+            Notice::Verdict(verdict) => self.detector()?.state_mut().apply_verdicts(std::slice::from_ref(verdict)),
             // Too frequent for a checkpoint each. Like flows, they are saved with the next.
             Notice::Lease(lease) => {
                 let lease = Observation::Lease(lease.clone());
@@ -130,13 +130,20 @@ impl Live {
         let mut unstored = lock(&self.graph.unstored)?;
         unstored.append(&mut findings);
         // A full disk must not stop detection.
-        match (!unstored.is_empty()).then(|| self.correlation.correlate(&unstored, None)) {
-            Some(Err(error)) if unstored.len() > MAX_UNSTORED => return Err(error.into()),
-            Some(Err(error)) if !std::mem::replace(&mut self.storing_fails, true) => {
-                tracing::error!(%error, "cannot store findings; will try again");
+        if !unstored.is_empty() {
+            match self.correlation.correlate(&unstored, None) {
+                Ok(()) => {
+                    unstored.clear();
+                    self.storing_fails = false;
+                }
+                Err(error) if unstored.len() > MAX_UNSTORED => return Err(error.into()),
+                Err(error) => {
+                    if !self.storing_fails {
+                        tracing::error!(%error, "cannot store findings; will try again");
+                    }
+                    self.storing_fails = true;
+                }
             }
-            Some(Err(_)) => {}
-            _ => (*unstored, self.storing_fails) = (Vec::new(), false),
         }
         drop((unstored, detector));
         if self.saved.elapsed() >= interval {

@@ -1,17 +1,20 @@
-use std::{collections::VecDeque, io::Read, path::Path, time::SystemTime};
+use std::{collections::VecDeque, path::Path, time::SystemTime};
 
 use anyhow::Result;
 use ipnet::IpNet;
 use spoor_alerts::Alert;
 use spoor_correlator::{Correlator, Event, Hunter};
-use spoor_detector::Detector;
+use spoor_detector::{Detector, DetectorState};
 use spoor_engine::Engine;
 use spoor_findings::{DetectorStatus, Finding};
 use spoor_graph::store::Bookmark;
 use spoor_records::{Flow, Lease, Observation, PeerName, Time};
 use spoor_settings::DetectionSettings;
 
-use crate::{overlap::Overlap, state_directory::StateDirectory};
+use crate::{
+    overlap::Overlap,
+    state_directory::{StateDirectory, reconcile_verdicts},
+};
 
 /// Intelligence is matched against the graph at each full hour of event time.
 const HUNT_MICROS: i64 = 3600 * Time::MICROS_PER_SECOND;
@@ -47,12 +50,11 @@ impl Pipeline {
         let card = engine.card().clone();
         let (restored, mut correlator) = match &mut state {
             None => (None, Correlator::in_memory(tenant)?),
-            Some(state) => {
-                let restore = |stored: &mut dyn Read| Detector::restore_from(stored, settings.clone(), card.clone());
-                (state.checkpoints.restore(restore)?, state.correlator(tenant)?)
-            }
+            Some(state) => (state.checkpoints.restore(DetectorState::read)?, state.correlator(tenant)?),
         };
-        let (detector, bookmark) = restored.unwrap_or_else(|| (Detector::new(settings, card), Bookmark::default()));
+        let (mut learned, bookmark) = restored.unwrap_or_default();
+        reconcile_verdicts(&mut correlator, &mut learned)?;
+        let detector = Detector::resume(learned, settings, card);
         let now = SystemTime::now().into();
         correlator.set_clock(now)?;
         Ok(Self {
@@ -85,7 +87,8 @@ impl Pipeline {
 
     /// Threat intelligence, which is also matched against the contacts in the saved state.
     pub fn hunt_with(&mut self, hunter: Hunter) {
-        (self.hunter, self.hunted) = (hunter, None);
+        self.hunter = hunter;
+        self.hunted = None;
     }
 
     /// Domain names and outside events, each to be taken when the flows reach its time.
@@ -105,14 +108,12 @@ impl Pipeline {
     /// Endpoint and identity events, at once.
     pub fn take_events(&mut self, events: Vec<Event>) -> Result<Vec<Alert>> {
         self.schedule(Vec::new(), events);
-        self.reach(Time(i64::MAX))
+        self.take_due(Time(i64::MAX))
     }
 
     /// The console's views of everything so far, as one HTML file.
     pub fn report(&self) -> Result<String> {
-        Ok(spoor_correlation::console::report(&self.correlator, self.status(), |question| {
-            self.detector.answer(question)
-        })?)
+        Ok(spoor_pages::report(&self.correlator, self.status(), |question| self.detector.state().answer(question))?)
     }
 
     pub fn correlator_mut(&mut self) -> &mut Correlator {
@@ -143,7 +144,7 @@ impl Pipeline {
         let (strays, internal) = (self.strays().to_vec(), self.detector.internal().to_vec());
         let bookmark = Bookmark { flows, strays, names, leases, internal, ..Bookmark::default() };
         if let Some(state) = &mut self.state {
-            state.checkpoints.stage(&self.detector, &bookmark)?;
+            state.checkpoints.stage(self.detector.state(), &bookmark)?;
         }
         alerts.extend(self.detect(&bookmark.flows)?);
         // Until its time, a machine's flows in the next files still come from its old address.
@@ -151,7 +152,7 @@ impl Pipeline {
             self.leases.clear();
             self.events.retain(|event| !matches!(event, Event::Lease(..)));
         }
-        alerts.extend(self.reach(Time(i64::MAX))?);
+        alerts.extend(self.take_due(Time(i64::MAX))?);
         let mut findings: Vec<Finding> = Vec::new();
         self.detector.finish(&self.engine, &mut findings)?;
         alerts.extend(self.correlate(&findings)?);
@@ -192,12 +193,17 @@ impl Pipeline {
 
     /// Takes what the last run held back, since no more files will come.
     pub(crate) fn catch_up(&mut self) -> Result<()> {
-        let (mut flows, now) = (<[_; 2]>::from(self.overlap.finish()).concat(), SystemTime::now().into());
+        let (mut flows, held) = self.overlap.finish();
+        flows.extend(held);
         // Event time could not come back from the future.
-        if let count @ 1.. = flows.extract_if(.., |flow| flow.end() > now).count() + self.strays().len() {
+        let now = SystemTime::now().into();
+        let count = flows.extract_if(.., |flow| flow.end() > now).count() + self.strays().len();
+        if count > 0 {
             tracing::warn!(count, "left out saved flows that are dated in the future, or long after all the rest");
         }
-        self.detect(&flows).and_then(|_| self.reach(Time(i64::MAX))).map(drop)
+        self.detect(&flows)?;
+        self.take_due(Time(i64::MAX))?;
+        Ok(())
     }
 
     /// Everything that is due goes in between the flows, so that it does not matter how they are cut into slices.
@@ -208,7 +214,7 @@ impl Pipeline {
             if self.detector.last_flow_end().is_some_and(|last| hour(last) < hour(now)) {
                 alerts.extend(self.hunt()?);
             }
-            alerts.extend(self.reach(now)?);
+            alerts.extend(self.take_due(now)?);
             let waiting = [
                 self.names.front().map(|name| name.time),
                 self.leases.front().map(|(time, _)| *time),
@@ -230,7 +236,8 @@ impl Pipeline {
         self.correlate(&findings)
     }
 
-    fn reach(&mut self, now: Time) -> Result<Vec<Alert>> {
+    /// Takes the names, leases and events that waited for this time.
+    fn take_due(&mut self, now: Time) -> Result<Vec<Alert>> {
         let due = self.names.partition_point(|name| name.time <= now);
         let names = self.names.drain(..due).collect();
         let mut alerts = self.pass_on(&Observation::Names(names))?;
@@ -248,7 +255,8 @@ impl Pipeline {
             return Ok(Vec::new());
         }
         let events;
-        (events, self.hunted) = self.hunter.hunt(self.hunted, |question| Ok(self.detector.answer(&question)))?;
+        (events, self.hunted) =
+            self.hunter.hunt(self.hunted, |question| Ok(self.detector.state().answer(&question)))?;
         self.correlate_events(events)
     }
 

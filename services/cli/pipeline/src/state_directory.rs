@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use spoor_correlator::{Correlator, DATABASE, StoreError};
+use spoor_detector::DetectorState;
 use spoor_graph::store::Checkpoints;
 
 /// It holds the locks of both services, whose files it shares.
@@ -29,4 +30,11 @@ impl StateDirectory {
         let opened = if was_emptied { Err(StoreError::Damaged) } else { Correlator::open(&self.database, tenant) };
         opened.with_context(|| self.database.display().to_string())
     }
+}
+
+/// Makes the detector's verdicts those of the database, which is their record.
+pub(crate) fn reconcile_verdicts(correlator: &mut Correlator, detector: &mut DetectorState) -> Result<()> {
+    let corrections = correlator.reconcile_verdicts(|question| detector.answer(&question))?;
+    detector.apply_verdicts(&corrections);
+    Ok(())
 }

@@ -2,11 +2,11 @@ use std::{path::Path, time::SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use spoor_correlator::{Correlator, TriageItem};
-use spoor_detector::Detector;
+use spoor_detector::DetectorState;
 use spoor_findings::Judgement;
-use spoor_graph::{store, store::Checkpoints};
+use spoor_graph::store::Checkpoints;
 
-use crate::state_directory::StateDirectory;
+use crate::state_directory::{StateDirectory, reconcile_verdicts};
 
 /// The campaigns and the review queue of a state directory, between runs.
 pub struct Triage {
@@ -27,16 +27,21 @@ impl Triage {
 
     /// Gives a verdict, or with `None` undoes one. Returns whether the tenant's head passed its check and took it.
     pub fn judge(&mut self, id: &str, judgement: Option<Judgement>) -> Result<bool> {
-        let restored = self.state.checkpoints.restore(store::whole)?;
-        let (checkpoint, bookmark) = restored.context("the checkpoint has gone")?;
+        let restored = self.state.checkpoints.restore(DetectorState::read)?;
+        let (mut detector, bookmark) = restored.context("the checkpoint has gone")?;
         ensure!(
             self.state.checkpoints.problem().is_none(),
             "the latest checkpoint is damaged; run `spoor detect --state` on the last files again"
         );
         self.correlator.set_clock(SystemTime::now().into())?;
+        // First, so that the database has adopted whatever verdicts only a checkpoint of 0.1.0 holds.
+        reconcile_verdicts(&mut self.correlator, &mut detector)?;
         let verdict = self.correlator.judge(id, judgement, "spoor triage", "")?;
-        let (checkpoint, taken) = Detector::judge_stored(&checkpoint, &verdict)?;
-        self.state.checkpoints.save(&checkpoint, &bookmark)?;
-        Ok(taken)
+        let judged_id = verdict.id.clone();
+        detector.apply_verdicts(&[verdict]);
+        // Again, to withdraw the verdicts on campaigns that were merged into this one.
+        reconcile_verdicts(&mut self.correlator, &mut detector)?;
+        self.state.checkpoints.save(&detector, &bookmark)?;
+        Ok(!detector.status().refused_verdicts.contains(&judged_id))
     }
 }

@@ -34,6 +34,7 @@ impl Tenant {
 }
 
 #[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
 async fn a_backfill_teaches_a_baseline_without_alerts_and_names_reach_evidence() {
     let http = free_port().to_string();
     let mut tenant = Tenant::start(vec![("SPOOR_HTTP", http.clone()), ("SPOOR_SECRETS", ".".to_owned())]).await;
@@ -122,9 +123,9 @@ fn capture(flows: &[Flow]) -> Vec<u8> {
 }
 
 #[tokio::test]
-#[ignore = "needs softflowd; run by make test-services"]
+#[ignore = "needs softflowd and nats-server; run by make test-services"]
 async fn softflowd_gives_the_hosts_and_stages_of_the_flows_that_its_capture_was_made_from() {
-    let softflowd = std::env::var_os("SPOOR_SOFTFLOWD").unwrap_or("softflowd".into());
+    let softflowd = std::env::var_os("SPOOR_SOFTFLOWD").unwrap_or_else(|| "softflowd".into());
     let tenant = Tenant::start(Vec::new()).await;
     tenant.simulate();
     let mut flows = tenant.flows_in("flows.csv");

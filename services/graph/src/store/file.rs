@@ -1,8 +1,7 @@
 //! The layout of a checkpoint file.
 //!
-//! A file is the detector's checkpoint, a [`super::Bookmark`], the bookmark's length, and a CRC-32 of all that. The format
-//! version at the head of the checkpoint covers the bookmark too. Every format must end in that CRC, which is how a
-//! newer file is told from a damaged one.
+//! A file is the detector's checkpoint, a [`super::Bookmark`], the bookmark's length, and a CRC-32 of all that.
+//! Every format must end in that CRC, which is how a newer file is told from a damaged one.
 
 use std::{
     fs::File,
@@ -10,7 +9,18 @@ use std::{
     path::Path,
 };
 
-use super::State;
+use spoor_detector::DetectorState;
+
+/// What a checkpoint file is written for.
+pub trait State {
+    fn store(&self, target: &mut dyn Write) -> io::Result<()>;
+}
+
+impl State for DetectorState {
+    fn store(&self, target: &mut dyn Write) -> io::Result<()> {
+        self.write(target)
+    }
+}
 
 /// The file is still to be synced.
 pub(super) fn write(path: &Path, state: &dyn State, bookmark: &[u8]) -> io::Result<File> {

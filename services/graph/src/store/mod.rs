@@ -1,76 +1,23 @@
 //! The last two checkpoints in a state directory, for the graph service, `spoor run` and `spoor detect` alike.
 
+mod bookmark;
 mod file;
 
 use std::{
-    collections::VecDeque,
     fs::{self, File},
-    io::{self, ErrorKind, Read, Write},
+    io::{self, ErrorKind, Read},
     path::{Path, PathBuf},
     thread::{self, JoinHandle},
 };
 
 use anyhow::Context as _;
-use ipnet::IpNet;
-use serde::{Deserialize, Serialize};
-use spoor_bus::Position;
-use spoor_detector::{CheckpointError, Detector};
-use spoor_findings::Finding;
-use spoor_records::{Flow, Lease, PeerName, Time};
+use spoor_detector::CheckpointError;
+
+pub use self::{bookmark::Bookmark, file::State};
 
 pub const LATEST: &str = "latest.checkpoint";
 const PREVIOUS: &str = "previous.checkpoint";
 const STAGED: &str = "staged.checkpoint";
-
-/// How far into its input a checkpoint goes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Bookmark {
-    /// The last message of the flow stream that was applied.
-    pub position: Option<Position>,
-    /// Digests of the ids of the last batches in that stream, oldest first.
-    pub batches: VecDeque<u64>,
-    /// What the graph service found and could not publish before it had to stop.
-    #[serde(with = "as_json")]
-    pub findings: VecDeque<Finding>,
-    /// The end of the last files, in event order, which the detector has yet to take: the next files may overlap it.
-    pub flows: Vec<Flow>,
-    /// A few that are dated long after those, and may be misdated.
-    pub strays: Vec<Flow>,
-    pub names: Vec<PeerName>,
-    pub leases: Vec<(Time, Lease)>,
-    /// The address ranges of the run that wrote it, outside Kubernetes.
-    pub internal: Vec<IpNet>,
-}
-
-/// A finding leaves out empty fields, which only a format with field names can read back.
-mod as_json {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-
-    pub fn serialize<S: Serializer>(value: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::to_string(value).map_err(ser::Error::custom)?.serialize(serializer)
-    }
-
-    pub fn deserialize<'de, T: de::DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-        serde_json::from_str(&String::deserialize(deserializer)?).map_err(de::Error::custom)
-    }
-}
-
-/// A detector, or the bytes of its checkpoint.
-pub trait State {
-    fn store(&self, target: &mut dyn Write) -> io::Result<()>;
-}
-
-impl State for Detector {
-    fn store(&self, target: &mut dyn Write) -> io::Result<()> {
-        self.write_checkpoint(target)
-    }
-}
-
-impl State for Vec<u8> {
-    fn store(&self, target: &mut dyn Write) -> io::Result<()> {
-        target.write_all(self)
-    }
-}
 
 /// The only writer of a directory's checkpoints, for as long as it lives.
 pub struct Checkpoints {
@@ -102,11 +49,12 @@ impl Checkpoints {
         read: impl FnOnce(&mut dyn Read) -> Result<T, CheckpointError>,
     ) -> anyhow::Result<Option<(T, Bookmark)>> {
         let Some(Newest { mut file, path, damage }) = newest(&self.directory)? else { return Ok(None) };
-        (self.latest_is_sound, self.problem) = (path.ends_with(LATEST), damage);
+        self.latest_is_sound = path.ends_with(LATEST);
+        self.problem = damage;
         let restore = || {
             let (state_bytes, bookmark) = file::read_bookmark(&mut file).map_err(CheckpointError::from)?;
             let state = read(&mut file.take(state_bytes))?;
-            anyhow::Ok((state, postcard::from_bytes(&bookmark).map_err(|_| CheckpointError::Damaged)?))
+            anyhow::Ok((state, Bookmark::decode(&bookmark).context("cannot read how far the input had come")?))
         };
         restore().map(Some).with_context(|| path.display().to_string())
     }
@@ -133,8 +81,8 @@ impl Checkpoints {
     /// Waits for the outcome of [`Self::begin_save`], if that has not been told yet.
     pub fn settle(&mut self) -> anyhow::Result<()> {
         let Some(committing) = self.committing.take() else { return Ok(()) };
-        let outcome;
-        (self.latest_is_sound, outcome) = committing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let (latest_is_sound, outcome) = committing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        self.latest_is_sound = latest_is_sound;
         self.problem = None;
         outcome.map_err(|error| self.failed(&error))
     }
@@ -143,7 +91,7 @@ impl Checkpoints {
     pub fn stage(&mut self, state: &dyn State, bookmark: &Bookmark) -> anyhow::Result<()> {
         // If the last one failed, that has been counted, and this one takes its place.
         self.settle().ok();
-        let bookmark = postcard::to_stdvec(bookmark)?;
+        let bookmark = bookmark.encode()?;
         let written = file::write(&self.directory.join(STAGED), state, &bookmark);
         self.staged = Some(written.map_err(|error| self.failed(&error))?);
         Ok(())
@@ -232,16 +180,25 @@ pub fn newest(directory: &Path) -> anyhow::Result<Option<Newest>> {
     Ok(None)
 }
 
-/// For [`Checkpoints::restore`]: the detector's checkpoint as it is stored.
-pub fn whole(state: &mut dyn Read) -> Result<Vec<u8>, CheckpointError> {
-    let mut bytes = Vec::new();
-    state.read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
+    use spoor_bus::Position;
+
     use super::*;
+
+    impl State for Vec<u8> {
+        fn store(&self, target: &mut dyn Write) -> io::Result<()> {
+            target.write_all(self)
+        }
+    }
+
+    fn whole(state: &mut dyn Read) -> Result<Vec<u8>, CheckpointError> {
+        let mut bytes = Vec::new();
+        state.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
 
     fn at(sequence: u64) -> Bookmark {
         Bookmark { position: Some(Position { sequence, stored_nanos: 7 }), ..Bookmark::default() }

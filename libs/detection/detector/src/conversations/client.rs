@@ -1,12 +1,17 @@
 //! Who opened the connection?
 
+use std::net::IpAddr;
+
 use spoor_records::{Flow, Orientation, tcp};
 
-use super::{KnownService, whole_flags};
+use super::sampling::{is_sampled, whole_flags};
 use crate::{
     clock::millis,
     port::{DYNAMIC, is_well_known},
 };
+
+/// Says whether the tenant already knows this site, address, protocol and port as a service.
+pub(crate) type KnownService<'a> = &'a dyn Fn(u16, IpAddr, u8, u16) -> bool;
 
 /// In order of trust.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +59,7 @@ pub(super) fn choose(flow: &Flow, partner: Option<&Flow>, known: KnownService) -
         return (only_syn(flow), Rule::SynWithoutAck);
     }
     // Who spoke first means something only at the start of a connection, and only if every packet was seen.
-    let from_the_start = !super::is_sampled(flow) && whole_flags(flow).is_none_or(|flags| flags & tcp::SYN != 0);
+    let from_the_start = !is_sampled(flow) && whole_flags(flow).is_none_or(|flags| flags & tcp::SYN != 0);
     if let Some(partner) = partner.filter(|partner| from_the_start && partner.sensor == flow.sensor)
         && millis(flow.start) != millis(partner.start)
     {
@@ -72,5 +77,6 @@ pub(super) fn choose(flow: &Flow, partner: Option<&Flow>, known: KnownService) -
         return (target > source, Rule::KnownService);
     }
     // With equal ports, as in NTP and ICMP, the half that ended first was the question.
-    (if source_port == target_port { partner.is_none() } else { source_port > target_port }, Rule::PortOrder)
+    let source_is_client = if source_port == target_port { partner.is_none() } else { source_port > target_port };
+    (source_is_client, Rule::PortOrder)
 }

@@ -6,9 +6,8 @@
 use std::{hash::BuildHasher, hint::black_box};
 
 use foldhash::fast::RandomState;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::recent::{Connection, Key};
+use super::connection::{Connection, Key};
 
 /// About a minute of the largest tenant's connections.
 pub(super) const CAPACITY: usize = 240_000;
@@ -24,15 +23,16 @@ pub(super) struct Generation {
 
 impl Default for Generation {
     fn default() -> Self {
-        Self::of(Vec::new())
+        let mut generation = Self { entries: Vec::new(), slots: Vec::new(), hasher: RandomState::default() };
+        generation.index_afresh();
+        generation
     }
 }
 
 impl Generation {
-    fn of(entries: Vec<(Key, Connection)>) -> Self {
-        let mut generation = Self { entries, slots: Vec::new(), hasher: RandomState::default() };
-        generation.index_afresh();
-        generation
+    /// In order of arrival.
+    pub fn iter(&self) -> impl Iterator<Item = (Key, &Connection)> {
+        self.entries.iter().map(|(key, connection)| (*key, connection))
     }
 
     pub fn len(&self) -> usize {
@@ -72,7 +72,7 @@ impl Generation {
 
     /// Brings the key's slot into the processor's cache.
     #[inline]
-    pub fn glance(&self, key: &Key) {
+    pub fn prefetch(&self, key: &Key) {
         black_box(self.slots[self.home(key).0]);
     }
 
@@ -107,29 +107,13 @@ impl Generation {
     }
 }
 
-impl Serialize for Generation {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.entries.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Generation {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut entries = Vec::deserialize(deserializer)?;
-        entries.truncate(CAPACITY);
-        Ok(Self::of(entries))
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use zerocopy::transmute;
-
     use super::*;
 
     #[test]
     fn every_key_finds_its_own_connection_up_to_the_capacity() {
-        let key = |number: i64| -> Key { transmute!([number, 7]) };
+        let key = |number: i64| Key { addresses: number as u64, ports: 7 };
         let (mut generation, numbers) = (Generation::default(), 1..=CAPACITY as i64);
         for _ in 0..2 {
             numbers.clone().for_each(|number| generation.entry(key(number), Connection::default).opened += number);

@@ -1,187 +1,44 @@
-//! Connections seen lately, to recognise their other half, their later slices and their duplicates.
+//! The connections that were seen lately.
 
-use std::{mem, net::IpAddr};
+use std::mem;
 
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-use spoor_records::{Flow, proto, tcp};
-use zerocopy::{FromBytes, Immutable, IntoBytes, TryFromBytes};
+use spoor_records::{Flow, tcp};
 
 use super::{
+    connection::{Connection, Key, LONG, LONG_MEMORY, TCP_IDLE},
     generation::{CAPACITY, Generation},
-    is_sampled, whole_flags,
+    sampling::whole_flags,
 };
 use crate::{
-    checkpoint::raw::stored_raw,
-    clock::{Millis, SECOND, millis},
-    graph::look_ahead::LOOK_AHEAD,
+    clock::{Millis, millis},
+    prefetch::PREFETCH_BATCH,
 };
 
-/// A TCP port is not reused this soon, so a record within it belongs to the same connection.
-const TCP_IDLE: Millis = 330 * SECOND;
-/// A record this long may have been cut by an active timeout. The next slice then ends up to an hour later.
-const LONG: Millis = 50 * SECOND;
-const LONG_MEMORY: Millis = 3900 * SECOND;
 /// A smaller index stays in the cache anyway.
 const WORTHWHILE_CONNECTIONS: usize = 20_000;
 
-/// The same for both directions: the addresses, then the site, the protocol and both ports. With IPv6, their digest.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub(super) struct Key(u64, u64);
-
-impl Key {
-    /// The key, and which of its two ends is the record's source.
-    pub fn of(flow: &Flow) -> (Self, usize) {
-        // ICMP exporters put the type in a port field, and a question's differs from its answer's.
-        let has_ports = !matches!(flow.proto, proto::ICMP | proto::ICMP6);
-        let end = |address: IpAddr, port: Option<u16>| {
-            let bits = match address {
-                IpAddr::V4(v4) => v4.to_ipv6_mapped().to_bits(),
-                IpAddr::V6(v6) => v6.to_bits(),
-            };
-            (bits, u64::from(port.filter(|_| has_ports).unwrap_or(0)))
-        };
-        let (source, target) = (end(flow.src_ip, flow.src_port), end(flow.dst_ip, flow.dst_port));
-        let (low, high, side) = if source <= target { (source, target, 0) } else { (target, source, 1) };
-        let packed = u64::from(flow.site) << 40 | u64::from(flow.proto) << 32 | low.1 << 16 | high.1;
-        if flow.src_ip.is_ipv4() && flow.dst_ip.is_ipv4() {
-            return (Self((low.0 as u64) << 32 | u64::from(high.0 as u32), packed), side);
-        }
-        let digest = Sha256::new_with_prefix([low.0, high.0].as_bytes()).chain_update(packed.as_bytes()).finalize();
-        let [first, second, ..]: [u64; 4] = zerocopy::transmute!(<[u8; 32]>::from(digest));
-        (Self(first, second | 1 << 63), side)
-    }
-}
-
-/// The last record from one end.
-#[derive(Clone, Copy)]
-struct Seen {
-    start: Millis,
-    end: Millis,
-    bytes: f32,
-    sensor: u32,
-}
-
-/// A [`Seen`] in two thirds of the space. It keeps the low bits of the end, and the next record has the rest.
-#[derive(Clone, Copy, Default, TryFromBytes, IntoBytes, Immutable)]
-#[repr(C, packed)]
-struct Kept {
-    is_some: bool,
-    end: u32,
-    length: u32,
-    bytes: f32,
-    sensor: u32,
-}
-
-impl Kept {
-    fn new(Seen { start, end, bytes, sensor }: Seen) -> Self {
-        Self { is_some: true, end: end as u32, length: (end - start).try_into().unwrap_or(u32::MAX), bytes, sensor }
-    }
-
-    fn seen(self, near: Millis) -> Option<Seen> {
-        let end = near + Millis::from(self.end.wrapping_sub(near as u32) as i32);
-        let start = end - Millis::from(self.length);
-        self.is_some.then_some(Seen { start, end, bytes: self.bytes, sensor: self.sensor })
-    }
-}
-
-#[derive(Clone, Copy, Default, TryFromBytes, IntoBytes, Immutable)]
-#[repr(C, packed)]
-pub(super) struct Connection {
-    pub opened: Millis,
-    last_end: Millis,
-    seen: [Kept; 2],
-    /// Each end's place in the queue of waiting halves, if it has one.
-    tickets: [u32; 2],
-    is_waiting: [bool; 2],
-    is_client: [bool; 2],
-}
-
-stored_raw!(Key);
-stored_raw!(Connection);
-
-impl Connection {
-    pub fn client_side(&self) -> Option<usize> {
-        self.is_client.iter().position(|&is_client| is_client)
-    }
-
-    pub fn wait(&mut self, side: usize, ticket: u32) {
-        (self.tickets[side], self.is_waiting[side]) = (ticket, true);
-    }
-
-    pub fn take_ticket(&mut self, side: usize) -> Option<u32> {
-        mem::take(&mut self.is_waiting[side]).then_some(self.tickets[side])
-    }
-
-    fn is_long(&self) -> bool {
-        self.last_end - self.opened >= LONG
-    }
-
-    /// Whether another observation point already reported this traffic. If not, the record is remembered.
-    pub fn is_duplicate(&mut self, side: usize, flow: &Flow) -> bool {
-        let bytes = flow.src_bytes.get().or(flow.dst_bytes.get()).unwrap_or(0) as f32;
-        let new = Seen { start: millis(flow.start), end: millis(flow.end()), bytes, sensor: flow.sensor };
-        let duplicate = self.seen[side].seen(new.end).is_some_and(|old| {
-            if old.sensor != new.sensor {
-                // Two exporters cut a connection differently, so the first keeps it for as long as it reports it.
-                return new.start <= old.end + 2 * SECOND;
-            }
-            // sFlow sends a record for each sampled packet, and those of one transfer are all alike.
-            if new.sensor != 0 && is_sampled(flow) {
-                return false;
-            }
-            // Without sensor ids, only a near copy is safe to drop. Adjoining slices share a moment but not a start.
-            let tolerance = (2 * SECOND).max((old.end - old.start) / 4);
-            (new.start - old.start).abs() < tolerance
-                && (new.bytes - old.bytes).abs() <= 0.1 * old.bytes
-                && flow.src_port.is_some()
-        });
-        if !duplicate {
-            self.seen[side] = Kept::new(new);
-        }
-        duplicate
-    }
-
-    pub fn continues(&self, flow: &Flow, start: Millis) -> bool {
-        let silence = match whole_flags(flow) {
-            // A repeated SYN is the same attempt.
-            Some(flags) if flags & tcp::SYN != 0 => 10 * SECOND,
-            Some(_) => LONG_MEMORY,
-            None if flow.proto == proto::TCP && flow.src_port.is_some() => TCP_IDLE,
-            // Datagrams from a fixed port are separate exchanges, unless they have been flowing for a while.
-            None if self.is_long() => 30 * SECOND,
-            None => 0,
-        };
-        self.client_side().is_some() && start - self.last_end <= silence
-    }
-
-    pub fn note(&mut self, client_side: usize, start: Millis, end: Millis, continues: bool) {
-        self.is_client = [client_side == 0, client_side == 1];
-        (self.opened, self.last_end) = if continues { (self.opened, self.last_end.max(end)) } else { (start, end) };
-    }
-}
-
 /// Three generations, so that forgetting costs nothing per record.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(super) struct Recent {
-    current: Generation,
-    previous: Generation,
-    long: Generation,
-    rotated: Millis,
+    pub current: Generation,
+    pub previous: Generation,
+    pub long: Generation,
+    pub rotated: Millis,
 }
 
 impl Recent {
-    /// Brings the places of these flows' connections into the processor's cache, as [`crate::graph::look_ahead`] does.
-    pub fn look_ahead(&self, flows: &[Flow]) {
+    /// Brings the places of these flows' connections into the processor's cache.
+    pub fn prefetch_flows(&self, flows: &[Flow]) {
         if self.current.len() + self.previous.len() < WORTHWHILE_CONNECTIONS {
             return;
         }
         // A digest costs more than the wait that it would save.
-        let mut keys = [None; LOOK_AHEAD];
-        flows.iter().zip(&mut keys).for_each(|(flow, key)| *key = flow.src_ip.is_ipv4().then(|| Key::of(flow).0));
+        let mut keys = [None; PREFETCH_BATCH];
+        for (flow, key) in flows.iter().zip(&mut keys) {
+            *key = flow.src_ip.is_ipv4().then(|| Key::of(flow).0);
+        }
         for generation in [&self.current, &self.previous, &self.long] {
-            keys.iter().flatten().for_each(|key| generation.glance(key));
+            keys.iter().flatten().for_each(|key| generation.prefetch(key));
         }
     }
 

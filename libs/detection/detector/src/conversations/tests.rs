@@ -1,6 +1,12 @@
-use spoor_records::Time;
+use std::net::IpAddr;
+
+use spoor_records::{Count, Flow, Orientation, Time, proto, tcp};
 
 use super::*;
+use crate::{
+    clock::{Millis, millis},
+    drops::Drops,
+};
 
 const CLIENT: [u8; 4] = [10, 0, 0, 1];
 const SERVER: [u8; 4] = [10, 0, 0, 2];

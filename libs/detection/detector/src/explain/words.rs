@@ -1,6 +1,6 @@
 //! An edge and its features in plain words, with the observed and the usual value.
 
-use spoor_findings::{Behaviour, Reason};
+use spoor_findings::{Behaviour, Phrase, Reason};
 use spoor_model::features::{Aspect, EdgeFeature as F};
 use spoor_records::proto;
 
@@ -9,7 +9,8 @@ use crate::{
     graph::{
         Graph,
         edge::{Edge, Service},
-        node::{Habit, Node},
+        habit::Habit,
+        node::Node,
     },
     port::DYNAMIC,
 };
@@ -34,33 +35,30 @@ impl<'a> Subject<'a> {
         Self { graph, edge, client, server, service, usual }
     }
 
-    pub fn describe(&self, behaviour: Behaviour) -> String {
-        let name = self.graph.peer_names.of(self.server.host.address).first().map(|name| format!(" ({name})"));
-        let (client, target) =
-            (self.client.host, format!("{}{} on {}", self.server.host, name.unwrap_or_default(), self.port()));
-        let (sent, connections) = (size(self.edge.sent.day), plural(self.edge.connections as f32, "connection"));
-        match behaviour {
-            Behaviour::Beacon => match self.edge.rhythm.beat() {
-                Some(beat) => format!("{client} checks in with {target} about every {}", span(beat.period_seconds)),
-                None => format!("{client} keeps checking in with {target} ({connections})"),
-            },
-            Behaviour::LongLivedChannel => {
-                format!("{client} held a channel to {target} for {}", span(self.edge.longest_seconds))
-            }
-            Behaviour::PeerToPeer => format!("{client} keeps in touch with a set of unknown peers, such as {target}"),
-            Behaviour::DnsTunnel => {
-                format!("{client} sent {:.0} queries in about an hour to {target}", self.edge.opened.hour)
-            }
-            Behaviour::ServerCallback => format!("{client}, which serves the Internet, began calling out to {target}"),
-            Behaviour::Scan => format!("{client} is probing many services, such as {target}"),
-            Behaviour::PasswordGuessing => format!("{client} made {connections} like failed logins to {target}"),
-            Behaviour::TicketAbuse => format!("{client} asked {target} for an unusual run of tickets"),
-            Behaviour::LateralMovement => format!("{client} reached {target} for the first time"),
-            Behaviour::Staging => format!("{client} copied {sent} to {target}"),
-            Behaviour::BulkExfiltration => format!("{client} sent {sent} to {target}"),
-            Behaviour::SlowExfiltration => format!("{client} trickled {sent} to {target} over {connections}"),
-            Behaviour::OutboundAbuse => format!("{client} is flooding or spamming the outside, such as {target}"),
+    /// The first of the behaviour's sentences that this edge can fill in.
+    pub fn describe(&self, behaviour: Behaviour, server_name: Option<&String>) -> String {
+        let mut sentences = behaviour.facts().sentences.iter();
+        sentences.find_map(|sentence| self.fill(sentence, server_name)).unwrap_or_default()
+    }
+
+    fn fill(&self, sentence: &[Phrase], server_name: Option<&String>) -> Option<String> {
+        let mut text = String::new();
+        for phrase in sentence {
+            text += &match phrase {
+                Phrase::Text(words) => (*words).to_owned(),
+                Phrase::Client => self.client.host.to_string(),
+                Phrase::Target => match server_name {
+                    Some(name) => format!("{} ({name}) on {}", self.server.host, self.port()),
+                    None => format!("{} on {}", self.server.host, self.port()),
+                },
+                Phrase::Period => span(self.edge.rhythm.periodicity()?.period_seconds),
+                Phrase::Connections => plural(self.edge.connections as f32, "connection"),
+                Phrase::ConnectionsInHour => format!("{:.0}", self.edge.opened.hour),
+                Phrase::LongestConnection => span(self.edge.longest_seconds),
+                Phrase::SentInDay => size(self.edge.sent.day),
+            };
         }
+        Some(text)
     }
 
     /// `None` where the aspect has nothing to say about this edge.
@@ -135,7 +133,7 @@ impl<'a> Subject<'a> {
     fn rhythm(&self) -> Line {
         let active =
             format!("active in {} of the last 12 five-minute steps", (self.edge.recent_steps & 0xfff).count_ones());
-        let observed = match self.edge.rhythm.beat() {
+        let observed = match self.edge.rhythm.periodicity() {
             Some(beat) => format!("every {} ± {}, {active}", span(beat.period_seconds), percent(beat.jitter)),
             None => active,
         };

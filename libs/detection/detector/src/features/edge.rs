@@ -1,16 +1,19 @@
 use spoor_model::features::EdgeFeature as F;
 use spoor_records::proto;
 
-use super::{bytes, count, excess, host::SETTLED_HOURS, ln};
+use super::host::SETTLED_HOURS;
 use crate::{
     clock::{STEPS_PER_HOUR, hours},
     graph::{
-        Graph, NodeId,
+        Graph,
         edge::{Edge, Service},
-        meter::Fade,
-        node::{Habit, Node},
+        habit::Habit,
+        meter::Decay,
+        node::Node,
     },
+    ids::NodeId,
     port::family,
+    scale::{bytes, count, excess, ln},
 };
 
 struct Row([f32; F::COUNT]);
@@ -27,16 +30,12 @@ pub(super) fn features(graph: &Graph, viewer: NodeId, edge: &Edge) -> [f32; F::C
     let mut row = Row([0.0; F::COUNT]);
     let (client, server) = (&graph.nodes[edge.key.client], &graph.nodes[edge.key.service.server]);
     let inbound = viewer != edge.key.client;
-    row.set(
-        if inbound {
-            F::FromInside
-        } else if server.profile.is_some() {
-            F::ToInside
-        } else {
-            F::ToOutside
-        },
-        true,
-    );
+    let direction = match (inbound, server.profile.is_some()) {
+        (true, _) => F::FromInside,
+        (false, true) => F::ToInside,
+        (false, false) => F::ToOutside,
+    };
+    row.set(direction, true);
     row.set(family(edge.key.service.port), true);
     row.set(F::Udp, edge.key.service.proto == proto::UDP);
     let service = graph.services.get(&edge.key.service);
@@ -96,7 +95,7 @@ fn timing(row: &mut Row, graph: &Graph, edge: &Edge) {
     row.set(F::Solitude, edge.solitude.mean.min(1.0));
     row.set(F::Gaps, edge.rhythm.count.min(16) as f32 / 16.0);
     row.set(F::Bursty, 1.0 - (edge.rhythm.count as f32 + 1.0) / edge.connections.max(1) as f32);
-    if let Some(beat) = edge.rhythm.beat() {
+    if let Some(beat) = edge.rhythm.periodicity() {
         row.set(F::Period, count(beat.period_seconds) / 1.5);
         row.set(F::Jitter, ln(1.0 + 30.0 * beat.jitter.min(1.0)) / 2.0);
         row.set(F::OnBeat, 1.5 * beat.near);
@@ -109,8 +108,8 @@ fn timing(row: &mut Row, graph: &Graph, edge: &Edge) {
 }
 
 fn traffic(row: &mut Row, graph: &Graph, edge: &Edge, client: &Node, server: &Node, service: Option<&Service>) {
-    let fade = Fade::over(graph.clock.step - edge.calendar.step);
-    let (opened, sent, received) = (edge.opened.faded(fade), edge.sent.faded(fade), edge.received.faded(fade));
+    let decay = Decay::over(graph.clock.step - edge.calendar.step);
+    let (opened, sent, received) = (edge.opened.decayed(decay), edge.sent.decayed(decay), edge.received.decayed(decay));
     row.set(F::Connections, count(edge.connections.min(2000) as f32));
     row.set(F::OpenedStep, count(opened.step));
     row.set(F::OpenedHour, count(opened.hour));

@@ -1,12 +1,13 @@
 use spoor_model::features::HostFeature as F;
 
-use super::{bytes, count, excess};
 use crate::{
     clock::hours,
     graph::{
         Graph,
-        node::{Habit, Node, Profile},
+        habit::Habit,
+        node::{Node, Profile},
     },
+    scale::{bytes, count, excess},
 };
 
 /// Ages stop growing here, at what training covers. A tenant's third month looks like its second week.
@@ -77,8 +78,8 @@ pub(super) fn features(graph: &Graph, node: &Node, profile: &Profile, edges_in_v
     set(F::UsualNewInside, count(meter(Habit::NewInside).usual.day));
     set(F::UsualNewRare, count(meter(Habit::NewRare).usual.day));
 
-    set(F::ReachedSurprise, profile.trail.reached(clock.now) / 4.0);
-    if let Some(path) = profile.trail.path(clock.now).and_then(|id| graph.hops.paths.get(&id)) {
+    set(F::ReachedSurprise, profile.hop_history.reached(clock.now) / 4.0);
+    if let Some(path) = profile.hop_history.path(clock.now).and_then(|id| graph.hops.paths.get(&id)) {
         set(F::PathWeight, 2.0 * count(path.weight));
         set(F::PathHops, 2.0 * count(path.hops as f32));
         set(F::PathDepth, path.depth.min(4) as f32 / 2.0);

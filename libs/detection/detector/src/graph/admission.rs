@@ -1,7 +1,7 @@
 //! Decides which new internal addresses get a node, so that a flood of spoofed ones costs little and leaves no trace.
 //!
 //! A *stranger* is a node that has been seen in one step only. While there are few, every address is taken. Too many
-//! start a *siege*, in which an address must turn up several times in quick succession, as a real machine does.
+//! turn on a filter, under which an address must turn up several times in quick succession, as a real machine does.
 
 use std::hash::BuildHasher;
 
@@ -15,22 +15,25 @@ use crate::checkpoint::raw;
 const MAX_STRANGERS: u32 = 1 << 16;
 /// Conversations that tell a machine from a spoofed address.
 pub(super) const PERSISTENT: u8 = 4;
-const ADMITTED_IN_SIEGE_STEP: u32 = 4096;
-/// A step with fewer refusals than this ends the siege.
+const MAX_ADMITTED_IN_STEP: u32 = 4096;
+/// A step with fewer refusals than this turns the filter off.
 const FLOOD: u32 = MAX_STRANGERS / 4;
-const KNOCK_SLOTS: usize = 1 << 18;
+const SLOTS: usize = 1 << 18;
+/// The part of a slot that counts conversations. The rest is the fingerprint of an address.
+const COUNT_BITS: u32 = 0xff;
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Admission {
     pub strangers: u32,
-    siege: Option<Siege>,
+    filter: Option<FloodFilter>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Siege {
-    /// An address's fingerprint, with the count of its conversations in the low byte.
+struct FloodFilter {
     #[serde(with = "raw")]
-    knocks: Vec<u32>,
+    slots: Vec<u32>,
+    /// These two count the open step.
     admitted: u32,
     refused: u32,
 }
@@ -41,33 +44,40 @@ impl Admission {
         if !self.is_crowded() {
             return Some(0);
         }
-        let siege = self.siege.get_or_insert_with(|| Siege { knocks: vec![0; KNOCK_SLOTS], admitted: 0, refused: 0 });
-        // A fixed seed, so that a replay admits the same addresses.
-        let hash = FixedState::default().hash_one(host);
-        let (slot, fingerprint) = (&mut siege.knocks[hash as usize % KNOCK_SLOTS], (hash >> 32) as u32 & !0xff);
-        let (is_own, knocks) = (*slot & !0xff == fingerprint, *slot as u8);
-        match (is_own, knocks) {
-            (true, _) if knocks < PERSISTENT - 1 => *slot += 1,
-            (true, _) if siege.admitted < ADMITTED_IN_SIEGE_STEP => {
-                (*slot, siege.admitted) = (0, siege.admitted + 1);
-                return Some(knocks);
-            }
-            (true, _) => {}
-            (false, 0 | 1) => *slot = fingerprint | 1,
-            (false, _) => *slot -= 1,
-        }
-        siege.refused = siege.refused.saturating_add(1);
-        None
+        self.filter.get_or_insert_with(|| FloodFilter { slots: vec![0; SLOTS], admitted: 0, refused: 0 }).admit(host)
     }
 
     pub fn is_crowded(&self) -> bool {
-        self.siege.is_some() || self.strangers >= MAX_STRANGERS
+        self.filter.is_some() || self.strangers >= MAX_STRANGERS
     }
 
     pub fn close_step(&mut self) {
-        self.siege = self.siege.take().filter(|siege| siege.refused >= FLOOD);
-        if let Some(siege) = &mut self.siege {
-            (siege.admitted, siege.refused) = (0, 0);
+        self.filter.take_if(|filter| filter.refused < FLOOD);
+        if let Some(filter) = &mut self.filter {
+            filter.admitted = 0;
+            filter.refused = 0;
         }
+    }
+}
+
+impl FloodFilter {
+    fn admit(&mut self, host: &Host) -> Option<u8> {
+        // A fixed seed, so that a replay admits the same addresses.
+        let hash = FixedState::default().hash_one(host);
+        let fingerprint = (hash >> 32) as u32 & !COUNT_BITS;
+        let slot = &mut self.slots[hash as usize % SLOTS];
+        let conversations = (*slot & COUNT_BITS) as u8;
+        if *slot & !COUNT_BITS != fingerprint {
+            // Another address holds the slot, and gives way only once it has been outnumbered.
+            *slot = if conversations <= 1 { fingerprint | 1 } else { *slot - 1 };
+        } else if conversations < PERSISTENT - 1 {
+            *slot += 1;
+        } else if self.admitted < MAX_ADMITTED_IN_STEP {
+            *slot = 0;
+            self.admitted += 1;
+            return Some(conversations);
+        }
+        self.refused = self.refused.saturating_add(1);
+        None
     }
 }

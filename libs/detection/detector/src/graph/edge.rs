@@ -1,22 +1,21 @@
 //! One client's use of one service.
 
 use foldhash::HashMap;
-use zerocopy::{FromBytes, Immutable, IntoBytes, TryFromBytes};
 
 use super::{
-    NodeId,
     example::Example,
-    meter::{Average, Calendar, DayMeter, Lesson, Level, Meter, Scatter},
+    meter::{Average, Calendar, DayEnd, DayMeter, Level, MeanAndSpread, Meter},
     rhythm::Rhythm,
 };
 use crate::{
-    checkpoint::raw::stored_raw,
+    checkpoint::columns,
     clock::{Clock, Millis},
     conversations::Conversation,
-    features::ln,
+    ids::NodeId,
+    scale::ln,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(C, packed)]
 pub(crate) struct ServiceKey {
     pub server: NodeId,
@@ -24,12 +23,16 @@ pub(crate) struct ServiceKey {
     pub port: u16,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
+columns!(ServiceKey { server, proto, port });
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(C, packed)]
 pub(crate) struct EdgeKey {
     pub client: NodeId,
     pub service: ServiceKey,
 }
+
+columns!(EdgeKey { client, service });
 
 impl EdgeKey {
     /// The client and the server.
@@ -43,21 +46,23 @@ impl EdgeKey {
 }
 
 /// A service node: how its clients use it. Each client's day counts once, so one heavy user does not set the norm.
-#[derive(Default, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Default)]
 #[repr(C, packed)]
 pub(crate) struct Service {
     pub clients: u32,
     /// Logarithms of a client's daily peaks.
     pub opened_hour: Average,
     pub opened_day: Average,
-    pub sent_day: Scatter,
+    pub sent_day: MeanAndSpread,
     pub sent_size: Average,
 }
+
+columns!(Service { clients, opened_hour, opened_day, sent_day, sent_size });
 
 pub(crate) type Services = HashMap<ServiceKey, Service>;
 
 /// The circumstances in which an edge first appeared. Its counts stop at the most that they can hold.
-#[derive(Clone, Copy, Default, TryFromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Default)]
 #[repr(C, packed)]
 pub(crate) struct Birth {
     pub at: Millis,
@@ -72,8 +77,9 @@ pub(crate) struct Birth {
     pub pair_is_older: bool,
 }
 
+columns!(Birth { at, tenant_steps, client_hours, peer_clients, burst, after_kerberos, after_visitor, pair_is_older });
+
 /// A large tenant has millions, so its fields are ordered to fill four cache lines with no padding.
-#[derive(TryFromBytes, IntoBytes, Immutable)]
 #[repr(C, align(64))]
 pub(crate) struct Edge {
     pub last_seen: Millis,
@@ -92,8 +98,8 @@ pub(crate) struct Edge {
     pub calendar: Calendar,
     pub rhythm: Rhythm,
     /// Logarithms of the bytes in a connection.
-    pub sent_size: Scatter,
-    pub received_size: Scatter,
+    pub sent_size: MeanAndSpread,
+    pub received_size: MeanAndSpread,
     pub usual_sent_size: Average,
     pub unanswered: Average,
     pub continued: Average,
@@ -104,10 +110,37 @@ pub(crate) struct Edge {
     pub paired: bool,
 }
 
-const _: () = assert!(size_of::<Option<Edge>>() == 256);
+columns!(Edge {
+    last_seen,
+    recent_steps,
+    examples,
+    active_steps,
+    connections,
+    longest_seconds,
+    opened,
+    sent,
+    received,
+    key,
+    birth,
+    calendar,
+    rhythm,
+    sent_size,
+    received_size,
+    usual_sent_size,
+    unanswered,
+    continued,
+    duration,
+    solitude,
+    paired
+});
+
+const EDGE_BYTES: usize = 256;
+const _: () = assert!(
+    size_of::<Option<Edge>>() == EDGE_BYTES,
+    "an edge has outgrown its cache lines, which costs a large tenant memory: make room, or raise EDGE_BYTES by 64"
+);
 
 /// What is kept of an edge that has left the live graph.
-#[derive(TryFromBytes, IntoBytes, Immutable)]
 #[repr(C, packed)]
 pub(crate) struct Dormant {
     pub birth: Birth,
@@ -122,11 +155,18 @@ pub(crate) struct Dormant {
     paired: bool,
 }
 
-stored_raw!(ServiceKey);
-stored_raw!(EdgeKey);
-stored_raw!(Service);
-stored_raw!(Edge);
-stored_raw!(Dormant);
+columns!(Dormant {
+    birth,
+    last_seen,
+    calendar,
+    usual_opened,
+    usual_sent,
+    usual_received,
+    connections,
+    active_steps,
+    usual_sent_size,
+    paired
+});
 
 impl Edge {
     pub fn new(key: EdgeKey, birth: Birth, step: i64) -> Self {
@@ -142,8 +182,8 @@ impl Edge {
             sent: Meter::default(),
             received: DayMeter::default(),
             rhythm: Rhythm::default(),
-            sent_size: Scatter::default(),
-            received_size: Scatter::default(),
+            sent_size: MeanAndSpread::default(),
+            received_size: MeanAndSpread::default(),
             usual_sent_size: Average::default(),
             unanswered: Average::default(),
             continued: Average::default(),
@@ -168,11 +208,12 @@ impl Edge {
     }
 
     fn advance(&mut self, step: i64, suspect: bool, services: &mut Services) {
-        let (fade, lesson) = self.calendar.advance(step, suspect);
-        (self.opened, self.sent, self.received) =
-            (self.opened.faded(fade), self.sent.faded(fade), self.received.faded(fade));
-        let Some(lesson) = lesson else { return };
-        if lesson != Lesson::Nothing {
+        let (decay, day_end) = self.calendar.advance(step, suspect);
+        self.opened = self.opened.decayed(decay);
+        self.sent = self.sent.decayed(decay);
+        self.received = self.received.decayed(decay);
+        let Some(day_end) = day_end else { return };
+        if day_end != DayEnd::Ignore {
             let service = services.entry(self.key.service).or_default();
             service.opened_hour.add(ln(1.0 + self.opened.peak.hour), 200);
             service.opened_day.add(ln(1.0 + self.opened.peak.day), 200);
@@ -182,9 +223,9 @@ impl Edge {
                 self.usual_sent_size.add(size, 14);
             }
         }
-        self.opened.close_day(lesson, 3.0);
-        self.sent.close_day(lesson, 1e6);
-        self.received.close_day(lesson, 1e6);
+        self.opened.close_day(day_end, 3.0);
+        self.sent.close_day(day_end, 1e6);
+        self.received.close_day(day_end, 1e6);
     }
 
     pub fn note(&mut self, conversation: &Conversation, now: Millis) {

@@ -7,13 +7,12 @@ use std::{
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{
-    EdgeId,
     edge::{Edge, EdgeKey},
     slab::Slab,
 };
+use crate::ids::EdgeId;
 
 /// The index holds ids alone, in a quarter of the space of a map from keys, and a checkpoint leaves it out.
 #[derive(Default)]
@@ -52,6 +51,16 @@ impl Edges {
         edge
     }
 
+    /// The edges cannot be found by key until [`Self::finish_restoring`].
+    pub fn restore(&mut self, id: EdgeId, edge: Edge) {
+        self.slab.restore(id, edge);
+    }
+
+    pub fn finish_restoring(&mut self, free_ids: Vec<EdgeId>) {
+        self.slab.restore_free_ids(free_ids);
+        self.index_afresh();
+    }
+
     /// Reads the edges in order. The table's own growth would visit them at random, and wait for memory at each.
     fn index_afresh(&mut self) {
         self.ids = HashTable::with_capacity(self.slab.len() + self.slab.len() / 4 + 1);
@@ -83,19 +92,5 @@ impl IndexMut<EdgeId> for Edges {
     #[inline]
     fn index_mut(&mut self, id: EdgeId) -> &mut Edge {
         &mut self.slab[id]
-    }
-}
-
-impl Serialize for Edges {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.slab.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Edges {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut edges = Self { slab: Slab::deserialize(deserializer)?, ..Self::default() };
-        edges.index_afresh();
-        Ok(edges)
     }
 }

@@ -1,11 +1,10 @@
 //! A conversation in 16 bytes, enough to find it in the logs.
 
 use spoor_findings::ExampleFlow;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{clock::time, conversations::Conversation};
+use crate::{checkpoint::columns, clock::time, conversations::Conversation};
 
-#[derive(Clone, Copy, PartialEq, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub(crate) struct Example {
     /// Milliseconds in the upper 48 bits, and the client's port in the rest.
@@ -13,6 +12,8 @@ pub(crate) struct Example {
     /// From the client and from the server. Exact below [`COARSE`], and in steps of [`COARSE_BYTES`] from there.
     sizes: [u32; 2],
 }
+
+columns!(Example { start_and_port, sizes });
 
 const COARSE: u64 = 1 << 31;
 const COARSE_BYTES: u64 = 1 << 14;

@@ -4,8 +4,11 @@ use std::collections::hash_map::Entry;
 
 use spoor_settings::DetectionSettings;
 
-use super::{Graph, NodeId, Pair, admission::PERSISTENT, edge::EdgeKey, node::Node};
-use crate::clock::{HOUR, STEP};
+use super::{Graph, Pair, admission::PERSISTENT, edge::EdgeKey, node::Node};
+use crate::{
+    clock::{HOUR, STEP},
+    ids::NodeId,
+};
 
 impl Graph {
     /// Drops what has not been seen since before `step`, and returns the nodes among it.
@@ -16,7 +19,9 @@ impl Graph {
         // Edges and pairs go first, and are never fresher than their nodes.
         let horizon = step * STEP;
         let edges: Vec<_> = self.dormant.extract_if(|_, edge| edge.last_seen < horizon).map(|(key, _)| key).collect();
-        edges.into_iter().for_each(|key| self.uncount(key));
+        for key in edges {
+            self.uncount(key);
+        }
         self.forget_pairs(|_, pair| pair.last_step() < step);
         let nodes = self.nodes.ids_where(|node| node.last_seen < horizon);
         self.forget_nodes(&nodes);
@@ -40,9 +45,12 @@ impl Graph {
             None => outside && is_idle(node),
         });
         if let Some(&last) = nodes.last() {
-            let mut doomed = vec![false; last as usize + 1];
-            nodes.iter().for_each(|&node| doomed[node as usize] = true);
-            self.detach(|(client, server)| [client, server].iter().any(|&end| doomed.get(end as usize) == Some(&true)));
+            let mut marks = vec![false; last as usize + 1];
+            for &node in &nodes {
+                marks[node as usize] = true;
+            }
+            let is_shed = |node: NodeId| marks.get(node as usize) == Some(&true);
+            self.detach(|(client, server)| is_shed(client) || is_shed(server));
             self.forget_nodes(&nodes);
         }
         nodes
@@ -54,12 +62,14 @@ impl Graph {
         for id in self.edges.ids_where(|edge| chosen(edge.key.ends())) {
             keys.push(self.edges.remove(id).key);
         }
-        keys.into_iter().for_each(|key| self.uncount(key));
+        for key in keys {
+            self.uncount(key);
+        }
         let mut pairs = self.forget_pairs(|ends, _| chosen(ends));
         // A map's order differs from run to run, and sums of floats depend on their order.
         pairs.sort_unstable_by_key(|&(ends, _)| ends);
         for ((_, server), pair) in pairs {
-            self.nodes[server].disown_newcomer(pair.last_step(), self.clock.step);
+            self.nodes[server].uncount_newcomer(pair.last_step(), self.clock.step);
         }
         self.hops.recent.retain(|&ends, _| !chosen(ends));
         for profile in self.nodes.iter_mut().filter_map(|node| node.profile.as_deref_mut()) {
@@ -76,7 +86,7 @@ impl Graph {
             self.subnets.entry(server.subnet()).and_modify(|subnet| subnet.pairs -= 1);
             let inside = server.profile.is_some();
             if let Some(profile) = self.profile_mut(client) {
-                *if inside { &mut profile.inside_servers } else { &mut profile.outside_servers } -= 1;
+                *profile.servers_mut(inside) -= 1;
             }
         }
         pairs

@@ -7,22 +7,25 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    NodeId,
-    meter::{Fade, Lesson},
+    hop_history::{HOP_MEMORY, HopHistory, RATE_MEMORY_DAYS},
+    meter::Decay,
     node::{Node, Subnet},
 };
-use crate::clock::{Clock, DAY, HOUR, Millis, STEP, STEPS_PER_DAY};
+use crate::{
+    checkpoint::{CheckpointError, Chunk, SectionWriter, Stored, columns},
+    clock::{Clock, HOUR, Millis, STEP, STEPS_PER_DAY},
+    ids::NodeId,
+};
 
-/// How long a hop stays in view, and a path open.
-pub(crate) const HOP_MEMORY: Millis = 2 * DAY;
 /// Surprise up to this is everyday noise. Only what is above it joins and weighs on a path.
 const ORDINARY: f32 = 2.0;
 const MAX_PATH_MEMBERS: usize = 48;
-const RATE_MEMORY_DAYS: f32 = 21.0;
+/// A host with this many clients serves the tenant at large.
+pub(super) const MANY_CLIENTS: u32 = 6;
 const SOURCE_KINDS: usize = 4;
 const TARGET_KINDS: usize = 9;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(crate) struct Hop {
     pub at: Millis,
     pub surprise: f32,
@@ -34,8 +37,11 @@ pub(crate) struct Hop {
     pub path: Option<u32>,
 }
 
+columns!(Hop { at, surprise, habit, new_subnets, source_reached, path });
+
 /// Surprising hops in which each starts from a host that is already on the path.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Path {
     pub weight: f32,
     pub hops: u32,
@@ -45,44 +51,19 @@ pub(crate) struct Path {
     last_hop: Millis,
 }
 
-/// A host's part in hops.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Trail {
-    path: Option<(u32, Millis)>,
-    pub depth: u32,
-    has_left: bool,
-    reached: f32,
-    /// Hops to hosts that few others administer: today, on earlier days, and the number of those days.
-    today: f32,
-    earlier: f32,
-    earlier_days: f32,
-}
-
-impl Trail {
-    pub fn close_day(&mut self, lesson: Lesson) {
-        let keep = 1.0 - RATE_MEMORY_DAYS.recip();
-        if lesson != Lesson::Nothing {
-            self.earlier = self.earlier * keep + self.today;
-            self.earlier_days = self.earlier_days * keep + f32::from(self.today > 0.0);
-        }
-        self.today = 0.0;
-    }
-
-    pub fn path(&self, now: Millis) -> Option<u32> {
-        self.path.filter(|&(_, since)| now - since < HOP_MEMORY).map(|(id, _)| id)
-    }
-
-    pub fn reached(&self, now: Millis) -> f32 {
-        self.path(now).map_or(0.0, |_| self.reached)
-    }
-}
-
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(crate) struct Hops {
     pub recent: HashMap<(NodeId, NodeId), Hop>,
     pub paths: HashMap<u32, Path>,
     next_path: u32,
     subnet_pairs: HashMap<(Subnet, Subnet), Millis>,
+    rates: Rates,
+}
+
+/// How often hosts of each kind have made a hop to hosts of each kind.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Rates {
     /// By source kind, target kind, and whether their subnets had met.
     counts: [[[f32; 2]; TARGET_KINDS]; SOURCE_KINDS],
     /// The same as the open step began.
@@ -92,19 +73,25 @@ pub(crate) struct Hops {
     counted_steps: u32,
 }
 
+/// The numbers index [`Rates`], so they are part of the checkpoint.
 fn source_kind(node: &Node, now: Millis) -> usize {
-    match node.profile.as_deref() {
-        Some(profile) if profile.client_hours > 0 && now - node.born >= HOUR => {
-            match (node.clients, profile.client_hours) {
-                (6.., _) => 1,
-                (_, ..4) => 2,
-                _ => 3,
-            }
-        }
-        _ => 0,
+    const UNKNOWN: usize = 0;
+    const SERVER: usize = 1;
+    const RARE_CLIENT: usize = 2;
+    const WORKSTATION: usize = 3;
+    let client_hours = node.profile.as_deref().map_or(0, |profile| profile.client_hours);
+    if client_hours == 0 || now - node.born < HOUR {
+        UNKNOWN
+    } else if node.clients >= MANY_CLIENTS {
+        SERVER
+    } else if client_hours < 4 {
+        RARE_CLIENT
+    } else {
+        WORKSTATION
     }
 }
 
+/// Zero for an unknown host. The rest go by how many administer the host, and by whether it is also a client.
 fn target_kind(node: &Node, now: Millis) -> usize {
     let Some(profile) = node.profile.as_deref().filter(|profile| profile.alive && now - node.born >= HOUR) else {
         return 0;
@@ -121,8 +108,8 @@ fn target_kind(node: &Node, now: Millis) -> usize {
 impl Hops {
     /// Adds the time since the last call to the exposure of each pair of kinds.
     pub fn census<'a>(&mut self, hosts: impl Iterator<Item = &'a Node>, clock: &Clock) {
-        let days = (clock.observed_steps - self.counted_steps) as f32 / STEPS_PER_DAY as f32;
-        self.counted_steps = clock.observed_steps;
+        let days = (clock.observed_steps - self.rates.counted_steps) as f32 / STEPS_PER_DAY as f32;
+        self.rates.counted_steps = clock.observed_steps;
         let (mut sources, mut targets) = ([0.0_f32; SOURCE_KINDS], [0.0_f32; TARGET_KINDS]);
         for host in hosts {
             sources[source_kind(host, clock.now)] += 1.0;
@@ -132,10 +119,10 @@ impl Hops {
         // An intruder sometimes lands on a host that the sensors have not seen yet.
         (sources[0], targets[0]) = (sources[0].max(0.05 * known), targets[0].max(0.05 * known));
         let keep = (-days / RATE_MEMORY_DAYS).exp();
-        for counts in [&mut self.counts, &mut self.settled_counts] {
+        for counts in [&mut self.rates.counts, &mut self.rates.settled_counts] {
             counts.as_flattened_mut().as_flattened_mut().iter_mut().for_each(|count| *count *= keep);
         }
-        for (row, sources) in self.exposure.iter_mut().zip(sources) {
+        for (row, sources) in self.rates.exposure.iter_mut().zip(sources) {
             for (exposure, targets) in row.iter_mut().zip(targets) {
                 *exposure = *exposure * keep + days * sources * targets / known;
             }
@@ -145,46 +132,58 @@ impl Hops {
     /// The hops of a `flooded` step say nothing of how often hosts meet.
     pub fn close_step(&mut self, flooded: bool) {
         if flooded {
-            self.counts = self.settled_counts;
+            self.rates.counts = self.rates.settled_counts;
         }
-        self.settled_counts = self.counts;
+        self.rates.settled_counts = self.rates.counts;
     }
 
     /// Judges a first contact. Call it before the contact is counted on either node.
     pub fn judge(&mut self, source: &Node, target: &Node, now: Millis) -> Hop {
         let kinds = (source_kind(source, now), target_kind(target, now));
         let new_subnets = self.subnet_pairs.insert((source.subnet(), target.subnet()), now).is_none();
-        let count = &mut self.counts[kinds.0][kinds.1][usize::from(new_subnets)];
-        let surprise = (0.5 * self.exposure[kinds.0][kinds.1] / (*count + 0.5)).max(0.02).ln();
+        let count = &mut self.rates.counts[kinds.0][kinds.1][usize::from(new_subnets)];
+        let surprise = (0.5 * self.rates.exposure[kinds.0][kinds.1] / (*count + 0.5)).max(0.02).ln();
 
         let mut hop = Hop { at: now, surprise, habit: 0.0, new_subnets, source_reached: 0.0, path: None };
         let Some(profile) = source.profile.as_deref() else { return hop };
-        let trail = &profile.trail;
+        let hop_history = &profile.hop_history;
         if !profile.is_suspect(now) {
             // A help desk or a scanner speaks for itself, not for its kind.
-            *count += if target.admin_clients < 6 { (1.0 + trail.today + trail.earlier).recip() } else { 1.0 };
+            *count += if target.admin_clients < MANY_CLIENTS {
+                (1.0 + hop_history.today + hop_history.earlier).recip()
+            } else {
+                1.0
+            };
         }
         // One busy day is not yet a habit.
-        let own_rate =
-            trail.earlier * (trail.earlier_days - 1.0).clamp(0.05, 1.0) / f32::from(profile.calendar.days.clamp(1, 21));
+        let own_rate = hop_history.earlier * (hop_history.earlier_days - 1.0).clamp(0.05, 1.0)
+            / f32::from(profile.calendar.days.clamp(1, 21));
         hop.habit = (1.0 + own_rate * surprise.exp()).ln();
-        hop.source_reached = trail.reached(now);
+        hop.source_reached = hop_history.reached(now);
         hop
     }
 
     /// Records a judged hop, and extends or starts a path if it was surprising.
-    pub fn follow(&mut self, mut hop: Hop, ids: (NodeId, NodeId), source: &mut Trail, target_is_quiet: bool) -> Hop {
+    pub fn follow(
+        &mut self,
+        mut hop: Hop,
+        ids: (NodeId, NodeId),
+        source: &mut HopHistory,
+        target_is_quiet: bool,
+    ) -> Hop {
         source.today += f32::from(target_is_quiet);
         let weight = hop.surprise - hop.habit - ORDINARY;
         // From a host that was itself reached along a path, less surprise is enough to follow, though it adds no weight.
-        if weight > if source.path(hop.at).is_some() && source.depth > 0 { -ORDINARY } else { 0.0 } {
+        let source_was_reached = source.path(hop.at).is_some() && source.depth > 0;
+        let least_weight = if source_was_reached { -ORDINARY } else { 0.0 };
+        if weight > least_weight {
             let id = source.path(hop.at).unwrap_or_else(|| {
                 self.next_path = self.next_path.wrapping_add(1);
                 (source.depth, source.has_left, source.reached) = (0, false, 0.0);
                 self.next_path
             });
             let path = self.paths.entry(id).or_insert_with(|| Path { last_hop: hop.at, ..Path::default() });
-            path.weight = path.weight * Fade::over((hop.at - path.last_hop) / (2 * STEP)).day + weight.max(0.0);
+            path.weight = path.weight * Decay::over((hop.at - path.last_hop) / (2 * STEP)).day + weight.max(0.0);
             (path.hops, path.depth, path.last_hop) = (path.hops + 1, path.depth.max(source.depth + 1), hop.at);
             path.sources += u32::from(!source.has_left);
             for member in [ids.0, ids.1] {
@@ -200,7 +199,7 @@ impl Hops {
     }
 
     /// Puts the target of a hop on its path, unless it is already on a weightier one.
-    pub fn arrive(&self, hop: &Hop, source_depth: u32, target: &mut Trail) {
+    pub fn arrive(&self, hop: &Hop, source_depth: u32, target: &mut HopHistory) {
         let weight = |id: Option<u32>| id.and_then(|id| self.paths.get(&id)).map_or(0.0, |path| path.weight);
         if let Some(id) = hop.path.filter(|_| weight(hop.path) > weight(target.path(hop.at))) {
             (target.path, target.depth, target.has_left) = (Some((id, hop.at)), source_depth + 1, false);
@@ -212,5 +211,27 @@ impl Hops {
         self.recent.retain(|_, hop| now - hop.at < HOP_MEMORY);
         self.paths.retain(|_, path| now - path.last_hop < HOP_MEMORY);
         self.subnet_pairs.retain(|_, last| now - *last < memory);
+    }
+}
+
+impl Stored for Hops {
+    fn write(&self, section: &mut SectionWriter) -> Result<(), CheckpointError> {
+        section.map("recent", &self.recent)?;
+        section.map("subnet_pairs", &self.subnet_pairs)?;
+        section.document("paths", &self.paths)?;
+        section.document("next_path", &self.next_path)?;
+        section.document("rates", &self.rates)
+    }
+
+    fn read(&mut self, chunk: Chunk) -> Result<(), CheckpointError> {
+        match chunk.part() {
+            "recent" => chunk.fill_map(&mut self.recent)?,
+            "subnet_pairs" => chunk.fill_map(&mut self.subnet_pairs)?,
+            "paths" => self.paths = chunk.document()?,
+            "next_path" => self.next_path = chunk.document()?,
+            "rates" => self.rates = chunk.document()?,
+            _ => {}
+        }
+        Ok(())
     }
 }

@@ -3,23 +3,25 @@
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::clock::{STEPS_PER_DAY, STEPS_PER_HOUR};
+use crate::{
+    checkpoint::columns,
+    clock::{STEPS_PER_DAY, STEPS_PER_HOUR},
+};
 
 /// How much of each moving total is left after some steps.
 #[derive(Clone, Copy)]
-pub(crate) struct Fade {
+pub(crate) struct Decay {
     step: f32,
     hour: f32,
     pub day: f32,
 }
 
-impl Fade {
+impl Decay {
     #[inline]
     pub fn over(steps: i64) -> Self {
-        static WITHIN_A_DAY: LazyLock<[Fade; STEPS_PER_DAY as usize]> =
-            LazyLock::new(|| std::array::from_fn(|steps| Fade::compute(steps as i64)));
+        static WITHIN_A_DAY: LazyLock<[Decay; STEPS_PER_DAY as usize]> =
+            LazyLock::new(|| std::array::from_fn(|steps| Decay::compute(steps as i64)));
         match steps {
             ..=0 => Self { step: 1.0, hour: 1.0, day: 1.0 },
             1..STEPS_PER_DAY => WITHIN_A_DAY[steps as usize],
@@ -40,7 +42,7 @@ fn keep(total: f32, share: f32) -> f32 {
 }
 
 /// A quantity summed over this step, about the last hour and about the last day.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[repr(C)]
 pub(crate) struct Meter {
     pub step: f32,
@@ -51,12 +53,16 @@ pub(crate) struct Meter {
     pub usual: Level,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, FromBytes, IntoBytes, Immutable)]
+columns!(Meter { step, hour, day, peak, usual });
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[repr(C)]
 pub(crate) struct Level {
     pub hour: f32,
     pub day: f32,
 }
+
+columns!(Level { hour, day });
 
 impl Meter {
     pub fn add(&mut self, amount: f32) {
@@ -67,29 +73,32 @@ impl Meter {
     }
 
     #[inline]
-    pub fn faded(mut self, fade: Fade) -> Self {
-        (self.step, self.hour, self.day) =
-            (self.step * fade.step, keep(self.hour, fade.hour), keep(self.day, fade.day));
+    pub fn decayed(mut self, decay: Decay) -> Self {
+        self.step *= decay.step;
+        self.hour = keep(self.hour, decay.hour);
+        self.day = keep(self.day, decay.day);
         self
     }
 
     /// Folds the day's peak into what is usual.
-    pub fn close_day(&mut self, lesson: Lesson, unit: f32) {
+    pub fn close_day(&mut self, day_end: DayEnd, unit: f32) {
         let Self { usual, peak, .. } = *self;
         self.usual =
-            Level { hour: lesson.fold(usual.hour, peak.hour, unit), day: lesson.fold(usual.day, peak.day, unit) };
+            Level { hour: day_end.fold(usual.hour, peak.hour, unit), day: day_end.fold(usual.day, peak.day, unit) };
         self.peak = Level::default();
     }
 }
 
 /// The part of a [`Meter`] that is about days.
-#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(crate) struct DayMeter {
     pub day: f32,
     peak: f32,
     pub usual: f32,
 }
+
+columns!(DayMeter { day, peak, usual });
 
 impl DayMeter {
     pub fn with_usual(usual: f32) -> Self {
@@ -102,26 +111,27 @@ impl DayMeter {
     }
 
     #[inline]
-    pub fn faded(self, fade: Fade) -> Self {
-        Self { day: keep(self.day, fade.day), ..self }
+    pub fn decayed(self, decay: Decay) -> Self {
+        Self { day: keep(self.day, decay.day), ..self }
     }
 
-    pub fn close_day(&mut self, lesson: Lesson, unit: f32) {
-        (self.usual, self.peak) = (lesson.fold(self.usual, self.peak, unit), 0.0);
+    pub fn close_day(&mut self, day_end: DayEnd, unit: f32) {
+        self.usual = day_end.fold(self.usual, self.peak, unit);
+        self.peak = 0.0;
     }
 }
 
-/// What a finished day teaches.
+/// Whether a finished day counts towards what is usual.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Lesson {
+pub(crate) enum DayEnd {
     Learn {
         earlier_days: u16,
     },
     /// The host was under suspicion.
-    Nothing,
+    Ignore,
 }
 
-impl Lesson {
+impl DayEnd {
     /// What is usual after a day with this peak. Once there is a baseline, a day counts for at most half as much again
     /// (plus `unit`), so an attack that ramps up slowly outruns what is learned from it.
     fn fold(self, usual: f32, peak: f32, unit: f32) -> f32 {
@@ -132,39 +142,50 @@ impl Lesson {
 }
 
 /// The calendar of a node or an edge. Its days count from its own birth, so its first is a whole one in any time zone.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[repr(C, packed)]
 pub(crate) struct Calendar {
     pub step: i64,
     /// The step of the day in which it was born.
-    dawn: u16,
+    day_start: u16,
     /// Finished days on which it was active and learned from.
     pub days: u16,
 }
 
+columns!(Calendar { step, day_start, days });
+
 impl Calendar {
     pub fn new(step: i64) -> Self {
-        Self { step, dawn: step.rem_euclid(STEPS_PER_DAY) as u16, days: 0 }
+        Self { step, day_start: step.rem_euclid(STEPS_PER_DAY) as u16, days: 0 }
     }
 
-    /// Moves to `step`. Returns the fade since the last activity, and the lesson if a day has ended since.
-    pub fn advance(&mut self, step: i64, suspect: bool) -> (Fade, Option<Lesson>) {
-        let day = |step: i64| (step - i64::from(self.dawn)).div_euclid(STEPS_PER_DAY);
-        let lesson = if suspect { Lesson::Nothing } else { Lesson::Learn { earlier_days: self.days } };
-        let outcome = (Fade::over(step - self.step), (day(step) > day(self.step)).then_some(lesson));
-        self.days = self.days.saturating_add(u16::from(outcome.1.is_some() && !suspect));
+    /// Moves to `step`. Returns the decay since the last activity, and what to do with the day if one has ended since.
+    pub fn advance(&mut self, step: i64, suspect: bool) -> (Decay, Option<DayEnd>) {
+        let day = |step: i64| (step - i64::from(self.day_start)).div_euclid(STEPS_PER_DAY);
+        let decay = Decay::over(step - self.step);
+        let day_has_ended = day(step) > day(self.step);
         self.step = step;
-        outcome
+        if !day_has_ended {
+            return (decay, None);
+        }
+        if suspect {
+            return (decay, Some(DayEnd::Ignore));
+        }
+        let earlier_days = self.days;
+        self.days = earlier_days.saturating_add(1);
+        (decay, Some(DayEnd::Learn { earlier_days }))
     }
 }
 
 /// An exponential moving mean that starts as a plain mean.
-#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C, packed)]
 pub(crate) struct Average {
     pub mean: f32,
     count: u8,
 }
+
+columns!(Average { mean, count });
 
 impl Average {
     #[inline]
@@ -179,14 +200,16 @@ impl Average {
 }
 
 /// An [`Average`] with its mean absolute deviation.
-#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C, packed)]
-pub(crate) struct Scatter {
+pub(crate) struct MeanAndSpread {
     pub average: Average,
     pub spread: f32,
 }
 
-impl Scatter {
+columns!(MeanAndSpread { average, spread });
+
+impl MeanAndSpread {
     #[inline]
     pub fn add(&mut self, value: f32, window: u8) {
         let deviation = (value - self.average.mean).abs();

@@ -5,17 +5,21 @@ pub(crate) mod edge;
 mod edges;
 pub(crate) mod example;
 mod forget;
+pub(crate) mod habit;
+mod hop_history;
 pub(crate) mod hops;
+#[cfg(test)]
+mod invariants;
 mod leases;
-pub(crate) mod look_ahead;
+mod machines;
 pub(crate) mod meter;
 pub(crate) mod node;
+pub(crate) mod prefetch;
 mod record;
 pub(crate) mod rhythm;
 mod slab;
+mod stored;
 mod upkeep;
-mod views;
-mod visitors;
 
 use std::net::IpAddr;
 
@@ -30,14 +34,12 @@ use spoor_records::Host;
 use spoor_settings::DetectionSettings;
 
 use crate::{
+    checkpoint::columns,
     clock::{Clock, Millis, STEP},
-    peer_names::PeerNames,
+    ids::NodeId,
 };
 
-pub(crate) type NodeId = u32;
-pub(crate) type EdgeId = u32;
-
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(crate) struct Graph {
     pub clock: Clock,
     pub nodes: Slab<Node>,
@@ -47,7 +49,6 @@ pub(crate) struct Graph {
     /// Remembered edges by port, and by whether they lead outside.
     pub port_edges: HashMap<(u16, bool), u32>,
     pub hops: Hops,
-    pub peer_names: PeerNames,
     /// Internal hosts that are alive.
     pub hosts: u32,
     /// Connections of the whole tenant, which tell working hours from nights.
@@ -55,74 +56,92 @@ pub(crate) struct Graph {
     node_ids: HashMap<Host, NodeId>,
     internal_nodes: u32,
     admission: admission::Admission,
-    dormant: HashMap<EdgeKey, Dormant>,
+    pub dormant: HashMap<EdgeKey, Dormant>,
     pairs: HashMap<(NodeId, NodeId), Pair>,
     /// Hosts with an active edge in the open step, in order of their first.
     pub active_hosts: Vec<NodeId>,
     last_upkeep: Millis,
-    leases: leases::Leases,
-    visitors: visitors::Visitors,
+    machines: machines::Machines,
 }
 
-/// Two nodes that have talked, on any port: twice the step in which they last did, plus one if they ever did on an
-/// administrative port. The step is refreshed from their edges during upkeep, not for each flow.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Pair(#[serde(with = "postcard::fixint::le")] i32);
+/// Two nodes that have talked, on any port. There are millions, so it is packed into one number: twice the step in
+/// which they last talked, plus one if they ever did on an administrative port. The step is refreshed from their edges
+/// during upkeep, not for each flow.
+#[derive(Clone, Copy)]
+struct Pair {
+    step_and_administrative: i32,
+}
+
+columns!(Pair { step_and_administrative });
 
 impl Pair {
     fn new(seen: Millis, administrative: bool) -> Self {
         let step = seen.div_euclid(STEP).clamp((i32::MIN >> 1).into(), (i32::MAX >> 1).into());
-        Self((step as i32) << 1 | i32::from(administrative))
+        Self { step_and_administrative: (step as i32) << 1 | i32::from(administrative) }
     }
 
     fn is_administrative(self) -> bool {
-        self.0 & 1 == 1
+        self.step_and_administrative & 1 == 1
     }
 
     fn last_step(self) -> i64 {
-        (self.0 >> 1).into()
+        (self.step_and_administrative >> 1).into()
     }
 
     fn refresh(&mut self, seen: Millis) {
-        self.0 = self.0.max(Self::new(seen, self.is_administrative()).0);
+        let fresh = Self::new(seen, self.is_administrative());
+        if fresh.last_step() > self.last_step() {
+            *self = fresh;
+        }
     }
 }
 
 /// How much the tenant uses one subnet. A content network's next address is new, but its subnet is not.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct SubnetUse {
     pub nodes: u32,
     pub pairs: u32,
 }
 
+columns!(SubnetUse { nodes, pairs });
+
 /// The parts of the graph that move on with every flow, whoever it is from.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Moment(Clock, Option<(Calendar, Meter)>);
+pub(crate) struct Moment {
+    clock: Clock,
+    activity: Option<(Calendar, Meter)>,
+}
 
 impl Moment {
     pub fn step(&self) -> i64 {
-        self.0.step
+        self.clock.step
     }
 }
 
 impl Graph {
     pub fn moment(&self) -> Moment {
-        Moment(self.clock, self.activity)
+        Moment { clock: self.clock, activity: self.activity }
     }
 
     /// Shows hosts that have not changed since `moment` as they were then.
     pub fn as_of<T>(&mut self, moment: Moment, look: impl FnOnce(&Self) -> T) -> T {
         let present = self.moment();
-        Moment(self.clock, self.activity) = moment;
+        self.set_moment(moment);
         let seen = look(self);
-        Moment(self.clock, self.activity) = present;
+        self.set_moment(present);
         seen
+    }
+
+    fn set_moment(&mut self, moment: Moment) {
+        self.clock = moment.clock;
+        self.activity = moment.activity;
     }
 
     /// Hosts and peers have separate limits, so that a flood of peers cannot keep a new host out.
     fn is_full(&self, internal: bool, settings: &DetectionSettings) -> bool {
         let hosts = self.internal_nodes as usize;
-        (if internal { hosts } else { self.nodes.len() - hosts }) >= settings.max_nodes as usize
+        let of_this_kind = if internal { hosts } else { self.nodes.len() - hosts };
+        of_this_kind >= settings.max_nodes as usize
     }
 
     pub fn node_id(&self, host: &Host) -> Option<NodeId> {

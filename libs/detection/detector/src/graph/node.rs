@@ -2,21 +2,19 @@
 
 use std::net::IpAddr;
 
-use serde::{Deserialize, Serialize};
 use spoor_records::Host;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::{
-    EdgeId,
-    hops::Trail,
-    meter::{Calendar, Fade, Meter},
+    habit::{Habit, Meters},
+    hop_history::HopHistory,
+    meter::{Calendar, Decay, Meter},
 };
 use crate::{
-    checkpoint::raw::stored_raw,
+    checkpoint::columns,
     clock::{Clock, HOUR, Millis, STEP},
+    ids::EdgeId,
 };
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Node {
     pub host: Host,
     pub born: Millis,
@@ -33,6 +31,10 @@ pub(crate) struct Node {
     /// Only internal hosts have one.
     pub profile: Option<Box<Profile>>,
 }
+
+columns!(Node {
+    host, born, born_after_baseline, last_seen, clients, admin_clients, newcomers, newcomers_step
+} apart { profile });
 
 impl Node {
     pub fn new(host: Host, internal: bool, clock: &Clock) -> Self {
@@ -51,17 +53,20 @@ impl Node {
     }
 
     pub fn newcomers(&self, step: i64) -> f32 {
-        self.newcomers * Fade::over(step - self.newcomers_step).day
+        self.newcomers * Decay::over(step - self.newcomers_step).day
     }
 
     pub fn gain_client(&mut self, step: i64) {
-        (self.clients, self.newcomers, self.newcomers_step) = (self.clients + 1, self.newcomers(step) + 1.0, step);
+        self.clients += 1;
+        self.newcomers = self.newcomers(step) + 1.0;
+        self.newcomers_step = step;
     }
 
     /// Takes back what [`Self::gain_client`] added to the newcomers in the step `gained`.
-    pub fn disown_newcomer(&mut self, gained: i64, step: i64) {
-        let left = self.newcomers(step) - Fade::over(step - gained).day;
-        (self.newcomers, self.newcomers_step) = (left.max(0.0), step);
+    pub fn uncount_newcomer(&mut self, gained: i64, step: i64) {
+        let left = self.newcomers(step) - Decay::over(step - gained).day;
+        self.newcomers = left.max(0.0);
+        self.newcomers_step = step;
     }
 
     /// It has been seen in one step only.
@@ -71,45 +76,22 @@ impl Node {
 
     /// The /24 or /64 that it is in.
     pub fn subnet(&self) -> Subnet {
-        match self.host.address {
-            IpAddr::V4(v4) => Subnet(self.host.site, u64::from(v4.to_bits() >> 8)),
-            IpAddr::V6(v6) => Subnet(self.host.site, (v6.to_bits() >> 64) as u64),
-        }
+        let prefix = match self.host.address {
+            IpAddr::V4(v4) => u64::from(v4.to_bits() >> 8),
+            IpAddr::V6(v6) => (v6.to_bits() >> 64) as u64,
+        };
+        Subnet { site: self.host.site, prefix }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Subnet(u16, u64);
-
-/// What a host's meters count.
-#[derive(Clone, Copy)]
-pub(crate) enum Habit {
-    Opened,
-    Served,
-    OutsideVisits,
-    Kerberos,
-    NewOutside,
-    NewInside,
-    /// New external edges that are neither web nor name service nor time.
-    NewOddPort,
-    NewMail,
-    /// New edges to a peer that nobody else uses.
-    NewRare,
-    FailedOutside,
-    FailedInside,
-    /// Bytes sent to the outside.
-    Upload,
-    /// Bytes sent to internal servers.
-    Push,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Subnet {
+    site: u16,
+    prefix: u64,
 }
 
-#[derive(FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-struct Meters([Meter; Habit::Push as usize + 1]);
+columns!(Subnet { site, prefix });
 
-stored_raw!(Meters);
-
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Profile {
     pub calendar: Calendar,
     meters: Meters,
@@ -127,11 +109,11 @@ pub(crate) struct Profile {
     pub last_visitor: Option<Millis>,
     /// New external edges in the run of them that ended at this time.
     pub burst: (Millis, u16),
-    pub trail: Trail,
+    pub hop_history: HopHistory,
     /// Nothing that it does before this time is learned as usual.
     pub suspect_until: Option<Millis>,
     /// Edges with traffic in `active_step`.
-    active: Vec<EdgeId>,
+    pub active: Vec<EdgeId>,
     active_step: Option<i64>,
     swept_step: Option<i64>,
     /// Recent hops. They stay in view while idle, because the next hop changes what they mean.
@@ -141,8 +123,13 @@ pub(crate) struct Profile {
     pub notable_step: i64,
 }
 
+columns!(Profile {
+    calendar, meters, alive, conversations, client_hours, last_client_hour, inside_servers, outside_servers, census,
+    last_kerberos, last_visitor, burst, hop_history, suspect_until, active_step, swept_step, notable, notable_step
+} apart { active, pinned });
+
 /// Counts of a host's live external edges, refreshed hourly.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Census {
     pub outside: u32,
     pub rare: u32,
@@ -150,11 +137,13 @@ pub(crate) struct Census {
     pub rare_rhythms: u32,
 }
 
+columns!(Census { outside, rare, rare_rhythms });
+
 impl Profile {
     fn new(step: i64) -> Self {
         Self {
             calendar: Calendar::new(step),
-            meters: Meters(Default::default()),
+            meters: Meters::default(),
             alive: false,
             conversations: 0,
             client_hours: 0,
@@ -165,7 +154,7 @@ impl Profile {
             last_kerberos: None,
             last_visitor: None,
             burst: (0, 0),
-            trail: Trail::default(),
+            hop_history: HopHistory::default(),
             suspect_until: None,
             active: Vec::new(),
             active_step: None,
@@ -197,13 +186,22 @@ impl Profile {
 
     /// True once for each step in which the host was active.
     pub fn claim_for_sweep(&mut self, step: i64) -> bool {
-        self.active_step == Some(step) && self.swept_step.replace(step) != Some(step)
+        if self.active_step != Some(step) || self.swept_step == Some(step) {
+            return false;
+        }
+        self.swept_step = Some(step);
+        true
     }
 
-    /// Reads from each of its cache lines, for [`super::Graph::look_ahead`].
-    pub fn glance(&self) -> impl Sized + use<> {
-        let meters: [f32; 7] = std::array::from_fn(|pair| self.meters.0[2 * pair].day);
+    /// Reads from each of its cache lines, for [`super::Graph::prefetch_flows`].
+    pub fn prefetch(&self) -> impl Sized + use<> {
+        let meters: [f32; Habit::ALL.len().div_ceil(2)] = std::array::from_fn(|pair| self.meters.0[2 * pair].day);
         (meters, self.conversations, self.last_client_hour, self.active_step, self.active.len(), self.calendar.step)
+    }
+
+    /// The count of the servers that it uses, inside the tenant or outside.
+    pub fn servers_mut(&mut self, inside: bool) -> &mut u32 {
+        if inside { &mut self.inside_servers } else { &mut self.outside_servers }
     }
 
     pub fn is_suspect(&self, now: Millis) -> bool {
@@ -214,21 +212,25 @@ impl Profile {
         if self.calendar.step == clock.step {
             return;
         }
-        let (fade, lesson) = self.calendar.advance(clock.step, self.is_suspect(clock.now));
-        for (habit, meter) in self.meters.0.iter_mut().enumerate() {
-            *meter = meter.faded(fade);
-            if let Some(lesson) = lesson {
-                meter.close_day(lesson, if habit >= Habit::Upload as usize { 1e6 } else { 3.0 });
+        let (decay, day_end) = self.calendar.advance(clock.step, self.is_suspect(clock.now));
+        for (habit, meter) in Habit::ALL.iter().zip(&mut self.meters.0) {
+            *meter = meter.decayed(decay);
+            if let Some(day_end) = day_end {
+                meter.close_day(day_end, if habit.is_volume() { 1e6 } else { 3.0 });
             }
         }
-        if let Some(lesson) = lesson {
-            self.trail.close_day(lesson);
+        if let Some(day_end) = day_end {
+            self.hop_history.close_day(day_end);
         }
     }
 
     pub fn note_client(&mut self, now: Millis) {
         self.alive = true;
-        self.client_hours += u32::from(self.last_client_hour.replace(now / HOUR) != Some(now / HOUR));
+        let hour = now / HOUR;
+        if self.last_client_hour != Some(hour) {
+            self.last_client_hour = Some(hour);
+            self.client_hours += 1;
+        }
     }
 
     pub fn add(&mut self, habit: Habit, amount: f32) {
@@ -237,6 +239,6 @@ impl Profile {
 
     #[inline]
     pub fn meter(&self, habit: Habit, step: i64) -> Meter {
-        self.meters.0[habit as usize].faded(Fade::over(step - self.calendar.step))
+        self.meters.0[habit as usize].decayed(Decay::over(step - self.calendar.step))
     }
 }

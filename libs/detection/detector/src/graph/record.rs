@@ -1,26 +1,34 @@
 //! Adds one conversation to the graph.
 
-use std::net::IpAddr;
-
 use spoor_model::features::EdgeFeature as F;
 use spoor_records::Host;
 use spoor_settings::DetectionSettings;
 
 use super::{
-    EdgeId, Graph, NodeId, Pair,
+    Graph, Pair,
     edge::{Birth, Edge, EdgeKey, ServiceKey},
+    habit::Habit,
+    hops::MANY_CLIENTS,
     meter::{Calendar, Meter},
-    node::{Habit, Node},
+    node::Node,
 };
 use crate::{
     clock::SECOND,
-    conversations::Conversation,
+    conversations::{Conversation, Direction},
     drops::Dropped,
+    ids::{EdgeId, NodeId},
     port::{family, is_administrative},
 };
 
 /// A host is scored out of turn at most this often in a step.
 const MAX_NOTABLE: u8 = 4;
+/// A new edge to a rare peer is notable when it sends this much at once, and at each doubling from this many connections.
+const NOTABLE_BYTES: u64 = 20_000_000;
+const NOTABLE_CONNECTIONS: u32 = 8;
+/// A host is notable at each doubling from this many new services in a step.
+const NOTABLE_FAN_OUT: u32 = 32;
+/// An event this close to an edge's first connection may have caused it.
+const JUST_BEFORE: i64 = 60 * SECOND;
 /// The services that one host may discover in about a day.
 const MAX_FAN_OUT: f32 = 200_000.0;
 const MAX_PINNED: usize = 6;
@@ -32,20 +40,20 @@ impl Graph {
     pub fn record(
         &mut self,
         conversation: &Conversation,
+        direction: Direction,
         settings: &DetectionSettings,
         notable: &mut Vec<NodeId>,
     ) -> Result<(), Dropped> {
-        let inside = |address: &IpAddr| settings.internal.iter().any(|range| range.contains(address));
-        let (from_inside, to_inside) = (inside(&conversation.client), inside(&conversation.server));
         let host = |address, internal| Host { site: if internal { conversation.site } else { 0 }, address };
-        match (from_inside, to_inside) {
-            (false, false) => return Err(Dropped::NoInternalEnd),
+        let to_inside = match direction {
+            Direction::Transit => return Err(Dropped::NoInternalEnd),
             // Visitors are counted on the server and get no node: the Internet has more of them than any table holds.
-            (false, true) => return self.record_visit(host(conversation.server, true), conversation, settings),
+            Direction::Inbound => return self.record_visit(host(conversation.server, true), conversation, settings),
             // Without flags, a scanner's packet from a low port looks like the answer to a call that was never made.
-            (true, false) if conversation.unprompted => return Err(Dropped::Unprompted),
-            (true, _) => {}
-        }
+            Direction::Outbound if conversation.unprompted => return Err(Dropped::Unprompted),
+            Direction::Outbound => false,
+            Direction::Internal => true,
+        };
         let client = self.touch(host(conversation.client, true), true, None, settings)?;
         let server = self.touch(host(conversation.server, to_inside), to_inside, Some(client), settings)?;
         let key =
@@ -64,8 +72,9 @@ impl Graph {
         self.count_on_hosts(key, conversation, to_inside);
 
         let edge = &self.edges[id];
-        let doubled = !conversation.continued && edge.connections >= 8 && edge.connections.is_power_of_two();
-        let large = conversation.sent.is_some_and(|bytes| bytes > 20_000_000);
+        let doubled =
+            !conversation.continued && edge.connections >= NOTABLE_CONNECTIONS && edge.connections.is_power_of_two();
+        let large = conversation.sent.is_some_and(|bytes| bytes > NOTABLE_BYTES);
         if (doubled || large) && edge.calendar.days == 0 && self.nodes[server].clients <= 2 {
             self.mark_notable(client, notable);
         }
@@ -78,10 +87,9 @@ impl Graph {
         conversation: &Conversation,
         settings: &DetectionSettings,
     ) -> Result<(), Dropped> {
-        if conversation.answered == Some(false) || conversation.continued {
+        if !conversation.is_accepted_connection() {
             return Ok(());
         }
-        self.visitors.note(server, conversation, self.clock.now);
         let (server, now) = (self.touch(server, true, None, settings)?, self.clock.now);
         if let Some(profile) = self.nodes[server].profile.as_deref_mut() {
             self.hosts += u32::from(!std::mem::replace(&mut profile.alive, true));
@@ -174,7 +182,7 @@ impl Graph {
 
         let Some(profile) = self.profile_mut(key.client) else { return birth };
         let just_before =
-            |moment: Option<i64>| moment.is_some_and(|moment| (conversation.start - moment).abs() < 60 * SECOND);
+            |moment: Option<i64>| moment.is_some_and(|moment| (conversation.start - moment).abs() < JUST_BEFORE);
         birth.client_hours = profile.client_hours.try_into().unwrap_or(u8::MAX);
         birth.after_kerberos = just_before(profile.last_kerberos);
         birth.after_visitor = just_before(profile.last_visitor);
@@ -183,7 +191,7 @@ impl Graph {
         profile.add(new, 1.0);
         profile.add(failed, f32::from(conversation.answered == Some(false)));
         if outside {
-            birth.burst = if (conversation.start - profile.burst.0).abs() < 60 * SECOND { profile.burst.1 } else { 0 };
+            birth.burst = if (conversation.start - profile.burst.0).abs() < JUST_BEFORE { profile.burst.1 } else { 0 };
             profile.burst = (conversation.start, birth.burst.saturating_add(1));
             let family = family(key.service.port);
             profile.add(Habit::NewOddPort, f32::from(!matches!(family, F::Web | F::Dns | F::Housekeeping)));
@@ -191,7 +199,7 @@ impl Graph {
             profile.add(Habit::NewRare, f32::from(birth.peer_clients == 0));
         }
         let this_step = profile.meter(new, clock.step).step as u32;
-        if this_step >= 32 && this_step.is_power_of_two() {
+        if this_step >= NOTABLE_FAN_OUT && this_step.is_power_of_two() {
             self.mark_notable(key.client, notable);
         }
         birth
@@ -241,20 +249,20 @@ impl Graph {
             self.nodes[server].gain_client(self.clock.step);
             self.subnets.entry(self.nodes[server].subnet()).or_default().pairs += 1;
             if let Some(profile) = self.profile_mut(client) {
-                *if inside { &mut profile.inside_servers } else { &mut profile.outside_servers } += 1;
+                *profile.servers_mut(inside) += 1;
             }
         }
     }
 
     fn hop(&mut self, client: NodeId, server: NodeId, notable: &mut Vec<NodeId>) {
         let judged = self.hops.judge(&self.nodes[client], &self.nodes[server], self.clock.now);
-        let target_is_quiet = self.nodes[server].admin_clients < 6;
+        let target_is_quiet = self.nodes[server].admin_clients < MANY_CLIENTS;
         self.nodes[server].admin_clients += 1;
         let Some(source) = self.nodes[client].profile.as_deref_mut() else { return };
-        let hop = self.hops.follow(judged, (client, server), &mut source.trail, target_is_quiet);
-        let depth = source.trail.depth;
+        let hop = self.hops.follow(judged, (client, server), &mut source.hop_history, target_is_quiet);
+        let depth = source.hop_history.depth;
         if let Some(target) = self.nodes[server].profile.as_deref_mut() {
-            self.hops.arrive(&hop, depth, &mut target.trail);
+            self.hops.arrive(&hop, depth, &mut target.hop_history);
         }
         self.mark_path(hop.path, notable);
     }
@@ -262,16 +270,20 @@ impl Graph {
     /// Marks the hosts that share a recent hop or a path with one that has just become suspicious.
     pub fn mark_associates(&mut self, host: NodeId, notable: &mut Vec<NodeId>) {
         let Some(profile) = self.profile(host) else { return };
-        let path = profile.trail.path(self.clock.now);
+        let path = profile.hop_history.path(self.clock.now);
         let ends: Vec<NodeId> = profile.pinned.iter().map(|&edge| self.edges[edge].key.other_end(host)).collect();
-        ends.into_iter().for_each(|end| self.mark_notable(end, notable));
+        for end in ends {
+            self.mark_notable(end, notable);
+        }
         self.mark_path(path, notable);
     }
 
     /// Marks every host on a path: what happens to one changes what the others' hops mean.
     fn mark_path(&mut self, path: Option<u32>, notable: &mut Vec<NodeId>) {
-        let members = path.and_then(|id| self.hops.paths.get(&id)).map(|path| path.members.clone());
-        members.into_iter().flatten().for_each(|member| self.mark_notable(member, notable));
+        let Some(path) = path.and_then(|id| self.hops.paths.get(&id)) else { return };
+        for member in path.members.clone() {
+            self.mark_notable(member, notable);
+        }
     }
 
     fn mark_notable(&mut self, host: NodeId, notable: &mut Vec<NodeId>) {
@@ -290,9 +302,11 @@ impl Graph {
         let (clock, opens) = (self.clock, f32::from(!conversation.continued));
         let (calendar, activity) = self.activity.get_or_insert_with(|| (Calendar::new(clock.step), Meter::default()));
         if calendar.step != clock.step {
-            let (fade, lesson) = calendar.advance(clock.step, false);
-            *activity = activity.faded(fade);
-            lesson.into_iter().for_each(|lesson| activity.close_day(lesson, 100.0));
+            let (decay, day_end) = calendar.advance(clock.step, false);
+            *activity = activity.decayed(decay);
+            if let Some(day_end) = day_end {
+                activity.close_day(day_end, 100.0);
+            }
         }
         activity.add(opens);
 

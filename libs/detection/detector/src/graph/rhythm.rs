@@ -1,8 +1,6 @@
 //! The timing of an edge's connections.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
-use crate::clock::Millis;
+use crate::{checkpoint::columns, clock::Millis};
 
 const GAPS: usize = 16;
 /// Connections closer than this are one burst, such as a page and its images.
@@ -10,7 +8,7 @@ const BURST: Millis = 900;
 
 const NEVER: Millis = Millis::MIN;
 
-#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Debug)]
 #[repr(C, packed)]
 pub(crate) struct Rhythm {
     /// The time between the latest bursts, as a ring.
@@ -18,6 +16,8 @@ pub(crate) struct Rhythm {
     pub count: u32,
     last_start: Millis,
 }
+
+columns!(Rhythm { gaps, count, last_start });
 
 impl Default for Rhythm {
     fn default() -> Self {
@@ -41,7 +41,7 @@ fn seconds(gap: Gap) -> f32 {
 
 /// Medians rather than means, so that a night or a missed check-in costs one gap and not the pattern.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Beat {
+pub(crate) struct Periodicity {
     pub period_seconds: f32,
     /// The median distance from the period, as a share of it.
     pub jitter: f32,
@@ -64,7 +64,7 @@ impl Rhythm {
         self.last_start = start;
     }
 
-    pub fn beat(&self) -> Option<Beat> {
+    pub fn periodicity(&self) -> Option<Periodicity> {
         let known = GAPS.min(self.count as usize);
         if known < 3 {
             return None;
@@ -75,7 +75,7 @@ impl Rhythm {
         let period_seconds = nth_smallest(&gaps, known / 2);
         let distances = gaps.map(|gap| (gap / period_seconds - 1.0).abs());
         let within = |limit: f32| count_up_to(&distances, limit) as f32 / known as f32;
-        Some(Beat {
+        Some(Periodicity {
             period_seconds,
             near: within(0.4),
             exact: within(0.02),
@@ -111,8 +111,8 @@ mod tests {
             rhythm.note(minute * 60_000 + 200);
         }
         assert_eq!(
-            rhythm.beat(),
-            Some(Beat { period_seconds: 60.0, jitter: 0.0, near: 14.0 / 15.0, exact: 14.0 / 15.0 })
+            rhythm.periodicity(),
+            Some(Periodicity { period_seconds: 60.0, jitter: 0.0, near: 14.0 / 15.0, exact: 14.0 / 15.0 })
         );
     }
 
@@ -127,7 +127,7 @@ mod tests {
                 rhythm.note(now);
             }
             gaps.sort_unstable();
-            let ratio = rhythm.beat().unwrap().period_seconds * 1000.0 / gaps[gaps.len() / 2] as f32;
+            let ratio = rhythm.periodicity().unwrap().period_seconds * 1000.0 / gaps[gaps.len() / 2] as f32;
             assert!((ratio - 1.0).abs() < 1.0 / 4000.0, "{ratio}");
         }
     }

@@ -2,12 +2,9 @@
 
 use std::ops::{Index, IndexMut};
 
-use serde::{Deserialize, Serialize};
-
 const PAGE: usize = 2048;
 
 /// It grows by pages, since moving millions of items would stall the stream and need their room twice.
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Slab<T> {
     pages: Vec<Vec<Option<T>>>,
     slots: u32,
@@ -26,13 +23,40 @@ impl<T> Slab<T> {
             *self.slot(id) = Some(item);
             return id;
         }
+        self.push(Some(item))
+    }
+
+    fn push(&mut self, slot: Option<T>) -> u32 {
         let page = match self.pages.last_mut().filter(|page| page.len() < PAGE) {
             Some(page) => page,
             None => self.pages.push_mut(Vec::with_capacity(PAGE)),
         };
-        page.push(Some(item));
+        page.push(slot);
         self.slots += 1;
         self.slots - 1
+    }
+
+    /// Puts back a stored item. They must come in order of id.
+    pub fn restore(&mut self, id: u32, item: T) {
+        self.grow_to(id);
+        self.push(Some(item));
+    }
+
+    /// The ids that are waiting to be used again, the next one last.
+    pub fn free_ids(&self) -> &[u32] {
+        &self.free
+    }
+
+    /// Follows the last [`Self::restore`].
+    pub fn restore_free_ids(&mut self, free: Vec<u32>) {
+        self.grow_to(free.iter().max().map_or(0, |last| last + 1));
+        self.free = free;
+    }
+
+    fn grow_to(&mut self, slots: u32) {
+        while self.slots < slots {
+            self.push(None);
+        }
     }
 
     #[inline]

@@ -3,12 +3,15 @@
 use spoor_settings::DetectionSettings;
 
 use super::{
-    Graph, NodeId,
+    Graph,
     edge::Edge,
-    hops::HOP_MEMORY,
+    hop_history::HOP_MEMORY,
     node::{Census, Node},
 };
-use crate::clock::{DAY, HOUR, Millis, STEP};
+use crate::{
+    clock::{DAY, HOUR, Millis, STEP},
+    ids::NodeId,
+};
 
 /// A peer with no more clients than this is rare.
 const RARE: u32 = 2;

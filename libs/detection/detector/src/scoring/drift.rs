@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 const LOWEST: f32 = -16.0;
 const BINS: usize = 128;
 const BINS_PER_LOGIT: f32 = 4.0;
+const DAILY_DECAY: f32 = 0.85;
 const MIN_HOST_DAYS: f32 = 100.0;
+/// The share of the difference that is added to the threshold.
+const SHIFT_SHARE: f32 = 0.5;
 /// A tenant that is largely compromised must not talk its own threshold out of reach.
 const MAX_SHIFT: f32 = 1.5;
 
@@ -20,7 +23,9 @@ pub(super) struct Drift {
 impl Drift {
     pub fn close_day(&mut self, peaks: impl Iterator<Item = f32>) {
         self.bins.resize(BINS, 0.0);
-        self.bins.iter_mut().for_each(|count| *count *= 0.85);
+        for count in &mut self.bins {
+            *count *= DAILY_DECAY;
+        }
         for peak in peaks {
             self.bins[(((peak - LOWEST) * BINS_PER_LOGIT) as usize).min(BINS - 1)] += 1.0;
         }
@@ -35,7 +40,7 @@ impl Drift {
 
     /// What to take off this tenant's log-odds.
     pub fn shift(&self, usual_peak: f32) -> f32 {
-        self.upper_decile.map_or(0.0, |decile| (0.5 * (decile - usual_peak)).clamp(0.0, MAX_SHIFT))
+        self.upper_decile.map_or(0.0, |decile| (SHIFT_SHARE * (decile - usual_peak)).clamp(0.0, MAX_SHIFT))
     }
 }
 

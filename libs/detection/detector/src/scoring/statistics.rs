@@ -2,11 +2,28 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::checkpoint::{
+    CheckpointError, Chunk, SectionWriter, Stored,
+    vectors::{edge_features, host_features},
+};
+
 /// Kept from one step to the next.
 const DECAY: f32 = 0.99;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Statistics {
+#[serde(default)]
+pub(crate) struct TenantStatistics {
+    #[serde(with = "HostStatistics")]
+    pub(super) hosts: Statistics,
+    #[serde(with = "EdgeStatistics")]
+    pub(super) outside_edges: Statistics,
+    #[serde(with = "EdgeStatistics")]
+    pub(super) inside_edges: Statistics,
+}
+
+/// Empty until the first rows come.
+#[derive(Default)]
+pub(super) struct Statistics {
     pub mean: Vec<f32>,
     mean_square: Vec<f32>,
     steps: u32,
@@ -57,12 +74,56 @@ impl Statistics {
             for (average, total) in average.iter_mut().zip(totals) {
                 *average += weight * (total / sums.rows - *average);
                 // A feature that stays at zero would decay into subnormal numbers, which are slow.
-                *average *= f32::from(average.abs() > 1e-12);
+                if average.abs() <= 1e-12 {
+                    *average = 0.0;
+                }
             }
         }
     }
 
     pub fn deviation(&self) -> Vec<f32> {
         self.mean.iter().zip(&self.mean_square).map(|(mean, square)| (square - mean * mean).max(0.0).sqrt()).collect()
+    }
+}
+
+// The stored forms say which features the vectors hold.
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Statistics")]
+struct HostStatistics {
+    #[serde(with = "host_features")]
+    mean: Vec<f32>,
+    #[serde(with = "host_features")]
+    mean_square: Vec<f32>,
+    steps: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Statistics")]
+struct EdgeStatistics {
+    #[serde(with = "edge_features")]
+    mean: Vec<f32>,
+    #[serde(with = "edge_features")]
+    mean_square: Vec<f32>,
+    steps: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Sums")]
+pub(super) struct HostSums {
+    #[serde(with = "host_features")]
+    values: Vec<f32>,
+    #[serde(with = "host_features")]
+    squares: Vec<f32>,
+    rows: f32,
+}
+
+impl Stored for TenantStatistics {
+    fn write(&self, section: &mut SectionWriter) -> Result<(), CheckpointError> {
+        section.document("statistics", self)
+    }
+
+    fn read(&mut self, chunk: Chunk) -> Result<(), CheckpointError> {
+        chunk.read_whole("statistics", self)
     }
 }

@@ -20,7 +20,7 @@ fn flood(step: u32, source: fn(u32) -> IpAddr) -> impl Iterator<Item = Flow> {
 }
 
 fn knows(tenant: &Tenant, address: IpAddr) -> bool {
-    matches!(tenant.detector.answer(&Question::Host(Host { site: 0, address })), Answer::Host(Some(_)))
+    matches!(tenant.detector.state().answer(&Question::Host(Host { site: 0, address })), Answer::Host(Some(_)))
 }
 
 /// What the model sees of the real clients once the flood is over. The tenant really was busier, so that is left out.

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use spoor_detector::{Detector, Names, Snapshot, Watcher};
+use spoor_detector::{Detector, DetectorState, Identities, Snapshot, Watcher};
 use spoor_findings::Finding;
 use spoor_model::{
     Model, ModelCard,
@@ -47,11 +47,11 @@ impl Watcher for Sights {
         panic!("{finding:?}");
     }
 
-    fn embedded(&mut self, names: Names, snapshot: &Snapshot, _: &Embedded) {
+    fn embedded(&mut self, identities: Identities, snapshot: &Snapshot, _: &Embedded) {
         self.0.extend((0..snapshot.len()).map(|row| Sight {
-            time: names.time(),
-            in_sweep: names.is_sweep(),
-            host: names.host(snapshot, row).address,
+            time: identities.time(),
+            in_sweep: identities.is_sweep(),
+            host: identities.host(snapshot, row).address,
             features: snapshot.host_row(row).to_vec(),
             edges: snapshot.span(row).flat_map(|edge| snapshot.edge_row(edge)).copied().collect(),
             tenant_mean: snapshot.graph.mean.clone(),
@@ -84,8 +84,10 @@ impl Tenant {
     }
 
     pub fn restart(&mut self) {
-        self.detector =
-            Detector::restore(&self.detector.checkpoint(), self.settings.clone(), self.model.0.clone()).unwrap();
+        let mut checkpoint = Vec::new();
+        self.detector.state().write(&mut checkpoint).unwrap();
+        let state = DetectorState::read(&mut &checkpoint[..]).unwrap();
+        self.detector = Detector::resume(state, self.settings.clone(), self.model.0.clone());
     }
 
     pub fn dropped(&self, reason: &str) -> u64 {

@@ -3,10 +3,10 @@
 use std::{collections::BTreeSet, net::IpAddr};
 
 use foldhash::HashMap;
-use spoor_detector::{Names, Snapshot, Watcher};
-use spoor_findings::Finding;
+use spoor_detector::{Identities, Snapshot, Watcher};
+use spoor_findings::{Family, Finding};
 use spoor_model::{
-    Family, Operating,
+    Blame, Operating,
     fit::EdgeLabel,
     inference::{Candidates, Embedded, Scored},
 };
@@ -69,13 +69,13 @@ impl Recorder {
     }
 
     /// `None` for a moment that is neither clean nor known to be hostile.
-    fn day(&mut self, names: Names, snapshot: &Snapshot, row: usize) -> Option<&mut HostDay> {
-        let (host, now) = (names.host(snapshot, row).address, names.time());
+    fn day(&mut self, identities: Identities, snapshot: &Snapshot, row: usize) -> Option<&mut HostDay> {
+        let (host, now) = (identities.host(snapshot, row).address, identities.time());
         let hostile = !self.labels.is_clean(host, now);
         let in_view = || {
-            snapshot
-                .span(row)
-                .any(|edge| matches!(self.labels.edge(host, names.edge(snapshot, edge), now), EdgeLabel::Hostile(_)))
+            snapshot.span(row).any(|edge| {
+                matches!(self.labels.edge(host, identities.edge(snapshot, edge), now), EdgeLabel::Hostile(_))
+            })
         };
         if hostile && !if self.labels.has_edges() { in_view() } else { self.labels.is_under_attack(host, now) } {
             return None;
@@ -96,11 +96,11 @@ impl Watcher for Recorder {
         self.findings.push(finding);
     }
 
-    fn embedded(&mut self, names: Names, snapshot: &Snapshot, embedded: &Embedded) {
-        let is_sweep = names.is_sweep();
+    fn embedded(&mut self, identities: Identities, snapshot: &Snapshot, embedded: &Embedded) {
+        let is_sweep = identities.is_sweep();
         for (row, &logit) in embedded.screen.iter().enumerate() {
             let passes = logit > self.operating.screen;
-            let Some(day) = self.day(names, snapshot, row) else { continue };
+            let Some(day) = self.day(identities, snapshot, row) else { continue };
             day.screen_peak = day.screen_peak.max(logit);
 
             let hostile = day.hostile;
@@ -111,17 +111,17 @@ impl Watcher for Recorder {
         }
     }
 
-    fn scored(&mut self, names: Names, snapshot: &Snapshot, _: &Candidates, scored: &Scored) {
+    fn scored(&mut self, identities: Identities, snapshot: &Snapshot, _: &Candidates, scored: &Scored) {
         let alert = self.operating.alert;
         for row in 0..snapshot.len() {
-            let Some(day) = self.day(names, snapshot, row) else { continue };
+            let Some(day) = self.day(identities, snapshot, row) else { continue };
             let mut alarming = false;
-            for (log_odds, _, behaviour) in snapshot.blame(row, scored) {
-                let family = Family::of(behaviour) as usize;
+            for Blame { host_log_odds: log_odds, behaviour, .. } in snapshot.blame(row, scored) {
+                let family = behaviour.facts().family as usize;
                 day.peaks[family] = day.peaks[family].max(log_odds);
                 alarming |= log_odds >= alert[family];
             }
-            let false_step = (alarming && !day.hostile).then_some((day.host, names.step()));
+            let false_step = (alarming && !day.hostile).then_some((day.host, identities.step()));
             self.false_steps.extend(false_step);
         }
     }

@@ -97,7 +97,7 @@ fn verdicts_outlast_a_backfill() {
     let mut tenant = Tenant::new();
     for alert in tenant.observe(&office.flows) {
         let verdict = tenant.correlator.judge(&alert.id, Some(Judgement::FalsePositive), "", "").unwrap();
-        learning.detector.apply_verdict(&verdict);
+        learning.detector.state_mut().apply_verdicts(&[verdict]);
     }
     assert_eq!(tenant.correlator.campaigns().unwrap().len(), 2);
 

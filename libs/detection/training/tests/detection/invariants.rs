@@ -13,7 +13,7 @@ use crate::tenant::{ENGINE, Tenant, detect};
 
 static RUN: LazyLock<(Vec<Flow>, Vec<Alert>)> = LazyLock::new(|| {
     let mut flows: Vec<Flow> =
-        Scenario::Besieged { workstations: 90, days: 5.0, export: Export::NetFlow }.run(3).flows().collect();
+        Scenario::MixedCampaigns { workstations: 90, days: 5.0, export: Export::NetFlow }.run(3).flows().collect();
     flows.sort_by(Flow::event_order);
     let alerts = detect(&flows);
     assert!(alerts.len() > 3);
@@ -93,9 +93,12 @@ fn renumbering_within_subnets_changes_only_the_addresses() {
 fn other_weights_keep_what_was_learned_and_a_damaged_checkpoint_is_refused() {
     let mut tenant = Tenant::new();
     tenant.observe(&RUN.0[..30_000]);
-    let mut bytes = tenant.detector.checkpoint();
+    let mut bytes = tenant.checkpoint();
     let card = Model::untrained(Shape { graph_width: 16, ..Shape::COMPACT }, 1).unwrap().card().clone();
-    let restore = |bytes: &[u8]| Detector::restore(bytes, DetectionSettings::default(), card.clone());
+    let restore = |mut bytes: &[u8]| {
+        let state = spoor_detector::DetectorState::read(&mut bytes);
+        state.map(|state| Detector::resume(state, DetectionSettings::default(), card.clone()))
+    };
     assert_eq!(restore(&bytes).unwrap().status(), tenant.detector.status());
 
     assert!(matches!(restore(&bytes[..bytes.len() / 2]), Err(CheckpointError::Damaged)));

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, net::IpAddr, sync::LazyLock};
 
 use spoor_alerts::Alert;
 use spoor_correlator::Correlator;
-use spoor_detector::Detector;
+use spoor_detector::{Detector, DetectorState};
 use spoor_engine::Engine;
 use spoor_findings::{Finding, Judgement};
 use spoor_model::Model;
@@ -42,14 +42,19 @@ impl Tenant {
     }
 
     pub fn judge(&mut self, id: &str, judgement: Option<Judgement>) {
-        self.detector.apply_verdict(&self.correlator.judge(id, judgement, "test", "").unwrap());
+        self.detector.state_mut().apply_verdicts(&[self.correlator.judge(id, judgement, "test", "").unwrap()]);
+    }
+
+    pub fn checkpoint(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.detector.state().write(&mut bytes).unwrap();
+        bytes
     }
 
     /// A copy that has learned the same, with no campaigns.
     pub fn fork(&self) -> Self {
-        let detector =
-            Detector::restore(&self.detector.checkpoint(), DetectionSettings::default(), ENGINE.card().clone())
-                .unwrap();
+        let state = DetectorState::read(&mut &self.checkpoint()[..]).unwrap();
+        let detector = Detector::resume(state, DetectionSettings::default(), ENGINE.card().clone());
         Self { detector, ..Self::new() }
     }
 }

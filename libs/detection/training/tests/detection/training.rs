@@ -1,4 +1,4 @@
-use spoor_detector::{Detector, Names, Snapshot, Watcher};
+use spoor_detector::{Detector, Identities, Snapshot, Watcher};
 use spoor_engine::Engine;
 use spoor_findings::Finding;
 use spoor_kernels::Backend;
@@ -14,7 +14,7 @@ use spoor_training::{Case, Progress, Recipe, evaluate};
 
 use crate::tenant::ENGINE;
 
-const BESIEGED: Scenario = Scenario::Besieged { workstations: 40, days: 4.0, export: Export::Log };
+const MIXED_CAMPAIGNS: Scenario = Scenario::MixedCampaigns { workstations: 40, days: 4.0, export: Export::Log };
 
 /// Keeps the largest request that reached the whole model.
 #[derive(Default)]
@@ -23,7 +23,7 @@ struct Largest(Candidates, Scored);
 impl Watcher for Largest {
     fn finding(&mut self, _: Finding) {}
 
-    fn scored(&mut self, _: Names, _: &Snapshot, candidates: &Candidates, scored: &Scored) {
+    fn scored(&mut self, _: Identities, _: &Snapshot, candidates: &Candidates, scored: &Scored) {
         if scored.logits.len() > self.1.logits.len() {
             *self = Self(candidates.clone(), scored.clone());
         }
@@ -33,7 +33,7 @@ impl Watcher for Largest {
 fn largest_request() -> Largest {
     let (mut detector, mut largest) =
         (Detector::new(DetectionSettings::default(), ENGINE.card().clone()), Largest::default());
-    BESIEGED
+    MIXED_CAMPAIGNS
         .run(2)
         .in_slices(|flows| detector.observe(&Observation::Flows(flows.into()), &*ENGINE, &mut largest))
         .unwrap();
@@ -96,14 +96,14 @@ impl Progress for Silent {
 fn a_short_training_run_is_repeatable_and_learns() {
     let shape = Shape { graph_width: 32, temporal_layers: 1, feed_forward: 32, ..Shape::COMPACT };
     let mut recipe = Recipe::new(shape, 7, 0.004).unwrap();
-    recipe.cases.push(Case::simulated(&BESIEGED, 1));
+    recipe.cases.push(Case::simulated(&MIXED_CAMPAIGNS, 1));
     let model = recipe.train(&Silent).unwrap();
     assert_eq!(model.card().digest, recipe.train(&Silent).unwrap().card().digest);
 
     let precision = |model: Model| {
         let engine = Engine::new(model);
         let outcome =
-            evaluate::run(&Case::simulated(&BESIEGED, 2), &DetectionSettings::default(), engine.card(), &engine);
+            evaluate::run(&Case::simulated(&MIXED_CAMPAIGNS, 2), &DetectionSettings::default(), engine.card(), &engine);
         outcome.unwrap().figures().average_precision.unwrap()
     };
     assert!(precision(Model::untrained(shape, 7).unwrap()) < 0.2 && precision(model) > 0.5);

@@ -44,19 +44,6 @@ impl Questions {
         self.reply_during(work, reply).await
     }
 
-    /// Answers for as long as `work` is waiting. `answer` is told who asks, and gives `None` for
-    /// a question that it cannot read.
-    pub async fn answer_during<T>(
-        &mut self,
-        work: impl Future<Output = T>,
-        answer: impl Fn(Role, &[u8]) -> Option<Vec<u8>>,
-    ) -> T {
-        let reply = move |asker, question: &Encoded| {
-            Ok(answer(asker, &question.payload).map(|payload| Encoded::new(format::FIRST, payload)))
-        };
-        self.reply_during(work, reply).await
-    }
-
     async fn reply_during<T>(
         &mut self,
         work: impl Future<Output = T>,

@@ -44,24 +44,6 @@ impl Bus {
         read_json(&reply, Role::Graph, format::BACKFILL_QUESTION)
     }
 
-    /// Waits up to `patience` for the first answer, and then `linger` for each further replica's.
-    pub async fn ask(
-        &self,
-        role: Role,
-        question: bytes::Bytes,
-        patience: Duration,
-        linger: Duration,
-    ) -> anyhow::Result<Vec<bytes::Bytes>> {
-        let mut replies = self.send_question(role, &[Encoded::new(format::FIRST, question.into())]).await?;
-        let mut answers = vec![first_reply(&mut replies, role, patience).await?.payload];
-        while !linger.is_zero()
-            && let Ok(Some(message)) = timeout(linger, replies.next()).await
-        {
-            answers.push(message.payload);
-        }
-        Ok(answers)
-    }
-
     /// Sends the encodings of one question, and returns the subscription on which replies to any of them come.
     async fn send_question(&self, answerer: Role, encodings: &[Encoded]) -> anyhow::Result<Subscriber> {
         ensure!(self.is_connected(), "not connected to NATS");

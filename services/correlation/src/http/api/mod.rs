@@ -58,7 +58,7 @@ mod tests {
 
     /// The committed copy shows a reviewer what a change does to the API.
     #[test]
-    fn the_committed_openapi_document_is_current() {
+    fn the_openapi_document_is_up_to_date() {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/openapi.json");
         let (_, document) = super::router_and_document();
         let current = document.to_pretty_json().unwrap() + "\n";

@@ -1,20 +1,20 @@
 //! Brings what the next flows will need into the processor's cache. It changes nothing.
-//!
-//! Recording a flow follows a chain of some eight pointers through hundreds of megabytes, and waits for memory at each.
-//! Following the same link of many chains in one tight loop lets those waits overlap.
 
 use std::hint::black_box;
 
 use spoor_records::{Flow, Host, Orientation};
 
 use super::{
-    EdgeId, Graph, NodeId,
+    Graph,
     edge::{EdgeKey, ServiceKey},
     node::Profile,
 };
-use crate::port::service_port;
+use crate::{
+    ids::{EdgeId, NodeId},
+    port::service_port,
+    prefetch::PREFETCH_BATCH,
+};
 
-pub(crate) const LOOK_AHEAD: usize = 32;
 /// A smaller graph stays in the cache anyway.
 const WORTHWHILE_EDGES: usize = 20_000;
 
@@ -23,9 +23,9 @@ impl Graph {
         self.edges.len() >= WORTHWHILE_EDGES
     }
 
-    /// Takes up to [`LOOK_AHEAD`] flows. It guesses who the client is, and a wrong guess costs only time.
-    pub fn look_ahead(&self, flows: &[Flow], is_internal: impl Fn(&std::net::IpAddr) -> bool) {
-        let (mut keys, mut edges) = ([None; LOOK_AHEAD], [None; LOOK_AHEAD]);
+    /// Takes up to [`PREFETCH_BATCH`] flows. It guesses who the client is, and a wrong guess costs only time.
+    pub fn prefetch_flows(&self, flows: &[Flow], is_internal: impl Fn(&std::net::IpAddr) -> bool) {
+        let (mut keys, mut edges) = ([None; PREFETCH_BATCH], [None; PREFETCH_BATCH]);
         for (flow, key) in flows.iter().zip(&mut keys) {
             let node = |address| {
                 self.node_id(&Host {
@@ -47,22 +47,23 @@ impl Graph {
         for (key, edge) in keys.iter().flatten().zip(&mut edges) {
             *edge = self.edges.likely_id(key);
         }
-        self.glance_at_edges(edges.into_iter().flatten());
+        self.prefetch_edges(edges.into_iter().flatten());
         for (client, server) in keys.iter().flatten().map(EdgeKey::ends) {
-            black_box(self.profile(client).map(Profile::glance));
-            black_box(self.profile(server).map(Profile::glance));
+            black_box(self.profile(client).map(Profile::prefetch));
+            black_box(self.profile(server).map(Profile::prefetch));
         }
     }
 
     /// The same for the features of these hosts.
-    pub fn look_over(&self, hosts: &[NodeId]) {
+    pub fn prefetch_hosts(&self, hosts: &[NodeId]) {
         let profiles = || hosts.iter().filter_map(|&host| self.profile(host));
-        let edges =
-            || profiles().flat_map(|profile| profile.active_edges(self.clock.step).iter().take(LOOK_AHEAD)).copied();
+        let edges = || {
+            profiles().flat_map(|profile| profile.active_edges(self.clock.step).iter().take(PREFETCH_BATCH)).copied()
+        };
         for profile in profiles() {
-            black_box((profile.glance(), profile.active_edges(self.clock.step).first().copied()));
+            black_box((profile.prefetch(), profile.active_edges(self.clock.step).first().copied()));
         }
-        self.glance_at_edges(edges());
+        self.prefetch_edges(edges());
         for edge in edges() {
             black_box(self.nodes[self.edges[edge].key.service.server].clients);
         }
@@ -72,7 +73,7 @@ impl Graph {
         }
     }
 
-    fn glance_at_edges(&self, edges: impl Iterator<Item = EdgeId>) {
+    fn prefetch_edges(&self, edges: impl Iterator<Item = EdgeId>) {
         for edge in edges.filter_map(|id| self.edges.get(id)) {
             // One field of each cache line.
             black_box((edge.last_seen, edge.opened.day, edge.birth.at, edge.solitude.mean));

@@ -1,4 +1,4 @@
-//! Reads the graph for correlation: its peers, their contacts, and one host's habits.
+//! What correlation may ask about: the peers, their contacts, and one host's habits.
 
 use std::{cmp::Reverse, net::IpAddr};
 
@@ -6,19 +6,49 @@ use foldhash::{HashMap, HashSet};
 use spoor_findings::question::{Contact, HabitView, HostView, PeerPage};
 use spoor_records::{Host, Time};
 
-use super::{Graph, NodeId, node::Habit};
-use crate::clock::{millis, time};
+use crate::{
+    clock::{millis, time},
+    graph::{Graph, habit::Habit},
+    ids::NodeId,
+    peer_names::PeerNames,
+    visitors::Visitors,
+};
 
 /// These keep an answer within one NATS message.
 const PAGE_PEERS: usize = 20_000;
 const PAGE_BYTES: usize = 700_000;
+/// What a peer takes at most in JSON without its names, and what each name takes beside its text.
+const PEER_BYTES: usize = 56;
+const NAME_BYTES: usize = 3;
 const CONTACTS_OF_PEER: usize = 128;
 const CONTACTS_OF_HOST: usize = 50;
 
-impl Graph {
+/// The habits that a host's page shows, with their labels.
+const SHOWN_HABITS: [(Habit, &str); 8] = [
+    (Habit::Opened, "Connections opened"),
+    (Habit::Served, "Connections served"),
+    (Habit::NewInside, "New internal services"),
+    (Habit::NewOutside, "New external services"),
+    (Habit::FailedInside, "Unanswered internal attempts"),
+    (Habit::Kerberos, "Kerberos requests"),
+    (Habit::Upload, "Sent to the outside"),
+    (Habit::Push, "Sent to internal servers"),
+];
+
+pub(crate) struct Views<'a> {
+    pub graph: &'a Graph,
+    pub peer_names: &'a PeerNames,
+    pub visitors: &'a Visitors,
+}
+
+impl Views<'_> {
     pub fn peers(&self, since: Time, after: Option<IpAddr>) -> PeerPage {
-        let servers =
-            self.nodes.iter().filter(|node| node.profile.is_none()).map(|node| (node.host.address, node.last_seen));
+        let servers = self
+            .graph
+            .nodes
+            .iter()
+            .filter(|node| node.profile.is_none())
+            .map(|node| (node.host.address, node.last_seen));
         let visitors = self.visitors.iter().map(|(visitor, visits)| (visitor.address, visits.last));
         let recent = servers.chain(visitors).filter(|(address, seen)| *seen >= millis(since) && Some(*address) > after);
         let mut addresses: Vec<IpAddr> = recent.map(|(address, _)| address).collect();
@@ -29,19 +59,22 @@ impl Graph {
         }
         addresses.sort_unstable();
         addresses.dedup();
+        let mut peers = Vec::new();
         let mut bytes = 0;
-        let named = addresses.iter().map(|&address| (address, self.peer_names.of(address).to_vec()));
-        let fits = |(_, names): &(IpAddr, Vec<String>)| {
-            bytes += 20 + names.iter().map(|name| name.len() + 2).sum::<usize>();
-            bytes < PAGE_BYTES
-        };
-        let peers: Vec<_> = named.take_while(fits).collect();
-        PeerPage { now: time(self.clock.now), more: cut || peers.len() < addresses.len(), peers }
+        for &address in &addresses {
+            let names = self.peer_names.of(address);
+            bytes += PEER_BYTES + names.iter().map(|name| name.len() + NAME_BYTES).sum::<usize>();
+            if bytes >= PAGE_BYTES {
+                break;
+            }
+            peers.push((address, names.to_vec()));
+        }
+        PeerPage { now: time(self.graph.clock.now), more: cut || peers.len() < addresses.len(), peers }
     }
 
     pub fn contacts_with(&self, peers: &[IpAddr]) -> Vec<Contact> {
         let ids: HashSet<NodeId> =
-            peers.iter().filter_map(|&address| self.node_id(&Host { site: 0, address })).collect();
+            peers.iter().filter_map(|&address| self.graph.node_id(&Host { site: 0, address })).collect();
         let addresses: HashSet<IpAddr> = peers.iter().copied().collect();
         let mut contacts = self.contacts(|_, server| ids.contains(&server));
         contacts.extend(self.visitors.iter().filter(|(visitor, _)| addresses.contains(&visitor.address)).map(
@@ -63,35 +96,27 @@ impl Graph {
         });
         let mut taken: HashMap<Host, usize> = HashMap::default();
         contacts.retain(|contact| {
-            *taken.entry(contact.peer).and_modify(|count| *count += 1).or_default() < CONTACTS_OF_PEER
+            let count = taken.entry(contact.peer).or_default();
+            *count += 1;
+            *count <= CONTACTS_OF_PEER
         });
         contacts.sort_by_key(|contact| contact.last_seen);
         contacts
     }
 
-    pub fn host_view(&self, host: &Host) -> Option<HostView> {
-        let id = self.node_id(host)?;
-        let (node, profile) = (&self.nodes[id], self.profile(id)?);
+    pub fn host(&self, host: &Host) -> Option<HostView> {
+        let id = self.graph.node_id(host)?;
+        let (node, profile) = (&self.graph.nodes[id], self.graph.profile(id)?);
         let habit = |(habit, name): (Habit, &str)| {
-            let meter = profile.meter(habit, self.clock.step);
-            let in_bytes = matches!(habit, Habit::Upload | Habit::Push);
-            HabitView { name: name.to_owned(), in_bytes, today: meter.day, usual: meter.usual.day }
+            let meter = profile.meter(habit, self.graph.clock.step);
+            HabitView { name: name.to_owned(), in_bytes: habit.is_volume(), today: meter.day, usual: meter.usual.day }
         };
-        let habits = [
-            (Habit::Opened, "Connections opened"),
-            (Habit::Served, "Connections served"),
-            (Habit::NewInside, "New internal services"),
-            (Habit::NewOutside, "New external services"),
-            (Habit::FailedInside, "Unanswered internal attempts"),
-            (Habit::Kerberos, "Kerberos requests"),
-            (Habit::Upload, "Sent to the outside"),
-            (Habit::Push, "Sent to internal servers"),
-        ];
         let mut contacts = self.contacts(|client, server| client == id || server == id);
         contacts.sort_by_key(|contact| (Reverse(contact.first_seen), contact.peer, contact.port));
         contacts.truncate(CONTACTS_OF_HOST);
         for contact in contacts.iter_mut().filter(|contact| contact.host != *host) {
-            (contact.host, contact.peer, contact.inbound) = (contact.peer, contact.host, true);
+            std::mem::swap(&mut contact.host, &mut contact.peer);
+            contact.inbound = true;
         }
         Some(HostView {
             first_seen: time(node.born),
@@ -99,27 +124,28 @@ impl Graph {
             clients: node.clients,
             inside_servers: profile.inside_servers,
             outside_servers: profile.outside_servers,
-            habits: habits.map(habit).into(),
+            habits: SHOWN_HABITS.map(habit).into(),
             contacts,
         })
     }
 
     /// The live and remembered edges that `wanted` picks by client and server.
     fn contacts(&self, wanted: impl Fn(NodeId, NodeId) -> bool) -> Vec<Contact> {
-        let live = self.edges.iter().map(|edge| (edge.key, edge.birth.at, edge.last_seen, edge.connections));
-        let dormant = self.dormant.iter().map(|(key, edge)| (*key, edge.birth.at, edge.last_seen, edge.connections));
+        let live = self.graph.edges.iter().map(|edge| (edge.key, edge.birth.at, edge.last_seen, edge.connections));
+        let dormant =
+            self.graph.dormant.iter().map(|(key, edge)| (*key, edge.birth.at, edge.last_seen, edge.connections));
         let edges = live.chain(dormant).filter(|(key, ..)| wanted(key.client, key.service.server));
         edges
             .map(|(key, first, last, connections)| Contact {
-                host: self.nodes[key.client].host,
-                peer: self.nodes[key.service.server].host,
+                host: self.graph.nodes[key.client].host,
+                peer: self.graph.nodes[key.service.server].host,
                 inbound: false,
                 proto: key.service.proto,
                 port: key.service.port,
                 first_seen: time(first),
                 last_seen: time(last),
                 connections,
-                clients: self.nodes[key.service.server].clients,
+                clients: self.graph.nodes[key.service.server].clients,
             })
             .collect()
     }

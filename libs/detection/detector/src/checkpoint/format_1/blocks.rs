@@ -1,83 +1,12 @@
 //! Postcard's output as blocks: a length, the CRC-32 of all data so far, and the data. An empty block ends them.
 
-use std::io::{self, Read, Write};
+use std::io::Read;
 
 use crc32fast::Hasher;
 
-use super::CheckpointError;
+use crate::checkpoint::error::CheckpointError;
 
-/// Small enough to stay in the processor's cache from encoding to the checksum and the write.
 const BLOCK_BYTES: usize = 256 << 10;
-const HEAD_BYTES: usize = 8;
-
-pub(super) struct BlockWriter<'a> {
-    target: &'a mut dyn Write,
-    /// Starts with room for its head.
-    block: Vec<u8>,
-    checksum: Hasher,
-    /// Postcard's own error has no room for it.
-    failure: Option<io::Error>,
-}
-
-impl<'a> BlockWriter<'a> {
-    pub fn new(target: &'a mut dyn Write) -> Self {
-        Self { target, block: vec![0; HEAD_BYTES], checksum: Hasher::new(), failure: None }
-    }
-
-    fn seal(&mut self) -> io::Result<()> {
-        let (head, data) = self.block.split_at_mut(HEAD_BYTES);
-        self.checksum.update(data);
-        head.copy_from_slice(
-            [data.len() as u32, self.checksum.clone().finalize()].map(u32::to_le_bytes).as_flattened(),
-        );
-        self.target.write_all(&self.block)?;
-        self.block.truncate(HEAD_BYTES);
-        Ok(())
-    }
-
-    #[cold]
-    fn overflow(&mut self, mut data: &[u8]) -> postcard::Result<()> {
-        while let Some(fits) = data.split_off(..HEAD_BYTES + BLOCK_BYTES - self.block.len()) {
-            self.block.extend_from_slice(fits);
-            if let Err(error) = self.seal() {
-                self.failure = Some(error);
-                return Err(postcard::Error::SerializeBufferFull);
-            }
-        }
-        self.block.extend_from_slice(data);
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> io::Result<()> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        if self.block.len() > HEAD_BYTES {
-            self.seal()?;
-        }
-        self.seal()
-    }
-}
-
-impl postcard::ser_flavors::Flavor for &mut BlockWriter<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn try_extend(&mut self, data: &[u8]) -> postcard::Result<()> {
-        if self.block.len() + data.len() >= HEAD_BYTES + BLOCK_BYTES {
-            return self.overflow(data);
-        }
-        self.block.extend_from_slice(data);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        self.try_extend(&[byte])
-    }
-
-    fn finalize(self) -> postcard::Result<()> {
-        Ok(())
-    }
-}
 
 /// Gives out no byte before it has been checked.
 pub(super) struct BlockReader<'a> {
@@ -120,9 +49,12 @@ impl<'a> BlockReader<'a> {
         Ok(())
     }
 
+    pub fn take_failure(&mut self) -> Result<(), CheckpointError> {
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
     /// Checks that the state, the blocks and the source all end here.
     pub fn finish(mut self) -> Result<(), CheckpointError> {
-        self.failure.take().map_or(Ok(()), Err)?;
         let ended = self.taken == self.data.len() && self.load()? == 0 && self.source.read(&mut [0])? == 0;
         if ended { Ok(()) } else { Err(CheckpointError::Damaged) }
     }

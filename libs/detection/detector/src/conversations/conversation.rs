@@ -1,0 +1,58 @@
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::clock::Millis;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Conversation {
+    pub site: u16,
+    pub client: IpAddr,
+    pub server: IpAddr,
+    pub proto: u8,
+    pub client_port: u16,
+    pub port: u16,
+    pub start: Millis,
+    /// Seconds from the start of the connection's first slice to the end of this one.
+    pub duration: Option<f32>,
+    /// Bytes from the client, scaled up by the sampling rate.
+    pub sent: Option<u64>,
+    pub received: Option<u64>,
+    pub answered: Option<bool>,
+    /// A later slice of a connection that is already open.
+    pub continued: bool,
+    /// Only the supposed server sent anything, and the client's side would have been seen. It may be a probe.
+    pub unprompted: bool,
+}
+
+/// Which ends of a conversation belong to the tenant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Direction {
+    Internal,
+    Outbound,
+    Inbound,
+    /// Neither.
+    Transit,
+}
+
+impl Conversation {
+    #[inline]
+    pub fn direction(&self, internal: &[IpNet]) -> Direction {
+        match (is_internal(&self.client, internal), is_internal(&self.server, internal)) {
+            (true, true) => Direction::Internal,
+            (true, false) => Direction::Outbound,
+            (false, true) => Direction::Inbound,
+            (false, false) => Direction::Transit,
+        }
+    }
+
+    /// It opens a connection that the server is not known to have refused.
+    pub fn is_accepted_connection(&self) -> bool {
+        self.answered != Some(false) && !self.continued
+    }
+}
+
+#[inline]
+pub(crate) fn is_internal(address: &IpAddr, internal: &[IpNet]) -> bool {
+    internal.iter().any(|range| range.contains(address))
+}

@@ -1,0 +1,179 @@
+//! The rules that turn the model's numbers into findings.
+//!
+//! A *margin* is how far a host's log-odds, on one edge's account, lie above the model's own threshold for that edge's
+//! behaviour. A margin of zero alerts at normal sensitivity.
+
+use spoor_findings::{Family, RaisedBy};
+use spoor_settings::Sensitivity;
+
+use crate::{
+    clock::{DAY, Millis},
+    explain::ScoredEdge,
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct AlertPolicy {
+    /// The margin at which a host is named.
+    threshold: f32,
+}
+
+impl AlertPolicy {
+    /// What one step of sensitivity adds to the threshold, or takes from it.
+    const SENSITIVITY_STEP: f32 = 1.5;
+    /// Adding a stage to a host that is already named accuses nobody new, so it takes this much less.
+    const DISCOUNT_FOR_NAMED_HOST: f32 = 1.0;
+    /// How far below the threshold a novel pattern is still queued for review.
+    const REVIEW_MARGIN: f32 = 2.5;
+    /// The probability at which an edge joins a finding that another edge raised.
+    const SUPPORTING_PROBABILITY: f32 = 0.6;
+    /// The same for staging and exfiltration, which ordinary large copies look most like.
+    const SUPPORTING_THEFT_PROBABILITY: f32 = 0.9;
+    /// How far below the model's screen a host that is close to a suspect still passes it.
+    const SCREEN_DISCOUNT_NEAR_SUSPECT: f32 = 6.0;
+    /// A confirmed intrusion raises no edge from which dismissals take this many log-odds.
+    const OVERRIDING_DISMISSAL: f32 = 1.0;
+
+    /// Log-odds that one dismissal takes from an identical edge. One silences a marginal alert; three silence any.
+    pub const DISMISSAL: f32 = 8.0;
+    /// Two edges whose likeness is above this count as the same kind of traffic.
+    pub const ALIKE: f32 = 0.5;
+    /// The first layer's log-odds at which suspicion of a host reaches [`Self::SUSPICIOUS`].
+    pub const SUSPICIOUS_LOG_ODDS: f32 = 2.0;
+    /// Above this suspicion a host's days stop counting as its habits, and its neighbours get a closer look.
+    pub const SUSPICIOUS: f32 = 0.5;
+    /// For how long a suspicious host's days are not learned from.
+    pub const SUSPICION_LASTS: Millis = 3 * DAY;
+    /// For how long after its last finding a host counts as named.
+    pub const NAMING_LASTS: Millis = 7 * DAY;
+    /// Evidence is sent again after this long, which keeps its campaign open.
+    pub const REPEAT_AFTER: Millis = DAY;
+    pub const MAX_EDGES_OF_BEHAVIOUR_IN_FINDING: usize = 3;
+    /// For one host, within [`Self::REPEAT_AFTER`]. A scan has thousands.
+    pub const MAX_PEERS_OF_BEHAVIOUR: usize = 8;
+    pub const MAX_REVIEWS_PER_DAY: usize = 10;
+
+    pub fn new(sensitivity: Sensitivity) -> Self {
+        let threshold = match sensitivity {
+            Sensitivity::Low => Self::SENSITIVITY_STEP,
+            Sensitivity::Normal => 0.0,
+            Sensitivity::High => -Self::SENSITIVITY_STEP,
+        };
+        Self { threshold }
+    }
+
+    /// Whether a host goes on to the rest of the model. `is_near_suspect` is asked only where it decides.
+    pub fn passes_screen(log_odds: f32, screen: f32, is_near_suspect: impl FnOnce() -> bool) -> bool {
+        log_odds > screen || (log_odds > screen - Self::SCREEN_DISCOUNT_NEAR_SUSPECT && is_near_suspect())
+    }
+
+    /// Whether a host whose strongest edge has this margin is reported as compromised.
+    pub fn names_host(self, margin: f32, is_already_named: bool) -> bool {
+        let discount = if is_already_named { Self::DISCOUNT_FOR_NAMED_HOST } else { 0.0 };
+        margin >= self.threshold - discount
+    }
+
+    /// Whether an edge of such a host belongs in its finding.
+    pub fn is_evidence(self, edge: &ScoredEdge, is_strongest: bool) -> bool {
+        let least_probability = match edge.behaviour.facts().family {
+            Family::Theft => Self::SUPPORTING_THEFT_PROBABILITY,
+            Family::Control | Family::Movement | Family::Noise => Self::SUPPORTING_PROBABILITY,
+        };
+        (is_strongest && edge.margin >= self.threshold)
+            || edge.probability > least_probability
+            || edge.raised_by == RaisedBy::TunedModel
+    }
+
+    /// Whether an edge of a host that is not named comes close enough for an analyst to look at.
+    pub fn is_worth_review(self, margin: f32) -> bool {
+        margin >= self.threshold - Self::REVIEW_MARGIN
+    }
+
+    /// The margin that an edge gets if it is like a confirmed intrusion, or `None` if that may not change it.
+    ///
+    /// An intruder's hop looks like an administrator's, and only its path tells them apart. So a likeness may raise a
+    /// hop that the model nearly accused, and no other.
+    pub fn margin_if_recognised(self, margin: f32, is_hop: bool, dismissal: f32) -> Option<f32> {
+        let is_close_enough = !is_hop || self.is_worth_review(margin);
+        (margin < self.threshold && is_close_enough && dismissal < Self::OVERRIDING_DISMISSAL).then_some(self.threshold)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use spoor_findings::Behaviour::{Beacon, Staging};
+    use spoor_settings::Sensitivity::{High, Low, Normal};
+
+    use super::*;
+
+    #[test]
+    fn a_margin_names_a_host_or_queues_it_for_review() {
+        // Sensitivity, margin, and whether it names a new host, adds to a named one, and is worth a review.
+        let cases = [
+            (Normal, 0.0, [true, true, true]),
+            (Normal, -0.01, [false, true, true]),
+            (Normal, -1.0, [false, true, true]),
+            (Normal, -1.01, [false, false, true]),
+            (Normal, -2.5, [false, false, true]),
+            (Normal, -2.51, [false, false, false]),
+            (Low, 1.5, [true, true, true]),
+            (Low, 0.49, [false, false, true]),
+            (Low, -1.01, [false, false, false]),
+            (High, -1.5, [true, true, true]),
+            (High, -1.51, [false, true, true]),
+            (High, -4.01, [false, false, false]),
+        ];
+        for (sensitivity, margin, expected) in cases {
+            let policy = AlertPolicy::new(sensitivity);
+            let decided =
+                [policy.names_host(margin, false), policy.names_host(margin, true), policy.is_worth_review(margin)];
+            assert_eq!(decided, expected, "{sensitivity:?} {margin}");
+        }
+    }
+
+    #[test]
+    fn an_edge_is_evidence_if_it_raised_the_finding_or_is_likely_enough_by_itself() {
+        // Behaviour, margin, probability, who raised it, whether it is the host's strongest, and the outcome.
+        let cases = [
+            (Beacon, 0.0, 0.1, RaisedBy::Model, true, true),
+            (Beacon, -0.5, 0.1, RaisedBy::Model, true, false),
+            (Beacon, 3.0, 0.6, RaisedBy::Model, false, false),
+            (Beacon, -3.0, 0.61, RaisedBy::Model, false, true),
+            (Staging, -3.0, 0.9, RaisedBy::Model, false, false),
+            (Staging, -3.0, 0.91, RaisedBy::Model, false, true),
+            (Staging, 0.0, 0.1, RaisedBy::TunedModel, false, true),
+        ];
+        for case @ (behaviour, margin, probability, raised_by, is_strongest, expected) in cases {
+            let edge = ScoredEdge { row: 0, margin, behaviour, probability, attention: 0.0, raised_by };
+            assert_eq!(AlertPolicy::new(Normal).is_evidence(&edge, is_strongest), expected, "{case:?}");
+        }
+    }
+
+    #[test]
+    fn a_confirmed_intrusion_raises_its_like_but_not_a_distant_hop_or_a_dismissed_edge() {
+        // Sensitivity, margin, whether it is a hop, its dismissal, and the new margin.
+        let cases = [
+            (Normal, -20.0, false, 0.0, Some(0.0)),
+            (Low, 1.0, false, 0.99, Some(1.5)),
+            (Normal, 0.0, false, 0.0, None),
+            (Normal, -1.0, false, 1.0, None),
+            (Normal, -2.5, true, 0.0, Some(0.0)),
+            (Normal, -2.51, true, 0.0, None),
+        ];
+        for case @ (sensitivity, margin, is_hop, dismissal, expected) in cases {
+            assert_eq!(
+                AlertPolicy::new(sensitivity).margin_if_recognised(margin, is_hop, dismissal),
+                expected,
+                "{case:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_screen_is_lower_near_a_suspect() {
+        for case @ (log_odds, is_near, expected) in
+            [(-1.9, false, true), (-2.0, false, false), (-7.9, true, true), (-8.0, true, false)]
+        {
+            assert_eq!(AlertPolicy::passes_screen(log_odds, -2.0, || is_near), expected, "{case:?}");
+        }
+    }
+}

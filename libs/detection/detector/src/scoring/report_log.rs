@@ -1,0 +1,95 @@
+//! What has been reported lately, so that the same thing is not news twice.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use spoor_findings::Behaviour;
+use spoor_records::Host;
+
+use super::{likeness::likeness, policy::AlertPolicy};
+use crate::{
+    checkpoint::{CheckpointError, Chunk, SectionWriter, Stored, vectors::EdgeVector},
+    clock::{DAY, Millis},
+};
+
+const REMEMBERED_REVIEWS: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct ReportLog {
+    sent: HashMap<Host, Vec<Sent>>,
+    /// The edges that were queued for review, oldest first.
+    reviewed: VecDeque<(Millis, EdgeVector)>,
+}
+
+/// One piece of evidence against a host.
+#[derive(Serialize, Deserialize)]
+struct Sent {
+    behaviour: Behaviour,
+    peer: Host,
+    at: Millis,
+}
+
+fn still_names_host(evidence: &[Sent], now: Millis) -> bool {
+    evidence.iter().any(|sent| now - sent.at < AlertPolicy::NAMING_LASTS)
+}
+
+impl ReportLog {
+    pub fn acquit(&mut self, host: &Host) {
+        self.sent.remove(host);
+    }
+
+    pub fn is_named(&self, host: &Host, now: Millis) -> bool {
+        self.sent.get(host).is_some_and(|evidence| still_names_host(evidence, now))
+    }
+
+    pub fn forget_old(&mut self, now: Millis) {
+        self.sent.retain(|_, evidence| still_names_host(evidence, now));
+    }
+
+    /// Records the evidence and returns true, unless it was sent lately.
+    pub fn record_if_news(&mut self, host: Host, behaviour: Behaviour, peer: Host, now: Millis) -> bool {
+        let evidence = self.sent.entry(host).or_default();
+        evidence.retain(|sent| {
+            let lasts = if sent.behaviour == behaviour { AlertPolicy::REPEAT_AFTER } else { AlertPolicy::NAMING_LASTS };
+            now - sent.at < lasts
+        });
+        let peers: Vec<Host> =
+            evidence.iter().filter(|sent| sent.behaviour == behaviour).map(|sent| sent.peer).collect();
+        let is_news = peers.len() < AlertPolicy::MAX_PEERS_OF_BEHAVIOUR && !peers.contains(&peer);
+        if is_news {
+            evidence.push(Sent { behaviour, peer, at: now });
+        }
+        is_news
+    }
+
+    /// Nothing like this edge was queued before, and today's queue is not full.
+    pub fn has_room_for_review(&self, edge: &[f32], now: Millis) -> bool {
+        let today = self.reviewed.iter().rev().take_while(|(at, _)| now - at < DAY).count();
+        today < AlertPolicy::MAX_REVIEWS_PER_DAY
+            && self.reviewed.iter().all(|(_, other)| likeness(edge, &other.0) < AlertPolicy::ALIKE)
+    }
+
+    pub fn record_review(&mut self, edge: &[f32], now: Millis) {
+        self.reviewed.push_back((now, EdgeVector::of(edge)));
+        if self.reviewed.len() > REMEMBERED_REVIEWS {
+            self.reviewed.pop_front();
+        }
+    }
+}
+
+impl Stored for ReportLog {
+    fn write(&self, section: &mut SectionWriter) -> Result<(), CheckpointError> {
+        section.document("sent", &self.sent)?;
+        section.table("reviewed", self.reviewed.iter().map(|(at, edge)| (*at, edge)))
+    }
+
+    fn read(&mut self, chunk: Chunk) -> Result<(), CheckpointError> {
+        match chunk.part() {
+            "sent" => self.sent = chunk.document()?,
+            "reviewed" => chunk.for_each_row(|at, edge| self.reviewed.push_back((at, edge)))?,
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+use spoor_model::{ModelCard, inference::Inference};
+use spoor_records::Host;
+use spoor_settings::DetectionSettings;
+
+use super::{
+    embeddings::Embeddings, extremes::Extremes, head::Head, report_log::ReportLog, statistics::TenantStatistics,
+    sweep::Sweep,
+};
+use crate::{ids::NodeId, peer_names::PeerNames, watcher::Watcher};
+
+/// What one round of scoring needs from outside.
+pub(crate) struct ScoringContext<'a> {
+    pub settings: &'a DetectionSettings,
+    pub card: &'a ModelCard,
+    pub peer_names: &'a PeerNames,
+    pub inference: &'a dyn Inference,
+    pub watcher: &'a mut dyn Watcher,
+}
+
+/// What scoring remembers of a tenant.
+#[derive(Default)]
+pub(crate) struct Scorer {
+    pub statistics: TenantStatistics,
+    pub embeddings: Embeddings,
+    pub extremes: Extremes,
+    pub head: Head,
+    pub reports: ReportLog,
+    pub sweep: Option<Sweep>,
+}
+
+impl Scorer {
+    /// Drops what is held against a host.
+    pub fn acquit(&mut self, id: NodeId, host: &Host) {
+        self.embeddings.forget(id);
+        self.reports.acquit(host);
+    }
+
+    pub fn forget(&mut self, nodes: &[NodeId]) {
+        for &node in nodes {
+            self.embeddings.forget(node);
+        }
+    }
+
+    /// Embeddings and log-odds belong to the weights that made them.
+    pub fn change_model(&mut self) {
+        self.embeddings = Embeddings::default();
+        if let Some(sweep) = &mut self.sweep {
+            sweep.embeddings = Default::default();
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Everything that a detector has learned about its tenant, and the sections that it is stored in.
+
+use std::io::{self, Read, Write};
+
+use serde::{Deserialize, Serialize};
+use spoor_findings::{
+    DetectorStatus, Judgement, Phase, Verdict,
+    question::{Answer, BackfillOffer, Question},
+};
+use spoor_records::Time;
+
+use crate::{
+    backfill::Backfill,
+    checkpoint::{self, CheckpointError, Chunk, Durability, Section, SectionWriter, Stored},
+    clock,
+    conversations::Joiner,
+    drops::Drops,
+    graph::Graph,
+    peer_names::PeerNames,
+    scoring::Scorer,
+    views::Views,
+    visitors::Visitors,
+};
+
+/// Hours of traffic after which novelty has a baseline to be measured against.
+const LEARNING_HOURS: f32 = 48.0;
+
+/// A row of [`SECTIONS`].
+macro_rules! section {
+    ($name:literal, $version:literal, $durability:ident, $($field:ident).+) => {
+        Section {
+            name: $name,
+            version: $version,
+            durability: Durability::$durability,
+            content: |state| &state.$($field).+,
+            content_mut: |state| &mut state.$($field).+,
+        }
+    };
+}
+
+/// Each section's name, its version, what another version of it means, and the field that it stores.
+const SECTIONS: &[Section<DetectorState>] = &[
+    section!("progress", 1, Durable, progress),
+    section!("graph", 1, Durable, graph),
+    section!("hops", 1, Durable, graph.hops),
+    section!("peer_names", 1, Durable, peer_names),
+    section!("visitors", 1, Durable, visitors),
+    section!("extremes", 1, Durable, scorer.extremes),
+    section!("verdicts", 1, Durable, scorer.head),
+    section!("reports", 1, Durable, scorer.reports),
+    section!("sweep", 1, Durable, scorer.sweep),
+    section!("joiner", 1, Rebuildable, joiner),
+    section!("statistics", 1, Rebuildable, scorer.statistics),
+    section!("embeddings", 1, Rebuildable, scorer.embeddings),
+];
+
+/// It needs no weights and no settings to be stored, asked questions or given verdicts.
+#[derive(Default)]
+pub struct DetectorState {
+    pub(crate) progress: Progress,
+    pub(crate) joiner: Joiner,
+    pub(crate) graph: Graph,
+    pub(crate) scorer: Scorer,
+    /// The model sees neither of these two. They label evidence, and are matched against threat intelligence.
+    pub(crate) peer_names: PeerNames,
+    pub(crate) visitors: Visitors,
+}
+
+/// How far the detector has come, and with which weights.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Progress {
+    pub model_digest: String,
+    pub last_flow_end: Option<Time>,
+    pub flows: u64,
+    pub drops: Drops,
+    pub backfill: Option<Backfill>,
+}
+
+impl Stored for Progress {
+    fn write(&self, section: &mut SectionWriter) -> Result<(), CheckpointError> {
+        section.document("progress", self)
+    }
+
+    fn read(&mut self, chunk: Chunk) -> Result<(), CheckpointError> {
+        chunk.read_whole("progress", self)
+    }
+}
+
+impl DetectorState {
+    /// Reads a checkpoint of this release or of any earlier one.
+    pub fn read(source: &mut dyn Read) -> Result<Self, CheckpointError> {
+        checkpoint::read(SECTIONS, source)
+    }
+
+    pub fn write(&self, target: &mut dyn Write) -> io::Result<()> {
+        checkpoint::write(self, SECTIONS, target)
+    }
+
+    /// Refits the tenant's head once. It takes effect from the next score.
+    pub fn apply_verdicts(&mut self, verdicts: &[Verdict]) {
+        self.scorer.head.apply(verdicts);
+        let dismissals = verdicts.iter().filter(|verdict| verdict.judgement == Some(Judgement::FalsePositive));
+        for host in dismissals.flat_map(|verdict| &verdict.hosts) {
+            let Some(id) = self.graph.node_id(host) else { continue };
+            self.scorer.acquit(id, host);
+            if let Some(profile) = self.graph.profile_mut(id) {
+                profile.suspect_until = None;
+            }
+        }
+    }
+
+    pub fn answer(&self, question: &Question) -> Answer {
+        let views = Views { graph: &self.graph, peer_names: &self.peer_names, visitors: &self.visitors };
+        match question {
+            Question::Status => Answer::Status(self.status()),
+            Question::Host(host) => Answer::Host(views.host(host)),
+            Question::Peers { since, after } => Answer::Peers(views.peers(*since, *after)),
+            Question::Contacts(peers) => Answer::Contacts(views.contacts_with(peers)),
+            Question::Verdicts => Answer::Verdicts(Some(self.scorer.head.held())),
+            Question::Verdict(id) => Answer::Verdict(self.scorer.head.verdict(id).cloned()),
+        }
+    }
+
+    pub fn status(&self) -> DetectorStatus {
+        let learning_progress = (self.graph.clock.observed_hours() / LEARNING_HOURS).min(1.0);
+        DetectorStatus {
+            phase: if learning_progress < 1.0 { Phase::Learning } else { Phase::Detecting },
+            learning_progress,
+            event_time: self.progress.last_flow_end.map(|_| clock::time(self.graph.clock.now)),
+            flows: self.progress.flows,
+            hosts: u64::from(self.graph.hosts),
+            edges: self.graph.edges.len() as u64,
+            dropped: self.progress.drops.by_name(),
+            client_rules: self.joiner.client_rules(),
+            refused_verdicts: self.scorer.head.refused().to_vec(),
+        }
+    }
+
+    /// Whether a backfill that began now would be taken. What `is_behind` has yet to read may change that.
+    pub fn backfill_offer(&self, is_behind: bool) -> BackfillOffer {
+        match (&self.progress.backfill, self.status().phase) {
+            (None, Phase::Detecting) => BackfillOffer::HasBaseline,
+            (None, Phase::Learning) if !is_behind => BackfillOffer::Welcome,
+            _ => BackfillOffer::Busy,
+        }
+    }
+
+    /// Forgets all but the verdicts.
+    pub(crate) fn start_afresh(&mut self) {
+        let old = std::mem::take(self);
+        self.progress.model_digest = old.progress.model_digest;
+        self.scorer.head = old.scorer.head;
+    }
+}

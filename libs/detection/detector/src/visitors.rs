@@ -1,0 +1,76 @@
+//! Who came from outside and was answered. Threat intelligence is matched against them; the model never sees them.
+
+use std::mem;
+
+use foldhash::HashMap;
+use spoor_records::Host;
+
+use crate::{
+    checkpoint::{CheckpointError, Chunk, SectionWriter, Stored, columns},
+    clock::Millis,
+    conversations::Conversation,
+};
+
+const GENERATION: usize = 50_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Visitor {
+    pub address: std::net::IpAddr,
+    pub server: Host,
+    pub proto: u8,
+    pub port: u16,
+}
+
+columns!(Visitor { address, server, proto, port });
+
+#[derive(Clone, Copy)]
+pub(crate) struct Visits {
+    pub first: Millis,
+    pub last: Millis,
+    pub count: u32,
+}
+
+columns!(Visits { first, last, count });
+
+/// Two generations, so that those who stayed away longest are forgotten first.
+#[derive(Default)]
+pub(crate) struct Visitors {
+    current: HashMap<Visitor, Visits>,
+    previous: HashMap<Visitor, Visits>,
+}
+
+impl Visitors {
+    pub fn note(&mut self, conversation: &Conversation, now: Millis) {
+        let server = Host { site: conversation.site, address: conversation.server };
+        let Self { current, previous } = self;
+        if current.len() >= GENERATION {
+            *previous = mem::take(current);
+        }
+        let visitor =
+            Visitor { address: conversation.client, server, proto: conversation.proto, port: conversation.port };
+        let earlier = || previous.remove(&visitor).unwrap_or(Visits { first: now, last: now, count: 0 });
+        let visits = current.entry(visitor).or_insert_with(earlier);
+        visits.last = now;
+        visits.count = visits.count.saturating_add(1);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Visitor, &Visits)> {
+        self.current.iter().chain(&self.previous)
+    }
+}
+
+impl Stored for Visitors {
+    fn write(&self, section: &mut SectionWriter) -> Result<(), CheckpointError> {
+        section.map("current", &self.current)?;
+        section.map("previous", &self.previous)
+    }
+
+    fn read(&mut self, chunk: Chunk) -> Result<(), CheckpointError> {
+        match chunk.part() {
+            "current" => chunk.fill_map(&mut self.current)?,
+            "previous" => chunk.fill_map(&mut self.previous)?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
