@@ -9,6 +9,7 @@ use std::{
     process::{Command, Output, Stdio},
 };
 
+use flate2::{Compression, write::GzEncoder};
 use serde_json::json;
 use spoor_alerts::Alert;
 use spoor_formats::{files::Files, logs::CsvWriter};
@@ -164,7 +165,9 @@ fn a_lease_waits_for_the_flows_of_its_time() {
 #[test]
 fn a_compressed_copy_in_the_same_run_counts_once() {
     let (directory, _) = Directory::simulated("");
-    assert!(Command::new("gzip").arg("--keep").arg(directory.path("all.csv")).status().unwrap().success());
+    let mut copy = GzEncoder::new(File::create(directory.path("all.csv.gz")).unwrap(), Compression::fast());
+    std::io::copy(&mut File::open(directory.path("all.csv")).unwrap(), &mut copy).unwrap();
+    copy.finish().unwrap();
     assert_eq!(directory.run("detect all.csv.gz all.csv"), directory.run("detect all.csv"));
 }
 
@@ -222,18 +225,16 @@ fn a_restored_backup_carries_on_and_a_damaged_one_changes_nothing() {
     assert!(directory.refusal("backup --state .").contains("holds no state"));
 }
 
-fn samples() -> Vec<PathBuf> {
-    let releases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").read_dir().unwrap();
-    releases.map(|release| release.unwrap().path()).collect()
+fn small_sample(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../samples/0.1.0/small").join(name)
 }
 
-/// A directory with a release's sample state, weights and next flows.
-fn sample(release: &Path) -> Directory {
+/// A directory with a small state of 0.1.0, its weights and its next flows.
+fn sample() -> Directory {
     let directory = Directory::new();
-    let advice = "if this release is not out yet, `make samples` writes its files again";
-    directory.restore("--state state", &release.join("backup.tar.zst")).expect(advice);
+    directory.restore("--state state", &small_sample("backup.tar.zst")).unwrap();
     for name in ["weights.safetensors", "next.csv"] {
-        fs::copy(release.join(name), directory.path(name)).unwrap();
+        fs::copy(small_sample(name), directory.path(name)).unwrap();
     }
     directory
 }
@@ -241,16 +242,13 @@ fn sample(release: &Path) -> Directory {
 const CARRY_ON: &str = "detect --state state --model weights.safetensors next.csv";
 
 #[test]
-fn the_files_of_every_release_are_still_read() {
-    assert!(samples().iter().any(|release| release.ends_with(env!("CARGO_PKG_VERSION"))), "run `make samples`");
-    for release in samples() {
-        let (directory, expected) = (sample(&release), |name| fs::read_to_string(release.join(name)).unwrap());
-        let verdicts = |list: &str| -> Vec<String> {
-            list.lines().map(|line| line.split_whitespace().take(4).collect::<Vec<_>>().join(" ")).collect()
-        };
-        assert_eq!(verdicts(&directory.run("triage --state state list").0), verdicts(&expected("triage.txt")));
-        assert_eq!(summary(&directory.run(CARRY_ON).1), summary(&expected("next.txt")));
-    }
+fn a_state_that_was_still_learning_under_other_weights_carries_on() {
+    let (directory, expected) = (sample(), |name| fs::read_to_string(small_sample(name)).unwrap());
+    let verdicts = |list: &str| -> Vec<String> {
+        list.lines().map(|line| line.split_whitespace().take(4).collect::<Vec<_>>().join(" ")).collect()
+    };
+    assert_eq!(verdicts(&directory.run("triage --state state list").0), verdicts(&expected("triage.txt")));
+    assert_eq!(summary(&directory.run(CARRY_ON).1), summary(&expected("next.txt")));
 }
 
 #[test]
@@ -271,7 +269,7 @@ fn a_newer_format_is_refused_and_left_as_it_is() {
         }),
     ];
     for (name, edit) in edits {
-        let directory = sample(&samples()[0]);
+        let directory = sample();
         let mut bytes = fs::read(directory.path(name)).unwrap();
         edit(&mut bytes);
         fs::write(directory.path(name), &bytes).unwrap();
@@ -283,7 +281,7 @@ fn a_newer_format_is_refused_and_left_as_it_is() {
 
 #[test]
 fn a_closed_or_full_standard_error_changes_no_outcome() {
-    let directory = sample(&samples()[0]);
+    let directory = sample();
     let closed = || Stdio::from(std::io::pipe().unwrap().1);
     let full = || Stdio::from(File::create("/dev/full").unwrap());
     for (arguments, code) in

@@ -1,0 +1,84 @@
+//! The sample opens, holds what it held, and carries on as 0.1.0 did.
+
+use std::{collections::BTreeSet, fs::File};
+
+use serde_json::Value;
+use spoor_findings::{
+    Behaviour, format_1,
+    question::{Answer, HostView, Question},
+};
+use spoor_records::Host;
+
+use crate::{
+    dump::Dump,
+    sample::{State, parse_alerts, sample, text},
+};
+
+/// Only a rebuildable section may be dropped. Cached embeddings are, once the behaviours have changed.
+fn is_dropped_by_design(line: &str) -> bool {
+    let behaviours_changed = Behaviour::ALL.map(spoor_text::name_of)[..] != format_1::BEHAVIOURS[..];
+    behaviours_changed && (line.starts_with("embeddings.hosts") || line.starts_with("embeddings.behaviours"))
+}
+
+/// A later release may add lines for what it adds. It may not change or lose one of these.
+fn assert_dump_has(state: &State, reviewed: &str) {
+    let (detector, bookmark) = state.checkpoint();
+    let lines = Dump::of(&detector, &bookmark).lines();
+    let present: BTreeSet<&str> = lines.iter().map(|line| line.trim_end()).collect();
+    let lost: Vec<&str> =
+        reviewed.lines().filter(|line| !is_dropped_by_design(line) && !present.contains(line.trim_end())).collect();
+    assert!(reviewed.lines().count() > 500 && lost.is_empty(), "changed or lost:\n{}", lost.join("\n"));
+
+    // Once more, from this release's own format.
+    state.save_checkpoint(&detector, &bookmark);
+    let (detector, bookmark) = state.checkpoint();
+    assert!(Dump::of(&detector, &bookmark).lines() == lines, "saving and loading changed the state");
+}
+
+#[test]
+fn the_standalone_checkpoint_equals_its_reviewed_dump() {
+    assert_dump_has(&State::restored(), include_str!("standalone.dump"));
+}
+
+#[test]
+fn the_graph_services_checkpoint_equals_its_reviewed_dump() {
+    let state = State::unpacked("services/graph.tar.gz");
+    let recorded: Value = serde_json::from_str(&text("services/checkpoint.json")).unwrap();
+    let (detector, bookmark) = state.checkpoint();
+    assert_eq!(detector.status(), serde_json::from_value(recorded["detector"].clone()).unwrap());
+    assert_eq!(bookmark.findings.len(), recorded["unpublished_findings"]);
+    assert_eq!(bookmark.position.unwrap().sequence, recorded["last_sequences"]["FLOWS"]);
+    assert_dump_has(&state, include_str!("services.dump"));
+}
+
+#[test]
+fn the_detector_says_of_itself_and_its_hosts_what_the_release_said() {
+    let file = File::open(sample("standalone/api.json.gz")).unwrap();
+    let answers: serde_json::Map<String, Value> = serde_json::from_reader(flate2::read::GzDecoder::new(file)).unwrap();
+    let (detector, _) = State::restored().checkpoint();
+    assert_eq!(detector.status(), serde_json::from_value(answers["status"]["detector"].clone()).unwrap());
+    let mut compared = 0;
+    for (path, answer) in &answers {
+        let Some(address) = path.strip_prefix("hosts/") else { continue };
+        let recorded: Option<HostView> = serde_json::from_value(answer["graph"].clone()).unwrap();
+        compared += usize::from(recorded.is_some());
+        let host = Host { site: 0, address: address.parse().unwrap() };
+        assert_eq!(detector.answer(&Question::Host(host)), Answer::Host(recorded), "{address}");
+    }
+    assert!(compared > 15);
+}
+
+#[test]
+fn the_following_days_raise_the_recorded_alerts() {
+    // Once from the backup, and once with the database as it lay on disk.
+    for database in [None, Some("standalone/other-files.tar.gz")] {
+        let state = State::restored();
+        if let Some(archive) = database {
+            state.unpack(archive);
+        }
+        assert_eq!(state.triage(&["list"]), text("standalone/triage-before.txt"));
+        let alerts = state.following_days(&sample("weights.safetensors"));
+        assert_eq!(parse_alerts(&alerts), parse_alerts(&text("standalone/alerts.jsonl")));
+        assert_eq!(state.triage(&["list"]), text("standalone/triage-after.txt"));
+    }
+}

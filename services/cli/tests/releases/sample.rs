@@ -1,0 +1,104 @@
+//! The sample of 0.1.0, and a state directory that is restored from it.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use spoor_alerts::Alert;
+use spoor_detector::{CheckpointError, DetectorState};
+use spoor_graph::store::{Bookmark, Checkpoints};
+use tempfile::TempDir;
+
+/// The port of a licence client that a fourth desktop starts in the following days. Three false positives hide it.
+pub const DISMISSED_PORT: u16 = 7070;
+
+pub fn samples() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../samples")
+}
+
+pub fn sample(name: &str) -> PathBuf {
+    samples().join("0.1.0").join(name)
+}
+
+pub fn text(name: &str) -> String {
+    fs::read_to_string(sample(name)).unwrap()
+}
+
+pub fn parse_alerts(lines: &str) -> Vec<Alert> {
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+pub struct State(TempDir);
+
+impl State {
+    /// From the backup of the standalone tenant.
+    pub fn restored() -> Self {
+        let state = Self(TempDir::new().unwrap());
+        succeed(state.command("restore").stdin(File::open(sample("standalone/backup.tar.zst")).unwrap()));
+        state
+    }
+
+    /// From one of the sample's archives of a directory.
+    pub fn unpacked(archive: &str) -> Self {
+        let state = Self(TempDir::new().unwrap());
+        state.unpack(archive);
+        state
+    }
+
+    pub fn unpack(&self, archive: &str) {
+        let file = File::open(sample(archive)).unwrap();
+        let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(file));
+        archive.set_preserve_permissions(false);
+        archive.unpack(self.path()).unwrap();
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn command(&self, name: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spoor"));
+        command.args([name, "--state"]).arg(self.path());
+        command
+    }
+
+    pub fn triage(&self, arguments: &[&str]) -> String {
+        succeed(self.command("triage").args(arguments))
+    }
+
+    /// Runs the two days that follow the sample, and returns their alerts as lines of JSON.
+    pub fn following_days(&self, weights: &Path) -> String {
+        let arguments = "--tenant acme --output json --events events.jsonl --intel intel.txt logs".split(' ');
+        succeed(
+            self.command("detect")
+                .arg("--model")
+                .arg(weights)
+                .args(arguments)
+                .current_dir(sample("standalone/following")),
+        )
+    }
+
+    pub fn checkpoint(&self) -> (DetectorState, Bookmark) {
+        self.read_checkpoint(DetectorState::read)
+    }
+
+    pub fn read_checkpoint<T>(
+        &self,
+        read: impl FnOnce(&mut dyn std::io::Read) -> Result<T, CheckpointError>,
+    ) -> (T, Bookmark) {
+        Checkpoints::open(self.path()).unwrap().restore(read).unwrap().unwrap()
+    }
+
+    pub fn save_checkpoint(&self, state: &dyn spoor_graph::store::State, bookmark: &Bookmark) {
+        Checkpoints::open(self.path()).unwrap().save(state, bookmark).unwrap();
+    }
+}
+
+/// Returns the standard output.
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
