@@ -1,4 +1,4 @@
-.PHONY: test test-kernels test-analyst test-faults test-faults-all dist chart check-release deny samples e2e e2e-all benchmark-operator benchmark-growth lint generate image image-cuda benchmark
+.PHONY: test test-services test-corpus test-kernels test-analyst test-faults test-faults-all dist chart check-release deny samples e2e e2e-all benchmark-operator benchmark-growth lint generate image image-cuda benchmark
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE ?= spoor:$(VERSION)
@@ -12,9 +12,19 @@ OPERATOR = cargo build $(WORKSPACE) --all-targets && "$(TARGET)/debug/spoor-oper
 SCRIPTS = $(shell git grep -lE '^.!.*[/ ](ba)?sh$$')
 PYTHON = $(shell git ls-files '*.py'; git grep -lE '^.!.*python' -- ':!*.py')
 
-# Everything that needs no cluster.
+# Everything that needs only Rust and the system's C and C++ compilers. CI adds Kafka here, to build only once.
 test:
-	server=$$(e2e/find-nats-server) && SPOOR_NATS_SERVER=$$server cargo test $(WORKSPACE)
+	cargo test --locked --workspace --features "$(TEST_FEATURES)"
+
+# The tests that need Kafka's library, softflowd or nats-server. On Debian it unpacks a nats-server if it finds none.
+test-services:
+	server=$$(e2e/find-nats-server) && export SPOOR_NATS_SERVER=$$server && \
+		cargo test $(WORKSPACE) --tests -- --ignored --skip corpus --skip kafka && \
+		cargo test $(WORKSPACE) --tests -- --include-ignored kafka
+
+# The tests on public captures, in the directory that SPOOR_CORPUS names. Each has a made-up counterpart in `test`.
+test-corpus:
+	cargo test --locked --workspace --features "$(TEST_FEATURES)" --tests -- --ignored corpus
 
 # The kernels against NVRTC and PyTorch Geometric, which it installs in target/peer if need be.
 test-kernels:
@@ -65,10 +75,12 @@ lint:
 	ruff format --check $(PYTHON)
 	mypy --strict --scripts-are-modules $(PYTHON)
 	shellcheck $(SCRIPTS)
+	.ci/check-structure
 	$(OPERATOR) generate --check .
 
-# The CRD, the chart's values schema and the API reference.
+# The reference of features, the OpenAPI document, the CRD, the chart's values schema and the resource's reference.
 generate:
+	SPOOR_GENERATE=1 cargo test --locked --workspace --features "$(TEST_FEATURES)" --tests -- is_up_to_date
 	$(OPERATOR) generate .
 
 # Licences, and that there is one TLS stack. It needs cargo-deny.
