@@ -81,7 +81,8 @@ lint:
 # The reference of features, the OpenAPI document, the CRD, the chart's values schema and the resource's reference.
 generate:
 	SPOOR_GENERATE=1 cargo test --locked --workspace --features "$(TEST_FEATURES)" --tests -- is_up_to_date
-	$(OPERATOR) generate .
+	cargo build --locked --workspace --features "$(TEST_FEATURES)" --all-targets
+	"$(TARGET)/debug/spoor-operator" generate .
 
 # Licences, and that there is one TLS stack. It needs cargo-deny.
 deny:

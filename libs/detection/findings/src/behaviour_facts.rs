@@ -93,7 +93,8 @@ impl Behaviour {
         use Phrase::*;
         match self {
             Self::Beacon => BehaviourFacts {
-                meaning: "A host checks in with a server at a steady interval.",
+                meaning: "Malware checks in with its server, from seconds to hours apart. It may add jitter, pause at \
+                          night, or go through a popular site or your proxy.",
                 stages: &[Stage::CommandAndControl],
                 family: Family::Control,
                 occurs_on: EdgeKind::Leaving,
@@ -134,7 +135,7 @@ impl Behaviour {
                 sentences: &[&[Client, Text(" keeps in touch with a set of unknown peers, such as "), Target]],
             },
             Self::DnsTunnel => BehaviourFacts {
-                meaning: "A host carries data in its DNS queries.",
+                meaning: "Data travels in DNS queries. Spoor recognises this by volume and timing.",
                 stages: &[Stage::CommandAndControl],
                 family: Family::Control,
                 occurs_on: EdgeKind::Dns,
@@ -162,7 +163,7 @@ impl Behaviour {
                 sentences: &[&[Client, Text(", which serves the Internet, began calling out to "), Target]],
             },
             Self::Scan => BehaviourFacts {
-                meaning: "A host probes many addresses or ports.",
+                meaning: "A host probes other hosts or ports, fast or slowly.",
                 stages: &[Stage::Discovery],
                 family: Family::Noise,
                 occurs_on: EdgeKind::Outgoing,
@@ -195,7 +196,8 @@ impl Behaviour {
                 sentences: &[&[Client, Text(" asked "), Target, Text(" for an unusual run of tickets")]],
             },
             Self::LateralMovement => BehaviourFacts {
-                meaning: "A host reaches another on an administrative port for the first time.",
+                meaning: "An intruder moves between hosts over RDP, SMB, RPC, SSH or WinRM. Spoor follows the path from \
+                          host to host.",
                 stages: &[Stage::LateralMovement],
                 family: Family::Movement,
                 occurs_on: EdgeKind::AdministrativeHop,
@@ -223,7 +225,7 @@ impl Behaviour {
                 sentences: &[&[Client, Text(" copied "), SentInDay, Text(" to "), Target]],
             },
             Self::BulkExfiltration => BehaviourFacts {
-                meaning: "A host sends a large amount of data out at once.",
+                meaning: "Data leaves the network all at once, perhaps through a cloud drive or your proxy.",
                 stages: &[Stage::Exfiltration],
                 family: Family::Theft,
                 occurs_on: EdgeKind::Leaving,
@@ -234,7 +236,7 @@ impl Behaviour {
                 sentences: &[&[Client, Text(" sent "), SentInDay, Text(" to "), Target]],
             },
             Self::SlowExfiltration => BehaviourFacts {
-                meaning: "A host sends data out in many small pieces.",
+                meaning: "Data leaves the network in a trickle, perhaps through a cloud drive or your proxy.",
                 stages: &[Stage::Exfiltration],
                 family: Family::Theft,
                 occurs_on: EdgeKind::Leaving,

@@ -1,0 +1,7 @@
+//! What the detector shows the model: of plain traffic, of more hosts than one wave of a sweep takes, and of floods.
+#![cfg(test)]
+
+mod features;
+mod floods;
+mod sweeps;
+mod tenant;
