@@ -78,7 +78,7 @@ lint:
 	.ci/check-structure
 	$(OPERATOR) generate --check .
 
-# The reference of features, the OpenAPI document, the CRD, the chart's values schema and the resource's reference.
+# The reference of features, the OpenAPI document, the gRPC code, the CRD with its reference, and the values schema.
 generate:
 	SPOOR_GENERATE=1 cargo test --locked --workspace --features "$(TEST_FEATURES)" --tests -- is_up_to_date
 	cargo build --locked --workspace --features "$(TEST_FEATURES)" --all-targets

@@ -94,7 +94,9 @@ impl Sorted {
 
 fn warn(report: &Report) {
     const SHOWN: usize = 20;
-    report.warnings.iter().take(SHOWN).for_each(|warning| eprintln!("spoor: warning: {warning}"));
+    for warning in report.warnings.iter().take(SHOWN) {
+        eprintln!("spoor: warning: {warning}");
+    }
     if report.warnings.len() > SHOWN {
         eprintln!("spoor: and {} more warnings", report.warnings.len() - SHOWN);
     }

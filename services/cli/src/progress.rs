@@ -36,7 +36,9 @@ impl spoor_training::Progress for TrainingProgress {
     }
 
     fn advance(&self) {
-        self.task().iter().for_each(|bar| bar.inc(1));
+        if let Some(bar) = &self.task() {
+            bar.inc(1);
+        }
     }
 
     fn report(&self, outcome: &str) {

@@ -63,7 +63,9 @@ impl SignalArgs {
             let problems = loader.add_path(path);
             let indicators = loader.finish();
             ensure!(problems.is_empty() || !indicators.is_empty(), "{}", problems.join("\n"));
-            problems.iter().for_each(|problem| eprintln!("spoor: warning: {problem}"));
+            for problem in &problems {
+                eprintln!("spoor: warning: {problem}");
+            }
             eprintln!("spoor: {}: {} indicators", path.display(), indicators.len());
             hunter.set_source(&source_name(path), indicators);
         }

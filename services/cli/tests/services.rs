@@ -185,6 +185,39 @@ async fn the_services_give_the_alerts_of_one_process_through_crashes_and_restart
     assert!(String::from_utf8_lossy(&second.stderr).contains("in use by another spoor"));
 }
 
+#[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
+async fn verdicts_come_back_from_the_database_when_the_checkpoints_and_the_stream_are_lost() {
+    let mut tenant = Tenant::start(Vec::new()).await;
+    tenant.terminate("correlation").await;
+    let state = tenant.directory.path().join("state");
+    for log in ["campaigns.sqlite-wal", "campaigns.sqlite-shm"] {
+        fs::remove_file(state.join(log)).ok();
+    }
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/0.1.0/standalone/other-files.tar.gz");
+    tar::Archive::new(flate2::read::GzDecoder::new(File::open(sample).unwrap())).unpack(&state).unwrap();
+    tenant.launch("correlation").await;
+
+    // A graph with no traffic cannot fit a true positive yet, so its status lists each one that it holds.
+    let confirmed = [
+        "1e50100c0aa5b4e5bcd51730",
+        "785112099799d614d5e9dd45",
+        "e362a63ae3437aa50f6cb112",
+        "e9266b9eb24b0b0cea334d5e",
+    ];
+    let holds_them =
+        |tenant: &Tenant| (tenant.report("graph").graph?.detector.refused_verdicts == confirmed).then_some(());
+    eventually("the graph holds the verdicts", async || holds_them(&tenant)).await;
+
+    tenant.terminate("graph").await;
+    fs::remove_file(state.join("latest.checkpoint")).unwrap();
+    fs::remove_file(state.join("previous.checkpoint")).ok();
+    tenant.nats.restart_empty();
+    tenant.launch("ingest").await;
+    tenant.launch("graph").await;
+    eventually("it holds them again", async || holds_them(&tenant)).await;
+}
+
 #[test]
 fn inference_refuses_to_start_without_what_it_was_told_to_use() {
     for (argument, reason) in [("--backend=cuda", "CUDA"), ("--model-digest=sha256:00", "and not sha256:00")] {

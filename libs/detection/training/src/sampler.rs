@@ -88,7 +88,10 @@ impl Watcher for Sampler {
     fn finding(&mut self, _: Finding) {}
 
     fn embedded(&mut self, identities: Identities, snapshot: &Snapshot, embedded: &Embedded) {
-        for row in (0..snapshot.len()).take(if self.part == Part::First { usize::MAX } else { 0 }) {
+        if self.part != Part::First {
+            return;
+        }
+        for row in 0..snapshot.len() {
             if let Some((hostile, edges)) = self.choose(identities, snapshot, row, embedded.screen[row]) {
                 let input = Candidates { graph: snapshot.select([row]).graph, ..Candidates::default() };
                 self.examples.push(Example { input, hostile, edges });
@@ -97,8 +100,11 @@ impl Watcher for Sampler {
     }
 
     fn scored(&mut self, identities: Identities, snapshot: &Snapshot, candidates: &Candidates, scored: &Scored) {
+        if self.part != Part::Rest {
+            return;
+        }
         let (state, sequence) = (self.shape.state_width(), Shape::STEPS * self.shape.graph_width);
-        for row in (0..snapshot.len()).take(if self.part == Part::Rest { usize::MAX } else { 0 }) {
+        for row in 0..snapshot.len() {
             if let Some((hostile, edges)) = self.choose(identities, snapshot, row, scored.logits[row]) {
                 let span = snapshot.span(row);
                 let input = Candidates {

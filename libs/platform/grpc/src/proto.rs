@@ -1,3 +1,3 @@
-//! The code that is generated from `proto/inference.proto`.
+//! The code that `make generate` writes from `proto/inference.proto`.
 
-tonic::include_proto!("spoor.inference.v1");
+include!("../proto/spoor.inference.v1.rs");

@@ -63,7 +63,9 @@ impl Overlap {
                 self.given_strays += 1;
                 if self.given_strays > most_strays(self.given - self.given_strays) {
                     self.given_strays = 0;
-                    std::mem::take(&mut self.strays).into_iter().for_each(|flow| self.accept(flow));
+                    for flow in std::mem::take(&mut self.strays) {
+                        self.accept(flow);
+                    }
                 }
             }
         }
@@ -72,7 +74,9 @@ impl Overlap {
 
     /// The last flows for the checkpoint, and those that stay outside it.
     pub fn finish(&mut self) -> (Vec<Flow>, Vec<Flow>) {
-        std::mem::take(&mut self.earlier).into_iter().for_each(|flow| self.hold(flow));
+        for flow in std::mem::take(&mut self.earlier) {
+            self.hold(flow);
+        }
         (self.release(), std::mem::take(&mut self.held).into())
     }
 

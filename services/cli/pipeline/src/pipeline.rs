@@ -222,8 +222,8 @@ impl Pipeline {
             ];
             let next_hour = Time((hour(now) + 1).saturating_mul(HUNT_MICROS));
             let next = waiting.into_iter().flatten().fold(next_hour, Time::min);
-            let before;
-            (before, flows) = flows.split_at(flows.partition_point(|flow| flow.end() < next).max(1));
+            let (before, rest) = flows.split_at(flows.partition_point(|flow| flow.end() < next).max(1));
+            flows = rest;
             alerts.extend(self.pass_on(&Observation::Flows(before.into()))?);
         }
         Ok(alerts)
@@ -254,9 +254,8 @@ impl Pipeline {
         if self.hunter.is_empty() {
             return Ok(Vec::new());
         }
-        let events;
-        (events, self.hunted) =
-            self.hunter.hunt(self.hunted, |question| Ok(self.detector.state().answer(&question)))?;
+        let (events, hunted) = self.hunter.hunt(self.hunted, |question| Ok(self.detector.state().answer(&question)))?;
+        self.hunted = hunted;
         self.correlate_events(events)
     }
 
@@ -269,7 +268,9 @@ impl Pipeline {
         if events.is_empty() {
             return Ok(Vec::new());
         }
-        events.iter_mut().for_each(|event| self.hunter.enrich(event));
+        for event in &mut events {
+            self.hunter.enrich(event);
+        }
         self.correlator.take_events(&events)?;
         self.correlator.forget_leases_for_graph()?;
         Ok(self.correlator.take_alerts())

@@ -35,7 +35,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 cases.par_iter().map(|case| evaluate::run(case, &DetectionSettings::default(), card, inference));
             let mut line =
                 serde_json::to_value(Outcome::total(&outcomes.collect::<anyhow::Result<Vec<_>>>()?).figures())?;
-            (line["variant"], line["set"], line["seed"]) = (variant.into(), (*set).into(), args.seed.into());
+            line["variant"] = variant.into();
+            line["set"] = (*set).into();
+            line["seed"] = args.seed.into();
             writeln!(io::stdout(), "{line}")?;
         }
         Ok(())

@@ -18,7 +18,9 @@ pub fn back_up(StateOptions { state }: StateOptions) -> anyhow::Result<()> {
     ensure!(!io::stdout().is_terminal(), "the backup goes to standard output; add `> FILE`");
     // Not as an I/O error, since a reader that leaves early has no backup.
     let damage = spoor_pipeline::back_up(&state, io::stdout().lock()).map_err(|error| anyhow::anyhow!("{error:#}"))?;
-    damage.iter().for_each(|damage| eprintln!("spoor: warning: {damage}"));
+    if let Some(damage) = damage {
+        eprintln!("spoor: warning: {damage}");
+    }
     Ok(())
 }
 

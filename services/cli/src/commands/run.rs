@@ -96,7 +96,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     ingest.trust_timestamps |= args.trust_timestamps;
     if let Some(model) = args.malware_model {
         let malware = correlation.malware.get_or_insert_default();
-        (malware.model, malware.reports) = (model, args.malware_reports.or(malware.reports.take()));
+        malware.model = model;
+        malware.reports = args.malware_reports.or(malware.reports.take());
     }
     for path in &args.intel {
         fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -106,7 +107,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if !names_ranges {
         pipeline.keep_saved_ranges();
     }
-    pipeline.damage().iter().for_each(|damage| eprintln!("spoor: warning: {damage}"));
+    if let Some(damage) = pipeline.damage() {
+        eprintln!("spoor: warning: {damage}");
+    }
     let secrets = args.secrets.unwrap_or_else(|| args.config.unwrap_or_default().with_file_name("secrets"));
     let options = ServiceOptions {
         settings: correlation,

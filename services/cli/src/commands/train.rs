@@ -54,7 +54,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if args.device == Backend::Cuda {
         recipe = recipe.on_gpu()?;
     }
-    (recipe.left_out, recipe.cases) = (args.leave_out, args.cases.load()?);
+    recipe.left_out = args.leave_out;
+    recipe.cases = args.cases.load()?;
     let model = recipe.train(&TrainingProgress::new())?;
     file.write_all(&model.to_bytes()).with_context(cannot_write)?;
     file.persist(&args.output).with_context(cannot_write)?;

@@ -105,7 +105,8 @@ impl Connection {
     }
 
     pub fn wait(&mut self, side: usize, ticket: u32) {
-        (self.tickets[side], self.is_waiting[side]) = (ticket, true);
+        self.tickets[side] = ticket;
+        self.is_waiting[side] = true;
     }
 
     pub fn take_ticket(&mut self, side: usize) -> Option<u32> {
@@ -156,6 +157,11 @@ impl Connection {
 
     pub fn note(&mut self, client_side: usize, start: Millis, end: Millis, continues: bool) {
         self.is_client = [client_side == 0, client_side == 1];
-        (self.opened, self.last_end) = if continues { (self.opened, self.last_end.max(end)) } else { (start, end) };
+        if continues {
+            self.last_end = self.last_end.max(end);
+        } else {
+            self.opened = start;
+            self.last_end = end;
+        }
     }
 }

@@ -38,7 +38,9 @@ impl Recent {
             *key = flow.src_ip.is_ipv4().then(|| Key::of(flow).0);
         }
         for generation in [&self.current, &self.previous, &self.long] {
-            keys.iter().flatten().for_each(|key| generation.prefetch(key));
+            for key in keys.iter().flatten() {
+                generation.prefetch(key);
+            }
         }
     }
 

@@ -110,7 +110,9 @@ impl Graph {
         self.subnets.retain(|_, subnet| subnet.nodes > 0);
         let is_kept = |node: &NodeId| ids.binary_search(node).is_err();
         self.active_hosts.retain(is_kept);
-        self.hops.paths.values_mut().for_each(|path| path.members.retain(is_kept));
+        for path in self.hops.paths.values_mut() {
+            path.members.retain(is_kept);
+        }
     }
 
     pub(super) fn uncount(&mut self, key: EdgeKey) {

@@ -117,10 +117,13 @@ impl Hops {
         }
         let known = targets.iter().sum::<f32>().max(1.0);
         // An intruder sometimes lands on a host that the sensors have not seen yet.
-        (sources[0], targets[0]) = (sources[0].max(0.05 * known), targets[0].max(0.05 * known));
+        sources[0] = sources[0].max(0.05 * known);
+        targets[0] = targets[0].max(0.05 * known);
         let keep = (-days / RATE_MEMORY_DAYS).exp();
         for counts in [&mut self.rates.counts, &mut self.rates.settled_counts] {
-            counts.as_flattened_mut().as_flattened_mut().iter_mut().for_each(|count| *count *= keep);
+            for count in counts.as_flattened_mut().as_flattened_mut() {
+                *count *= keep;
+            }
         }
         for (row, sources) in self.rates.exposure.iter_mut().zip(sources) {
             for (exposure, targets) in row.iter_mut().zip(targets) {
@@ -179,12 +182,16 @@ impl Hops {
         if weight > least_weight {
             let id = source.path(hop.at).unwrap_or_else(|| {
                 self.next_path = self.next_path.wrapping_add(1);
-                (source.depth, source.has_left, source.reached) = (0, false, 0.0);
+                source.depth = 0;
+                source.has_left = false;
+                source.reached = 0.0;
                 self.next_path
             });
             let path = self.paths.entry(id).or_insert_with(|| Path { last_hop: hop.at, ..Path::default() });
             path.weight = path.weight * Decay::over((hop.at - path.last_hop) / (2 * STEP)).day + weight.max(0.0);
-            (path.hops, path.depth, path.last_hop) = (path.hops + 1, path.depth.max(source.depth + 1), hop.at);
+            path.hops += 1;
+            path.depth = path.depth.max(source.depth + 1);
+            path.last_hop = hop.at;
             path.sources += u32::from(!source.has_left);
             for member in [ids.0, ids.1] {
                 if !path.members.contains(&member) {
@@ -192,7 +199,9 @@ impl Hops {
                 }
             }
             path.members.drain(..path.members.len().saturating_sub(MAX_PATH_MEMBERS));
-            (source.path, source.has_left, hop.path) = (Some((id, hop.at)), true, Some(id));
+            source.path = Some((id, hop.at));
+            source.has_left = true;
+            hop.path = Some(id);
         }
         self.recent.insert(ids, hop);
         hop
@@ -202,7 +211,9 @@ impl Hops {
     pub fn arrive(&self, hop: &Hop, source_depth: u32, target: &mut HopHistory) {
         let weight = |id: Option<u32>| id.and_then(|id| self.paths.get(&id)).map_or(0.0, |path| path.weight);
         if let Some(id) = hop.path.filter(|_| weight(hop.path) > weight(target.path(hop.at))) {
-            (target.path, target.depth, target.has_left) = (Some((id, hop.at)), source_depth + 1, false);
+            target.path = Some((id, hop.at));
+            target.depth = source_depth + 1;
+            target.has_left = false;
             target.reached = hop.surprise - hop.habit;
         }
     }

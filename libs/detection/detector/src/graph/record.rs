@@ -290,7 +290,8 @@ impl Graph {
         let clock = self.clock;
         let Some(profile) = self.profile_mut(host) else { return };
         if profile.notable_step != clock.step {
-            (profile.notable_step, profile.notable) = (clock.step, 0);
+            profile.notable_step = clock.step;
+            profile.notable = 0;
         }
         if profile.notable < MAX_NOTABLE && !notable.contains(&host) {
             profile.notable += 1;

@@ -159,7 +159,9 @@ impl Backend for Autodiff {
             let rows = &mut maxima[span[0] as usize * heads..span[1] as usize * heads];
             for head in 0..heads {
                 let most = rows.iter().skip(head).step_by(heads).copied().fold(f32::MIN, f32::max);
-                rows.iter_mut().skip(head).step_by(heads).for_each(|value| *value = most);
+                for value in rows.iter_mut().skip(head).step_by(heads) {
+                    *value = most;
+                }
             }
         }
         let exponentials = (scores - self.matrix(&maxima, heads)?)?.exp()?;

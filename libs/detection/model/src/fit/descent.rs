@@ -45,7 +45,9 @@ impl Variables {
             for (name, variable) in &self.0 {
                 let Some(gradient) = pass.get(variable) else { continue };
                 let sum = gradients.entry(name.clone()).or_insert_with(|| vec![0.0; variable.elem_count()]);
-                sum.iter_mut().zip(gradient.flatten_all()?.to_vec1::<f32>()?).for_each(|(sum, value)| *sum += value);
+                for (sum, value) in sum.iter_mut().zip(gradient.flatten_all()?.to_vec1::<f32>()?) {
+                    *sum += value;
+                }
             }
         }
         Ok(gradients)

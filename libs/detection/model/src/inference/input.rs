@@ -71,7 +71,8 @@ impl Input<'_> {
             let cost = (span[1] - span[0]) as usize + self.rows_per_host();
             if taken > 0 && taken + cost > rows {
                 pieces.push(self.piece(first..host));
-                (first, taken) = (host, 0);
+                first = host;
+                taken = 0;
             }
             taken += cost;
         }

@@ -70,7 +70,8 @@ impl<M> TemporalEncoder<M> {
             let (keys, values) = (layer.key.apply(b, &normed)?, layer.value.apply(b, &normed)?);
             // Only the latest step leaves the encoder, so the last layer computes no other.
             if index + 1 == self.layers.len() {
-                (tokens, normed) = (b.last_rows(&tokens, Shape::STEPS)?, b.last_rows(&normed, Shape::STEPS)?);
+                tokens = b.last_rows(&tokens, Shape::STEPS)?;
+                normed = b.last_rows(&normed, Shape::STEPS)?;
             }
             let attended =
                 b.sequence_attention(&layer.query.apply(b, &normed)?, &keys, &values, Shape::STEPS, heads)?;

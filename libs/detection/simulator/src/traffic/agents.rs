@@ -179,7 +179,9 @@ pub(super) fn generate(world: &mut World) {
         }
         if host.noisy {
             let apart = world.dice.scale(40.0, 600.0);
-            world.moments(&host.powered, apart).into_iter().for_each(|at| world.look_up(host.address, at));
+            for at in world.moments(&host.powered, apart) {
+                world.look_up(host.address, at);
+            }
         }
     }
 

@@ -72,7 +72,9 @@ fn monitoring(world: &mut World) {
             _ => Connection::tcp(monitor, target, world.dice.pick(&[22, 443, 5985]), 0.0).bytes(900.0, 2000.0),
         };
         let outcome = if world.dice.chance(0.1) { Outcome::Silent } else { Outcome::Answered };
-        world.ticks(&always, period, 0.01).into_iter().for_each(|at| world.emit(check.at(at).ending(outcome)));
+        for at in world.ticks(&always, period, 0.01) {
+            world.emit(check.at(at).ending(outcome));
+        }
     }
 }
 

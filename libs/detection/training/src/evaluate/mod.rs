@@ -101,7 +101,9 @@ fn stage_delays(case: &Case, alerts: &[Alert]) -> Vec<(Stage, f64)> {
         for hostile in
             case.hostile.iter().flatten().filter(|hostile| campaign.victims.contains_key(&hostile.flow.src_ip))
         {
-            hostile.behaviour.stages().iter().for_each(|&stage| _ = began.entry(stage).or_insert(hostile.flow.start));
+            for &stage in hostile.behaviour.stages().iter() {
+                began.entry(stage).or_insert(hostile.flow.start);
+            }
         }
         for (stage, began) in began {
             let reports = |alert: &&Alert| {
@@ -145,7 +147,9 @@ impl Outcome {
             })
         };
         let mut by_stage: BTreeMap<Stage, Vec<f64>> = BTreeMap::new();
-        self.stage_delays.iter().for_each(|&(stage, delay)| by_stage.entry(stage).or_default().push(delay));
+        for &(stage, delay) in &self.stage_delays {
+            by_stage.entry(stage).or_default().push(delay);
+        }
         Figures {
             stage_delays: by_stage.into_iter().filter_map(|(stage, delays)| Some((stage, median(delays)?))).collect(),
             false_per_thousand_host_days: ratio(1000 * tally.false_host_days as u64, tally.clean_host_days),
