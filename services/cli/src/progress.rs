@@ -36,7 +36,7 @@ impl spoor_training::Progress for TrainingProgress {
     }
 
     fn advance(&self) {
-        if let Some(bar) = &self.task() {
+        if let Some(bar) = self.task().as_ref() {
             bar.inc(1);
         }
     }

@@ -12,6 +12,8 @@ use crate::{
     token_lines,
 };
 
+const NO_CONTENT: u16 = 204;
+
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Client {
@@ -51,7 +53,8 @@ impl Client {
         self.call("PUT", &format!("{}/verdict", campaign_path(id)?), &serde_json::to_string(verdict)?)
     }
 
-    pub fn undo_verdict(&self, id: &str) -> Result<CampaignDetail> {
+    /// `None` if the verdict had outlived its campaign.
+    pub fn undo_verdict(&self, id: &str) -> Result<Option<CampaignDetail>> {
         self.call("DELETE", &format!("{}/verdict", campaign_path(id)?), "")
     }
 
@@ -69,7 +72,8 @@ impl Client {
             };
             bail!("the API answered {}: {reason}", reply.status);
         }
-        serde_json::from_slice(&reply.body).context("cannot read the API's answer")
+        let json = if reply.status == NO_CONTENT { b"null" } else { &reply.body[..] };
+        serde_json::from_slice(json).context("cannot read the API's answer")
     }
 }
 

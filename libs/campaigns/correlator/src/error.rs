@@ -4,7 +4,9 @@ use rusqlite::ErrorCode;
 pub enum StoreError {
     #[error("the campaign database failed: {0}")]
     Database(rusqlite::Error),
-    #[error("the campaign database is damaged; run `spoor restore`, or remove it to start with no campaigns")]
+    #[error(
+        "the campaign database is damaged; run `spoor restore`, or remove it to start with no campaigns or verdicts"
+    )]
     Damaged,
     #[error("a stored row is unreadable: {0}")]
     Row(#[from] serde_json::Error),

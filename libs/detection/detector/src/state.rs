@@ -110,6 +110,11 @@ impl DetectorState {
         }
     }
 
+    /// Whether true positives are refused only until there is a sample of ordinary traffic to tell them from.
+    pub fn awaits_ordinary_traffic(&self) -> bool {
+        self.scorer.head.awaits_examples()
+    }
+
     pub fn answer(&self, question: &Question) -> Answer {
         let views = Views { graph: &self.graph, peer_names: &self.peer_names, visitors: &self.visitors };
         match question {

@@ -8,7 +8,10 @@ use spoor_records::{Host, Time};
 
 use crate::{
     clock::{millis, time},
-    graph::{Graph, habit::Habit},
+    graph::{
+        Graph,
+        habit::{Habit, Unit},
+    },
     ids::NodeId,
     peer_names::PeerNames,
     visitors::Visitors,
@@ -109,7 +112,12 @@ impl Views<'_> {
         let (node, profile) = (&self.graph.nodes[id], self.graph.profile(id)?);
         let habit = |(habit, name): (Habit, &str)| {
             let meter = profile.meter(habit, self.graph.clock.step);
-            HabitView { name: name.to_owned(), in_bytes: habit.is_volume(), today: meter.day, usual: meter.usual.day }
+            HabitView {
+                name: name.to_owned(),
+                in_bytes: habit.unit() == Unit::Bytes,
+                today: meter.day,
+                usual: meter.usual.day,
+            }
         };
         let mut contacts = self.contacts(|client, server| client == id || server == id);
         contacts.sort_by_key(|contact| (Reverse(contact.first_seen), contact.peer, contact.port));

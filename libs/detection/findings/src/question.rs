@@ -41,6 +41,9 @@ pub struct HeldVerdict {
     pub id: String,
     /// From [`Verdict::fingerprint`].
     pub fingerprint: String,
+    /// It came with a checkpoint of 0.1.0, which may be its only record.
+    #[serde(default)]
+    pub from_format_1: bool,
 }
 
 /// All that ingest may learn from the graph.

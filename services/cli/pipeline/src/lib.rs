@@ -10,4 +10,4 @@ mod triage;
 pub use backup::{back_up, restore};
 pub use live::Live;
 pub use pipeline::Pipeline;
-pub use triage::Triage;
+pub use triage::{Triage, VerdictUse};

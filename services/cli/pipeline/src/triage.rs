@@ -1,12 +1,24 @@
 use std::{path::Path, time::SystemTime};
 
-use anyhow::{Context, Result, ensure};
-use spoor_correlator::{Correlator, TriageItem};
+use anyhow::{Result, ensure};
+use spoor_correlator::{Correlator, DATABASE, TriageItem};
 use spoor_detector::DetectorState;
 use spoor_findings::Judgement;
 use spoor_graph::store::Checkpoints;
 
 use crate::state_directory::{StateDirectory, reconcile_verdicts};
+
+/// Who the audit trail says gave the verdict.
+const ACTOR: &str = "spoor triage";
+
+/// What the tenant's head did with a verdict. The database has it in any case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VerdictUse {
+    Used,
+    /// It will be, once the detector has learned enough.
+    Waiting,
+    Refused,
+}
 
 /// The campaigns and the review queue of a state directory, between runs.
 pub struct Triage {
@@ -16,7 +28,8 @@ pub struct Triage {
 
 impl Triage {
     pub fn open(path: &Path) -> Result<Self> {
-        ensure!(Checkpoints::exist_in(path), "{} holds no state; `spoor detect --state` writes it", path.display());
+        let holds_state = Checkpoints::exist_in(path) || path.join(DATABASE).exists();
+        ensure!(holds_state, "{} holds no state; `spoor detect --state` writes it", path.display());
         let state = StateDirectory::open(path)?;
         Ok(Self { correlator: state.correlator("")?, state })
     }
@@ -25,23 +38,32 @@ impl Triage {
         Ok(self.correlator.triage()?)
     }
 
-    /// Gives a verdict, or with `None` undoes one. Returns whether the tenant's head passed its check and took it.
-    pub fn judge(&mut self, id: &str, judgement: Option<Judgement>) -> Result<bool> {
+    /// Gives a verdict, or with `None` undoes one.
+    pub fn judge(&mut self, id: &str, judgement: Option<Judgement>) -> Result<VerdictUse> {
         let restored = self.state.checkpoints.restore(DetectorState::read)?;
-        let (mut detector, bookmark) = restored.context("the checkpoint has gone")?;
+        self.correlator.set_clock(SystemTime::now().into())?;
+        let Some((mut detector, bookmark)) = restored else {
+            self.correlator.judge(id, judgement, ACTOR, "")?;
+            return Ok(if judgement.is_some() { VerdictUse::Waiting } else { VerdictUse::Used });
+        };
         ensure!(
             self.state.checkpoints.problem().is_none(),
             "the latest checkpoint is damaged; run `spoor detect --state` on the last files again"
         );
-        self.correlator.set_clock(SystemTime::now().into())?;
         // First, so that the database has adopted whatever verdicts only a checkpoint of 0.1.0 holds.
         reconcile_verdicts(&mut self.correlator, &mut detector)?;
-        let verdict = self.correlator.judge(id, judgement, "spoor triage", "")?;
+        let verdict = self.correlator.judge(id, judgement, ACTOR, "")?;
         let judged_id = verdict.id.clone();
         detector.apply_verdicts(&[verdict]);
         // Again, to withdraw the verdicts on campaigns that were merged into this one.
         reconcile_verdicts(&mut self.correlator, &mut detector)?;
         self.state.checkpoints.save(&detector, &bookmark)?;
-        Ok(!detector.status().refused_verdicts.contains(&judged_id))
+        Ok(if !detector.status().refused_verdicts.contains(&judged_id) {
+            VerdictUse::Used
+        } else if judgement == Some(Judgement::TruePositive) && detector.awaits_ordinary_traffic() {
+            VerdictUse::Waiting
+        } else {
+            VerdictUse::Refused
+        })
     }
 }

@@ -88,7 +88,10 @@ pub fn run(mut args: Args) -> Result<()> {
         }
         Action::TruePositive(verdict) => judge(Judgement::TruePositive, verdict),
         Action::FalsePositive(verdict) => judge(Judgement::FalsePositive, verdict),
-        Action::Undo { id } => print_state(args.output, &fleet.one(Scope::Triage, |client| client.undo_verdict(&id))?),
+        Action::Undo { id } => match fleet.one(Scope::Triage, |client| client.undo_verdict(&id))? {
+            Some(campaign) => print_state(args.output, &campaign),
+            None => print(args.output, &(), "the verdict is taken back; its campaign is past its retention"),
+        },
         Action::Test { to } => {
             let queued = fleet.one(Scope::Triage, |client| client.send_test_alert(&TestAlertQuery { output: to }))?;
             let text = format!("queued {}; `spoor status` shows whether it is still waiting", queued.message_id);

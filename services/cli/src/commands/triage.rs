@@ -6,7 +6,7 @@ use std::{
 use anyhow::ensure;
 use spoor_correlator::Subject;
 use spoor_findings::Judgement;
-use spoor_pipeline::Triage;
+use spoor_pipeline::{Triage, VerdictUse};
 use spoor_text::printable;
 
 use crate::detection::Output;
@@ -43,8 +43,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Action::Undo { id } => (id, None),
         Action::List { output } => return list(&triage, output),
     };
+    let outcome = triage.judge(&id, judgement)?;
+    if outcome == VerdictUse::Waiting {
+        eprintln!("spoor: the verdict is recorded, and the model will use it once it has seen enough ordinary traffic");
+    }
     ensure!(
-        triage.judge(&id, judgement)?,
+        outcome != VerdictUse::Refused,
         "the verdict is recorded, but the model does not use it yet: it could not tell this traffic from {}",
         if judgement == Some(Judgement::FalsePositive) {
             "an intrusion that you confirmed"

@@ -11,13 +11,13 @@ use spoor_records::Host;
 
 use crate::{
     dump::Dump,
-    sample::{State, parse_alerts, sample, text},
+    sample::{State, assert_same_alerts, parse_alerts, sample, text},
 };
 
-/// Only a rebuildable section may be dropped. Cached embeddings are, once the behaviours have changed.
-fn is_dropped_by_design(line: &str) -> bool {
-    let behaviours_changed = Behaviour::ALL.map(spoor_text::name_of)[..] != format_1::BEHAVIOURS[..];
-    behaviours_changed && (line.starts_with("embeddings.hosts") || line.starts_with("embeddings.behaviours"))
+/// These two have a value for each behaviour, and so grow when one is added.
+fn has_grown(line: &str) -> bool {
+    let is_by_behaviour = line.starts_with("embeddings.behaviours ") || line.starts_with("embeddings.hosts.suspicion ");
+    is_by_behaviour && Behaviour::ALL.len() > format_1::BEHAVIOURS.len()
 }
 
 /// A later release may add lines for what it adds. It may not change or lose one of these.
@@ -26,7 +26,7 @@ fn assert_dump_has(state: &State, reviewed: &str) {
     let lines = Dump::of(&detector, &bookmark).lines();
     let present: BTreeSet<&str> = lines.iter().map(|line| line.trim_end()).collect();
     let lost: Vec<&str> =
-        reviewed.lines().filter(|line| !is_dropped_by_design(line) && !present.contains(line.trim_end())).collect();
+        reviewed.lines().filter(|line| !has_grown(line) && !present.contains(line.trim_end())).collect();
     assert!(reviewed.lines().count() > 500 && lost.is_empty(), "changed or lost:\n{}", lost.join("\n"));
 
     // Once more, from this release's own format.
@@ -78,7 +78,7 @@ fn the_following_days_raise_the_recorded_alerts() {
         }
         assert_eq!(state.triage(&["list"]), text("standalone/triage-before.txt"));
         let alerts = state.following_days(&sample("weights.safetensors"));
-        assert_eq!(parse_alerts(&alerts), parse_alerts(&text("standalone/alerts.jsonl")));
+        assert_same_alerts(&parse_alerts(&alerts), &parse_alerts(&text("standalone/alerts.jsonl")));
         assert_eq!(state.triage(&["list"]), text("standalone/triage-after.txt"));
     }
 }

@@ -12,7 +12,7 @@ use spoor_detector::{
     checkpoint::{Chunk, ChunkWriter, Header, read_chunks},
 };
 use spoor_findings::{
-    Behaviour, Phase, RaisedBy,
+    Behaviour, Phase, RaisedBy, format_1,
     question::{Answer, Question},
 };
 use spoor_graph::store;
@@ -22,7 +22,7 @@ use spoor_model::{
 };
 use spoor_records::Host;
 
-use crate::sample::{DISMISSED_PORT, State, parse_alerts, sample, text};
+use crate::sample::{DISMISSED_PORT, State, assert_same_alerts, parse_alerts, sample, text};
 
 /// What the later release adds, and how the earlier one's files are made of the sample.
 #[derive(Clone, Copy)]
@@ -93,6 +93,9 @@ fn rewrite_table(chunk: Chunk, additions: Additions) -> (Header, Vec<u8>) {
 fn rewrite_document(chunk: Chunk, additions: Additions, digest: &str) -> (Header, Vec<u8>) {
     let mut document = chunk.document().unwrap();
     rewrite_vectors(&mut document, additions);
+    if let Some(behaviour) = additions.behaviour.filter(|_| chunk.header.section == "embeddings") {
+        rewrite_suspicions(&chunk.header.part, &mut document, behaviour, additions.are_absent);
+    }
     for (key, value) in document.as_map_mut().into_iter().flatten() {
         if key.as_text() == Some("model_digest") {
             *value = digest.into();
@@ -101,6 +104,26 @@ fn rewrite_document(chunk: Chunk, additions: Additions, digest: &str) -> (Header
     let mut body = Vec::new();
     ciborium::into_writer(&document, &mut body).unwrap();
     (chunk.header.clone(), body)
+}
+
+/// Each cached host has a suspicion of itself, and then of each behaviour that the part `behaviours` lists.
+fn rewrite_suspicions(part: &str, document: &mut Value, behaviour: Behaviour, is_absent: bool) {
+    let name = spoor_text::name_of(behaviour);
+    let place = 1 + format_1::BEHAVIOURS.iter().position(|stored| *stored == name).unwrap();
+    if part == "behaviours" && is_absent {
+        document.as_array_mut().unwrap().retain(|stored| stored.as_text() != Some(&name));
+    } else if part == "hosts" {
+        for host in document.as_array_mut().unwrap() {
+            let fields = host.as_array_mut().unwrap()[1].as_map_mut().unwrap();
+            let (_, suspicions) = fields.iter_mut().find(|(key, _)| key.as_text() == Some("suspicion")).unwrap();
+            let suspicions = suspicions.as_array_mut().unwrap();
+            if is_absent {
+                suspicions.remove(place);
+            } else {
+                suspicions[place] = Value::Float(0.0);
+            }
+        }
+    }
 }
 
 fn rewrite_vectors(value: &mut Value, additions: Additions) {
@@ -224,7 +247,7 @@ fn baselines_verdicts_and_old_weights_outlive_a_feature_in_the_middle_and_a_colu
     let evidence: Vec<_> = alerts.iter().flat_map(|alert| &alert.evidence).collect();
     assert!(evidence.iter().any(|edge| edge.raised_by == RaisedBy::TunedModel), "a true positive was lost");
     assert!(evidence.iter().all(|edge| edge.port != Some(DISMISSED_PORT)), "a false positive was lost");
-    assert_eq!(alerts, parse_alerts(&text("standalone/alerts.jsonl")));
+    assert_same_alerts(&alerts, &parse_alerts(&text("standalone/alerts.jsonl")));
 }
 
 /// The weights rely on these, so without them the alerts are other ones.
@@ -239,7 +262,7 @@ fn a_missing_counter_feature_or_behaviour_acts_exactly_as_one_that_is_zero() {
     };
     let alerts = following_alerts(additions);
     assert!(alerts.len() > 2);
-    assert_eq!(alerts, following_alerts(Additions { are_absent: false, ..additions }));
+    assert_same_alerts(&alerts, &following_alerts(Additions { are_absent: false, ..additions }));
 }
 
 #[test]

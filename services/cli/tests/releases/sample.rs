@@ -30,6 +30,15 @@ pub fn parse_alerts(lines: &str) -> Vec<Alert> {
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+/// Their summaries are compared first, since whole alerts are too long to tell apart by eye.
+pub fn assert_same_alerts(found: &[Alert], expected: &[Alert]) {
+    let summaries = |alerts: &[Alert]| alerts.iter().map(|alert| alert.summary.clone()).collect::<Vec<_>>();
+    assert_eq!(summaries(found), summaries(expected));
+    for (found, expected) in found.iter().zip(expected) {
+        assert_eq!(found, expected);
+    }
+}
+
 pub struct State(TempDir);
 
 impl State {

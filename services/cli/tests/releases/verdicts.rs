@@ -9,9 +9,15 @@ use crate::sample::{State, sample, succeed};
 /// A confirmed campaign that took in another confirmed one, and the id of that other.
 const SURVIVOR: &str = "785112099799d614d5e9dd45";
 const MERGED_PREFIX: &str = "56c241";
+/// A review item of the following days.
+const RAISED_LATER: &str = "c212f0271dce97b09f98a1c0";
 
+/// Their ids and fingerprints.
 fn held(state: &State) -> Vec<HeldVerdict> {
     let Answer::Verdicts(Some(mut held)) = state.checkpoint().0.answer(&Question::Verdicts) else { panic!() };
+    for verdict in &mut held {
+        verdict.from_format_1 = false;
+    }
     held.sort_by(|a, b| a.id.cmp(&b.id));
     held
 }
@@ -45,4 +51,27 @@ fn undoing_a_merged_campaign_withdraws_the_verdicts_of_its_parts() {
     state.triage(&["undo", SURVIVOR]);
     let others = before.into_iter().filter(|verdict| !verdict.id.starts_with(MERGED_PREFIX) && verdict.id != SURVIVOR);
     assert_eq!(held(&state), others.collect::<Vec<_>>());
+}
+
+#[test]
+fn restoring_the_old_database_withdraws_the_verdicts_that_were_given_since_the_upgrade() {
+    let state = State::restored();
+    let before = held(&state);
+    state.following_days(&sample("weights.safetensors"));
+    state.triage(&["false-positive", RAISED_LATER]);
+    assert_eq!(held(&state).len(), before.len() + 1);
+
+    state.unpack("standalone/other-files.tar.gz");
+    state.following_days(&sample("weights.safetensors"));
+    assert_eq!(held(&state), before);
+}
+
+#[test]
+fn a_verdict_can_be_given_and_undone_while_there_is_no_checkpoint() {
+    let state = State::unpacked("standalone/other-files.tar.gz");
+    let before = state.triage(&["list"]);
+    state.triage(&["undo", SURVIVOR]);
+    assert_ne!(state.triage(&["list"]), before);
+    state.triage(&["true-positive", SURVIVOR]);
+    assert_eq!(state.triage(&["list"]), before);
 }

@@ -38,7 +38,8 @@ impl VerdictCheck {
             return Ok(Some(DetectorVerdicts { held, to_adopt: None }));
         }
         let mut to_adopt = Vec::new();
-        for HeldVerdict { id, .. } in &held {
+        // Any other was recorded in a later database than this one, which has been restored over it.
+        for HeldVerdict { id, .. } in held.iter().filter(|verdict| verdict.from_format_1) {
             let Answer::Verdict(Some(verdict)) = ask(Question::Verdict(id.clone()))? else { return Ok(None) };
             to_adopt.push(verdict);
         }
@@ -100,7 +101,7 @@ impl Correlator {
                 corrections.push(Verdict::undo(id.clone()));
             }
         }
-        for HeldVerdict { id, fingerprint } in &recorded {
+        for HeldVerdict { id, fingerprint, .. } in &recorded {
             if held.get(id) != Some(&fingerprint) {
                 corrections.push(self.verdict(id)?);
             }

@@ -57,7 +57,10 @@ impl Correlator {
         actor: &str,
         note: &str,
     ) -> Result<Verdict, StoreError> {
-        let mut campaign = self.find(id)?;
+        let mut campaign = match self.find(id) {
+            Err(StoreError::Unknown(_)) if judgement.is_none() => return self.undo_without_campaign(id, actor),
+            found => found?,
+        };
         campaign.verdict = judgement;
         let query = "SELECT body FROM findings WHERE campaign = ? ORDER BY time, rowid LIMIT ?";
         let findings: Vec<Finding> =
@@ -84,5 +87,20 @@ impl Correlator {
             self.save(&mut campaign)
         })?;
         Ok(verdict)
+    }
+
+    /// A verdict outlives the retention of its campaign, and can still be taken back by that campaign's id.
+    fn undo_without_campaign(&mut self, id: &str, actor: &str) -> Result<Verdict, StoreError> {
+        self.transact(|| {
+            let withdrawn = self.withdraw_verdicts_of(id)?;
+            if withdrawn.is_empty() {
+                return Err(StoreError::Unknown(id.to_owned()));
+            }
+            self.audit(actor, id, "took back the verdict".to_owned())?;
+            for verdict in withdrawn {
+                self.enqueue_notice(&Notice::Verdict(Verdict::undo(verdict)))?;
+            }
+            Ok(Verdict::undo(id.to_owned()))
+        })
     }
 }

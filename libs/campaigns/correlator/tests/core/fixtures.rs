@@ -77,7 +77,11 @@ pub struct FakeDetector {
 
 impl FakeDetector {
     pub fn answer(&self, question: Question) -> Answer {
-        let held = |verdict: &Verdict| HeldVerdict { id: verdict.id.clone(), fingerprint: verdict.fingerprint() };
+        let held = |verdict: &Verdict| HeldVerdict {
+            id: verdict.id.clone(),
+            fingerprint: verdict.fingerprint(),
+            from_format_1: true,
+        };
         match question {
             Question::Verdicts => Answer::Verdicts(Some(self.verdicts.iter().map(held).collect())),
             Question::Verdict(id) => Answer::Verdict(self.verdicts.iter().find(|verdict| verdict.id == id).cloned()),

@@ -95,4 +95,8 @@ fn the_latest_verdicts_outlive_their_campaigns() {
     correlator.prune().unwrap();
     assert_eq!(correlator.campaigns().unwrap().len(), 1);
     assert_eq!(correlator.verdicts().unwrap(), given[1..]);
+
+    assert_eq!(correlator.judge(&given[1].id, None, "ada", "").unwrap(), Verdict::undo(given[1].id.clone()));
+    assert_eq!(correlator.verdicts().unwrap(), given[2..]);
+    assert!(correlator.judge(&given[1].id, None, "ada", "").is_err());
 }

@@ -3,43 +3,56 @@
 use super::meter::Meter;
 use crate::checkpoint::{Column, Columns};
 
-/// Declares the habits together with their names, under which a checkpoint stores their meters.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unit {
+    Connections,
+    Bytes,
+}
+
+impl Unit {
+    /// A difference of this much between two days means nothing.
+    pub(super) fn negligible(self) -> f32 {
+        match self {
+            Self::Connections => 3.0,
+            Self::Bytes => 1e6,
+        }
+    }
+}
+
+/// Declares the habits with their units. A checkpoint stores each one's meter under its name.
 macro_rules! habits {
-    ($($(#[$doc:meta])* $habit:ident,)+) => {
+    ($($(#[$doc:meta])* $habit:ident: $unit:ident,)+) => {
         #[derive(Clone, Copy, Debug)]
         pub(crate) enum Habit { $($(#[$doc])* $habit),+ }
 
         impl Habit {
             pub const ALL: &[Self] = &[$(Self::$habit),+];
+
+            pub fn unit(self) -> Unit {
+                match self { $(Self::$habit => Unit::$unit),+ }
+            }
         }
     };
 }
 
 habits! {
-    Opened,
-    Served,
-    OutsideVisits,
-    Kerberos,
-    NewOutside,
-    NewInside,
+    Opened: Connections,
+    Served: Connections,
+    OutsideVisits: Connections,
+    Kerberos: Connections,
+    NewOutside: Connections,
+    NewInside: Connections,
     /// New external edges that are neither web nor name service nor time.
-    NewOddPort,
-    NewMail,
+    NewOddPort: Connections,
+    NewMail: Connections,
     /// New edges to a peer that nobody else uses.
-    NewRare,
-    FailedOutside,
-    FailedInside,
+    NewRare: Connections,
+    FailedOutside: Connections,
+    FailedInside: Connections,
     /// Bytes sent to the outside.
-    Upload,
+    Upload: Bytes,
     /// Bytes sent to internal servers.
-    Push,
-}
-
-impl Habit {
-    /// It counts bytes, where the others count connections.
-    pub fn is_volume(self) -> bool {
-        matches!(self, Self::Upload | Self::Push)
-    }
+    Push: Bytes,
 }
 
 /// One meter for each habit.

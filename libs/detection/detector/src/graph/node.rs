@@ -216,7 +216,7 @@ impl Profile {
         for (habit, meter) in Habit::ALL.iter().zip(&mut self.meters.0) {
             *meter = meter.decayed(decay);
             if let Some(day_end) = day_end {
-                meter.close_day(day_end, if habit.is_volume() { 1e6 } else { 3.0 });
+                meter.close_day(day_end, habit.unit().negligible());
             }
         }
         if let Some(day_end) = day_end {

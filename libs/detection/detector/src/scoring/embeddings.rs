@@ -2,7 +2,7 @@
 
 use half::{f16, slice::HalfFloatSliceExt};
 use serde::{Deserialize, Serialize};
-use spoor_findings::Behaviour;
+use spoor_findings::{Behaviour, Projection};
 use spoor_model::{Shape, features::CLASSES};
 use spoor_text::name_of;
 
@@ -26,8 +26,8 @@ pub(crate) struct Embeddings {
     /// The mean over all hosts.
     pub(super) pooled: History,
     pub(super) drift: Drift,
-    /// While a checkpoint is read: its hosts' suspicions are of this release's behaviours.
-    behaviours_match: bool,
+    /// While a checkpoint is read, the behaviours that its hosts' suspicions are of.
+    stored_behaviours: Vec<String>,
 }
 
 impl Embeddings {
@@ -91,11 +91,16 @@ impl Stored for Embeddings {
 
     fn read(&mut self, chunk: Chunk) -> Result<(), CheckpointError> {
         match chunk.part() {
-            "behaviours" => self.behaviours_match = chunk.document::<Vec<String>>()? == Behaviour::ALL.map(name_of),
-            "hosts" if self.behaviours_match => {
-                for (host, cached) in chunk.document::<Vec<(NodeId, Box<Cached>)>>()? {
+            "behaviours" => self.stored_behaviours = chunk.document()?,
+            "hosts" => {
+                let behaviours = Projection::new(&self.stored_behaviours, &Behaviour::ALL.map(name_of));
+                for (host, stored) in chunk.document::<Vec<(NodeId, Cached<Vec<f32>>)>>()? {
+                    let Cached { history, blended, suspicion: stored_suspicion, step } = stored;
+                    let Some((&of_host, of_behaviours)) = stored_suspicion.split_first() else { continue };
+                    let mut suspicion = [of_host; CLASSES];
+                    suspicion[1..].copy_from_slice(&behaviours.apply(of_behaviours));
                     let slot = self.make_slot(host);
-                    self.hosts[slot] = Some(cached);
+                    self.hosts[slot] = Some(Box::new(Cached { history, blended, suspicion, step }));
                 }
             }
             "peaks" => chunk.for_each_row(|host, peak| {
@@ -148,13 +153,14 @@ impl History {
     }
 }
 
+/// What is cached of one host. A checkpoint may hold suspicions of another number of behaviours.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Cached {
+pub(super) struct Cached<Suspicion = [f32; CLASSES]> {
     pub history: History,
     #[serde(with = "raw")]
     blended: Vec<f32>,
     /// Decayed peaks: of the screen's probability, then of each behaviour's.
-    suspicion: [f32; CLASSES],
+    suspicion: Suspicion,
     step: i64,
 }
 

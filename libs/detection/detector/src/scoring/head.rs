@@ -35,6 +35,7 @@ pub(crate) struct Head {
 struct Judged {
     verdict: Verdict,
     fingerprint: String,
+    from_format_1: bool,
     /// The verdict's edges, with the features of this release.
     edges: Vec<Vec<f32>>,
 }
@@ -44,7 +45,7 @@ impl Judged {
         let mut edges = verdict.edges.project(F::NAMES);
         edges.retain(|edge| edge.iter().all(|value| value.is_finite()));
         edges.truncate(Verdict::MAX_EDGES);
-        Self { fingerprint: verdict.fingerprint(), verdict, edges }
+        Self { fingerprint: verdict.fingerprint(), from_format_1: false, verdict, edges }
     }
 }
 
@@ -89,13 +90,20 @@ impl Head {
     }
 
     pub fn held(&self) -> Vec<HeldVerdict> {
-        let held =
-            |judged: &Judged| HeldVerdict { id: judged.verdict.id.clone(), fingerprint: judged.fingerprint.clone() };
+        let held = |judged: &Judged| HeldVerdict {
+            id: judged.verdict.id.clone(),
+            fingerprint: judged.fingerprint.clone(),
+            from_format_1: judged.from_format_1,
+        };
         self.verdicts.iter().map(held).collect()
     }
 
     pub fn verdict(&self, id: &str) -> Option<&Verdict> {
         self.verdicts.iter().map(|judged| &judged.verdict).find(|verdict| verdict.id == id)
+    }
+
+    pub fn awaits_examples(&self) -> bool {
+        self.fit.awaits_examples
     }
 
     pub fn refused(&self) -> &[String] {
@@ -171,13 +179,17 @@ struct StoredVerdict {
     judgement: Option<Judgement>,
     hosts: Vec<Host>,
     edges: FeatureRows,
+    from_format_1: bool,
 }
 
 impl Stored for Head {
     fn write(&self, section: &mut SectionWriter) -> Result<(), CheckpointError> {
         for judged in &self.verdicts {
             let Verdict { id, judgement, hosts, edges } = judged.verdict.clone();
-            section.document("verdict", &StoredVerdict { id, judgement, hosts, edges })?;
+            section.document(
+                "verdict",
+                &StoredVerdict { id, judgement, hosts, edges, from_format_1: judged.from_format_1 },
+            )?;
         }
         section.table("retained", self.retained.iter().map(|(host, edge)| (*host, edge)))?;
         section.document("fit", &self.fit)
@@ -186,8 +198,9 @@ impl Stored for Head {
     fn read(&mut self, chunk: Chunk) -> Result<(), CheckpointError> {
         match chunk.part() {
             "verdict" => {
-                let StoredVerdict { id, judgement, hosts, edges } = chunk.document()?;
-                self.verdicts.push_back(Judged::new(Verdict { id, judgement, hosts, edges }));
+                let StoredVerdict { id, judgement, hosts, edges, from_format_1 } = chunk.document()?;
+                self.verdicts
+                    .push_back(Judged { from_format_1, ..Judged::new(Verdict { id, judgement, hosts, edges }) });
             }
             "retained" => chunk.for_each_row(|host, edge| self.retained.push_back((host, edge)))?,
             "fit" => self.set_fit(chunk.document()?),

@@ -1,6 +1,8 @@
 //! How alike two edges are, by their raw features.
 
-use spoor_model::features::EdgeFeature as F;
+use std::sync::LazyLock;
+
+use spoor_model::features::{Aspect, EdgeFeature as F};
 
 use super::policy::AlertPolicy;
 
@@ -15,11 +17,16 @@ const SIGNATURE: [(F, f32); 7] = [
     (F::HopPathSources, 0.5),
 ];
 
+/// The places of the features that say an edge's direction and its service.
+static MUST_BE_EQUAL: LazyLock<Vec<usize>> = LazyLock::new(|| {
+    let direction = [F::ToOutside, F::ToInside, F::FromInside].map(|feature| feature as usize);
+    let service = (0..F::COUNT).filter(|&feature| F::ASPECTS[feature] == Aspect::Port);
+    service.chain(direction).collect()
+});
+
 /// From 1 for the same kind of traffic to 0. Edges of another service or direction are not alike at all.
 pub(super) fn likeness(a: &[f32], b: &[f32]) -> f32 {
-    let service = F::Web as usize..=F::NoPorts as usize;
-    let direction = F::ToOutside as usize..=F::FromInside as usize;
-    if service.chain(direction).any(|feature| a[feature] != b[feature]) {
+    if MUST_BE_EQUAL.iter().any(|&feature| a[feature] != b[feature]) {
         return 0.0;
     }
     let mut distance = 0.0;

@@ -1,8 +1,13 @@
 use std::sync::Arc;
 
-use axum::{Extension, Json, extract::State};
+use axum::{
+    Extension, Json,
+    extract::State,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
 use spoor_api::{CampaignDetail, Page, PageQuery, QueueItem, QueueQuery, State as QueueState, VerdictBody};
-use spoor_findings::Judgement;
+use spoor_correlator::StoreError;
 
 use crate::{
     http::{
@@ -53,33 +58,33 @@ pub(super) async fn give_verdict(
     PathText(id): PathText,
     JsonBody(verdict): JsonBody<VerdictBody>,
 ) -> Result<Json<CampaignDetail>, Refusal> {
-    judge(&tenant, caller, id, Some(verdict.judgement), verdict.note.unwrap_or_default()).await
+    let campaign = with_correlator(&tenant, move |correlator| {
+        correlator.judge(&id, Some(verdict.judgement), &caller.name, &verdict.note.unwrap_or_default())?;
+        correlator.campaign(&id)
+    });
+    Ok(Json(campaign.await?))
 }
 
 /// Take the verdict back
 #[utoipa::path(
     delete, path = "/api/v1/campaigns/{id}/verdict", operation_id = "undoVerdict",
     params(("id" = String, Path, description = "The id of a merged campaign still works.")),
-    responses((status = 200, description = "Done", body = CampaignDetail)),
+    responses(
+        (status = 200, description = "Done", body = CampaignDetail),
+        (status = 204, description = "Done, and the campaign is past its retention"),
+    ),
 )]
 pub(super) async fn undo_verdict(
     State(tenant): State<Arc<Tenant>>,
     Extension(caller): Extension<Principal>,
     PathText(id): PathText,
-) -> Result<Json<CampaignDetail>, Refusal> {
-    judge(&tenant, caller, id, None, String::new()).await
-}
-
-async fn judge(
-    tenant: &Arc<Tenant>,
-    caller: Principal,
-    id: String,
-    judgement: Option<Judgement>,
-    note: String,
-) -> Result<Json<CampaignDetail>, Refusal> {
-    let campaign = with_correlator(tenant, move |correlator| {
-        correlator.judge(&id, judgement, &caller.name, &note)?;
-        correlator.campaign(&id)
+) -> Result<Response, Refusal> {
+    let response = with_correlator(&tenant, move |correlator| {
+        correlator.judge(&id, None, &caller.name, "")?;
+        match correlator.campaign(&id) {
+            Err(StoreError::Unknown(_)) => Ok(StatusCode::NO_CONTENT.into_response()),
+            campaign => Ok(Json(campaign?).into_response()),
+        }
     });
-    Ok(Json(campaign.await?))
+    response.await
 }

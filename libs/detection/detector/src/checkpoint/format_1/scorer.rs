@@ -114,6 +114,7 @@ struct Verdict {
     judgement: Judgement,
     hosts: Vec<Host>,
     edges: FeatureRows,
+    from_format_1: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -219,7 +220,8 @@ fn convert_verdicts(stream: &mut Stream) -> Result<(), CheckpointError> {
     for id in ids_in_order {
         let (judgement, edges) = judged.remove(&id).ok_or(CheckpointError::Damaged)?;
         let hosts = victims.remove(&id).unwrap_or_default();
-        stream.document("verdict", &Verdict { id, judgement, hosts, edges: name_edges(&edges) })?;
+        stream
+            .document("verdict", &Verdict { id, judgement, hosts, edges: name_edges(&edges), from_format_1: true })?;
     }
     // These are the edges of the false positives that were not refused.
     let _dismissed: Vec<Vec<Vec<f32>>> = stream.next()?;
