@@ -4,6 +4,7 @@ mod correlation;
 mod detection;
 mod ingest;
 mod malware;
+mod open_paths;
 pub mod range;
 mod secret;
 mod severity;
@@ -17,6 +18,7 @@ pub use ingest::{
     HttpIngress, HttpInput, IngestSettings, KafkaInput, KafkaSasl, SamplingRate, SaslMechanism, Site, TlsIdentity,
 };
 pub use malware::{MalwareSettings, VirusTotalSettings};
+pub use open_paths::{OpenPath, OpenPaths, PathEnd, Transport};
 pub use range::parse_range;
 pub use secret::SecretRef;
 pub use severity::Severity;
