@@ -3,7 +3,9 @@
 mod compression;
 mod replace;
 mod table;
+mod watch;
 
 pub use compression::{Counted, Expansion, decompressed};
 pub use replace::replace_file;
 pub use table::{Row, Table, heading_key, line_of};
+pub use watch::{FileWatch, Reloading};
