@@ -1,12 +1,14 @@
 //! The state of one campaign.
 
+pub(crate) mod verdict;
+
 use std::{collections::BTreeSet, net::IpAddr};
 
 use serde::{Deserialize, Serialize};
 use spoor_alerts::{Signal, UserOnHost};
 use spoor_api::State;
 use spoor_assessment::Attribution;
-use spoor_findings::{Behaviour, Evidence, FeatureRows, Finding, FindingKind, Judgement, Stage, Verdict};
+use spoor_findings::{Behaviour, Evidence, Finding, FindingKind, Judgement, Stage};
 use spoor_records::{Host, Time};
 
 use crate::policy;
@@ -50,9 +52,6 @@ pub(crate) struct Campaign {
 }
 
 impl Campaign {
-    /// A verdict takes its edges from this many findings at most, the first.
-    pub const MAX_JUDGED_FINDINGS: u32 = 100;
-
     pub fn from_finding(finding: &Finding) -> Self {
         Self {
             id: finding.id.clone(),
@@ -86,16 +85,6 @@ impl Campaign {
 
     pub fn may_alert(&self) -> bool {
         !self.review && matches!(self.state(), State::Open | State::Confirmed)
-    }
-
-    /// Its judgement as the detector takes it, given its first findings.
-    pub fn verdict_on(&self, findings: &[Finding]) -> Verdict {
-        let mut edges = FeatureRows::default();
-        for finding in findings {
-            edges.append(&finding.edges);
-        }
-        edges.truncate(Verdict::MAX_EDGES);
-        Verdict { id: self.id.clone(), judgement: self.verdict, hosts: self.hosts.clone(), edges }
     }
 
     /// Hosts, stages, and actors and dangerous files. A change in any of them is news.

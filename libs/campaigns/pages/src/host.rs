@@ -41,8 +41,8 @@ pub fn view(host: &HostDetail, medium: Medium) -> Markup {
 }
 
 fn habits(view: &HostView) -> Markup {
-    w::table(
-        &["", "Last day", "Usual day's peak", ""],
+    let table = w::table(
+        &["", "Last day", "Usual day, roughly", ""],
         "",
         html! {
             @for habit in &view.habits {
@@ -55,7 +55,11 @@ fn habits(view: &HostView) -> Markup {
                 }
             }
         },
-    )
+    );
+    html! {
+        (table)
+        @if let Some(since) = view.counted_since { p.muted { "The last day is counted from " (w::time(since)) "." } }
+    }
 }
 
 fn contacts(view: &HostView) -> Markup {
@@ -64,13 +68,14 @@ fn contacts(view: &HostView) -> Markup {
         "None.",
         html! {
             @for contact in &view.contacts {
+                @let port = if contact.high_ports { "high ports".to_owned() } else { contact.port.to_string() };
                 tr {
                     td.nowrap { (w::time(contact.first_seen)) }
                     td.nowrap { span.muted { (if contact.inbound { "from " } else { "to " }) } span.mono { (contact.peer.to_string()) } }
                     td.mono {
                         @match contact.proto {
-                            proto::TCP => { "tcp/" (contact.port) },
-                            proto::UDP => { "udp/" (contact.port) },
+                            proto::TCP => { "tcp/" (port) },
+                            proto::UDP => { "udp/" (port) },
                             other => { "protocol " (other) },
                         }
                     }

@@ -1,10 +1,11 @@
 //! Families of well-known services. The model sees the family, never the number.
 
+use spoor_findings::question::Contact;
 use spoor_model::features::EdgeFeature as F;
 use spoor_records::proto;
 
-/// Servers from here up are told their port by another connection (RPC, passive FTP, media), so all count as one.
-pub(crate) const DYNAMIC: u16 = 32768;
+/// Stands for every high port.
+pub(crate) const DYNAMIC: u16 = Contact::FIRST_HIGH_PORT;
 
 /// The port that identifies an edge: 0 for protocols without ports, and one value for the whole dynamic range.
 pub fn service_port(protocol: u8, port: Option<u16>) -> u16 {
@@ -68,4 +69,9 @@ pub(crate) fn is_well_known(port: u16) -> bool {
 /// Services through which one machine can run code on another.
 pub(crate) fn is_administrative(port: u16) -> bool {
     matches!(family(port), F::Smb | F::RemoteDesktop | F::WinRm | F::Rpc | F::Shell)
+}
+
+/// The port that evidence states for an edge, if its key has a particular one.
+pub(crate) fn particular(port: u16) -> Option<u16> {
+    (1..DYNAMIC).contains(&port).then_some(port)
 }

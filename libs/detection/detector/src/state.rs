@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 
 use serde::{Deserialize, Serialize};
 use spoor_findings::{
-    DetectorStatus, Judgement, Phase, Verdict,
+    DetectorStatus, Phase, Verdict,
     question::{Answer, BackfillOffer, Question},
 };
 use spoor_records::Time;
@@ -48,6 +48,7 @@ const SECTIONS: &[Section<DetectorState>] = &[
     section!("extremes", 1, Durable, scorer.extremes),
     section!("verdicts", 1, Durable, scorer.head),
     section!("reports", 1, Durable, scorer.reports),
+    section!("followed", 1, Durable, scorer.followed),
     section!("sweep", 1, Durable, scorer.sweep),
     section!("joiner", 1, Rebuildable, joiner),
     section!("statistics", 1, Rebuildable, scorer.statistics),
@@ -99,15 +100,7 @@ impl DetectorState {
 
     /// Refits the tenant's head once. It takes effect from the next score.
     pub fn apply_verdicts(&mut self, verdicts: &[Verdict]) {
-        self.scorer.head.apply(verdicts);
-        let dismissals = verdicts.iter().filter(|verdict| verdict.judgement == Some(Judgement::FalsePositive));
-        for host in dismissals.flat_map(|verdict| &verdict.hosts) {
-            let Some(id) = self.graph.node_id(host) else { continue };
-            self.scorer.acquit(id, host);
-            if let Some(profile) = self.graph.profile_mut(id) {
-                profile.suspect_until = None;
-            }
-        }
+        self.scorer.apply_verdicts(&mut self.graph, verdicts);
     }
 
     /// Whether true positives are refused only until there is a sample of ordinary traffic to tell them from.

@@ -7,13 +7,11 @@ use spoor_findings::question::{Contact, HabitView, HostView, PeerPage};
 use spoor_records::{Host, Time};
 
 use crate::{
-    clock::{millis, time},
-    graph::{
-        Graph,
-        habit::{Habit, Unit},
-    },
+    clock::{STEP, millis, time},
+    graph::{Graph, habit::Unit, last_day::SHOWN_HABITS},
     ids::NodeId,
     peer_names::PeerNames,
+    port::DYNAMIC,
     visitors::Visitors,
 };
 
@@ -25,18 +23,6 @@ const PEER_BYTES: usize = 56;
 const NAME_BYTES: usize = 3;
 const CONTACTS_OF_PEER: usize = 128;
 const CONTACTS_OF_HOST: usize = 50;
-
-/// The habits that a host's page shows, with their labels.
-const SHOWN_HABITS: [(Habit, &str); 8] = [
-    (Habit::Opened, "Connections opened"),
-    (Habit::Served, "Connections served"),
-    (Habit::NewInside, "New internal services"),
-    (Habit::NewOutside, "New external services"),
-    (Habit::FailedInside, "Unanswered internal attempts"),
-    (Habit::Kerberos, "Kerberos requests"),
-    (Habit::Upload, "Sent to the outside"),
-    (Habit::Push, "Sent to internal servers"),
-];
 
 pub(crate) struct Views<'a> {
     pub graph: &'a Graph,
@@ -86,9 +72,10 @@ impl Views<'_> {
                 peer: Host { site: 0, address: visitor.address },
                 inbound: true,
                 proto: visitor.proto,
-                port: visitor.port,
-                first_seen: time(visits.first),
-                last_seen: time(visits.last),
+                port: if visitor.port == DYNAMIC { 0 } else { visitor.port },
+                high_ports: visitor.port == DYNAMIC,
+                first_seen: time(visits.start.unwrap_or(visits.first)),
+                last_seen: time(visits.end.unwrap_or(visits.last)),
                 connections: visits.count,
                 clients: 0,
             },
@@ -110,15 +97,12 @@ impl Views<'_> {
     pub fn host(&self, host: &Host) -> Option<HostView> {
         let id = self.graph.node_id(host)?;
         let (node, profile) = (&self.graph.nodes[id], self.graph.profile(id)?);
-        let habit = |(habit, name): (Habit, &str)| {
-            let meter = profile.meter(habit, self.graph.clock.step);
-            HabitView {
-                name: name.to_owned(),
-                in_bytes: habit.unit() == Unit::Bytes,
-                today: meter.day,
-                usual: meter.usual.day,
-            }
-        };
+        let (totals, first_step) = profile.last_day(self.graph.clock.step);
+        let mut habits = Vec::new();
+        for ((habit, name), today) in SHOWN_HABITS.into_iter().zip(totals) {
+            let usual = profile.meter(habit, self.graph.clock.step).usual.day;
+            habits.push(HabitView { name: name.to_owned(), in_bytes: habit.unit() == Unit::Bytes, today, usual });
+        }
         let mut contacts = self.contacts(|client, server| client == id || server == id);
         contacts.sort_by_key(|contact| (Reverse(contact.first_seen), contact.peer, contact.port));
         contacts.truncate(CONTACTS_OF_HOST);
@@ -132,29 +116,40 @@ impl Views<'_> {
             clients: node.clients,
             inside_servers: profile.inside_servers,
             outside_servers: profile.outside_servers,
-            habits: SHOWN_HABITS.map(habit).into(),
+            habits,
+            counted_since: Some(time(first_step * STEP)),
             contacts,
         })
     }
 
     /// The live and remembered edges that `wanted` picks by client and server.
     fn contacts(&self, wanted: impl Fn(NodeId, NodeId) -> bool) -> Vec<Contact> {
-        let live = self.graph.edges.iter().map(|edge| (edge.key, edge.birth.at, edge.last_seen, edge.connections));
-        let dormant =
-            self.graph.dormant.iter().map(|(key, edge)| (*key, edge.birth.at, edge.last_seen, edge.connections));
-        let edges = live.chain(dormant).filter(|(key, ..)| wanted(key.client, key.service.server));
-        edges
-            .map(|(key, first, last, connections)| Contact {
+        let live =
+            self.graph.edges.iter().map(|edge| (edge.key, edge.birth, edge.last_seen, edge.span, edge.connections));
+        let dormant = self
+            .graph
+            .dormant
+            .iter()
+            .map(|(key, edge)| (*key, edge.birth, edge.last_seen, edge.span, edge.connections));
+        let mut contacts = Vec::new();
+        for (key, birth, last_seen, span, connections) in live.chain(dormant) {
+            if !wanted(key.client, key.service.server) {
+                continue;
+            }
+            let is_high = key.service.port == DYNAMIC;
+            contacts.push(Contact {
                 host: self.graph.nodes[key.client].host,
                 peer: self.graph.nodes[key.service.server].host,
                 inbound: false,
                 proto: key.service.proto,
-                port: key.service.port,
-                first_seen: time(first),
-                last_seen: time(last),
+                port: if is_high { span.only_port } else { key.service.port },
+                high_ports: is_high && span.only_port == 0,
+                first_seen: time(span.first.get().unwrap_or(birth.at)),
+                last_seen: time(span.last.get().unwrap_or(last_seen)),
                 connections,
                 clients: self.graph.nodes[key.service.server].clients,
-            })
-            .collect()
+            });
+        }
+        contacts
     }
 }

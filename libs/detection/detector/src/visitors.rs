@@ -25,12 +25,16 @@ columns!(Visitor { address, server, proto, port });
 
 #[derive(Clone, Copy)]
 pub(crate) struct Visits {
+    /// When they reached the detector.
     pub first: Millis,
     pub last: Millis,
+    /// The sensor's times.
+    pub start: Option<Millis>,
+    pub end: Option<Millis>,
     pub count: u32,
 }
 
-columns!(Visits { first, last, count });
+columns!(Visits { first, last, start, end, count });
 
 /// Two generations, so that those who stayed away longest are forgotten first.
 #[derive(Default)]
@@ -48,9 +52,12 @@ impl Visitors {
         }
         let visitor =
             Visitor { address: conversation.client, server, proto: conversation.proto, port: conversation.port };
-        let earlier = || previous.remove(&visitor).unwrap_or(Visits { first: now, last: now, count: 0 });
+        let earlier =
+            || previous.remove(&visitor).unwrap_or(Visits { first: now, last: now, start: None, end: None, count: 0 });
         let visits = current.entry(visitor).or_insert_with(earlier);
         visits.last = now;
+        visits.start = Some(visits.start.unwrap_or(visits.first).min(conversation.start));
+        visits.end = visits.end.max(Some(conversation.end));
         visits.count = visits.count.saturating_add(1);
     }
 

@@ -11,6 +11,9 @@ use crate::{clock, features::Snapshot, graph::Graph};
 pub trait Watcher {
     fn finding(&mut self, finding: Finding);
 
+    /// A finding of the kind `Update`.
+    fn update(&mut self, _update: Finding) {}
+
     fn embedded(&mut self, _identities: Identities, _snapshot: &Snapshot, _embedded: &Embedded) {}
 
     /// `snapshot.graph` and `candidates.graph` are the same.

@@ -83,9 +83,10 @@ pub enum Phrase {
     Target,
     Period,
     Connections,
-    ConnectionsInHour,
+    /// The connections, called queries.
+    Queries,
     LongestConnection,
-    SentInDay,
+    Sent,
 }
 
 impl Behaviour {
@@ -143,13 +144,7 @@ impl Behaviour {
                 has_many_peers: false,
                 technique: "T1071.004",
                 special_techniques: &[],
-                sentences: &[&[
-                    Client,
-                    Text(" sent "),
-                    ConnectionsInHour,
-                    Text(" queries in about an hour to "),
-                    Target,
-                ]],
+                sentences: &[&[Client, Text(" sent "), Queries, Text(" to "), Target]],
             },
             Self::ServerCallback => BehaviourFacts {
                 meaning: "A server that the Internet visits starts to call out.",
@@ -222,7 +217,7 @@ impl Behaviour {
                 has_many_peers: false,
                 technique: "T1074.002",
                 special_techniques: &[],
-                sentences: &[&[Client, Text(" copied "), SentInDay, Text(" to "), Target]],
+                sentences: &[&[Client, Text(" copied "), Sent, Text(" to "), Target]],
             },
             Self::BulkExfiltration => BehaviourFacts {
                 meaning: "Data leaves the network all at once, perhaps through a cloud drive or your proxy.",
@@ -233,7 +228,7 @@ impl Behaviour {
                 has_many_peers: false,
                 technique: "T1048",
                 special_techniques: &[(EdgeKind::PopularWeb, "T1567")],
-                sentences: &[&[Client, Text(" sent "), SentInDay, Text(" to "), Target]],
+                sentences: &[&[Client, Text(" sent "), Sent, Text(" to "), Target]],
             },
             Self::SlowExfiltration => BehaviourFacts {
                 meaning: "Data leaves the network in a trickle, perhaps through a cloud drive or your proxy.",
@@ -244,15 +239,7 @@ impl Behaviour {
                 has_many_peers: false,
                 technique: "T1030",
                 special_techniques: &[(EdgeKind::PopularWeb, "T1567")],
-                sentences: &[&[
-                    Client,
-                    Text(" trickled "),
-                    SentInDay,
-                    Text(" to "),
-                    Target,
-                    Text(" over "),
-                    Connections,
-                ]],
+                sentences: &[&[Client, Text(" trickled "), Sent, Text(" to "), Target, Text(" over "), Connections]],
             },
             Self::OutboundAbuse => BehaviourFacts {
                 meaning: "A host sends spam or a flood to the outside.",

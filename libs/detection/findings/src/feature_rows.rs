@@ -49,6 +49,11 @@ impl FeatureRows {
         self.rows.extend(other.rows.iter().map(|row| projection.apply(row)));
     }
 
+    /// One of the rows, by itself.
+    pub fn row(&self, index: usize) -> Option<Self> {
+        Some(Self { features: self.features.clone(), rows: vec![self.rows.get(index)?.clone()] })
+    }
+
     pub fn truncate(&mut self, rows: usize) {
         self.rows.truncate(rows);
     }

@@ -27,6 +27,8 @@ pub enum FindingKind {
     Compromise,
     /// A novel pattern that did not reach the alert threshold, for an analyst to look at.
     Review,
+    /// Earlier evidence with its current `traffic` and `description`. It accuses nobody, and has no reasons or features.
+    Update,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -41,6 +43,7 @@ pub enum RaisedBy {
 /// One edge of the graph that drove a finding.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Evidence {
+    /// When it was detected. `traffic` has the times of the traffic itself.
     pub time: Time,
     pub behaviour: Behaviour,
     /// An ATT&CK technique id.
@@ -62,8 +65,27 @@ pub struct Evidence {
     pub probability: f32,
     /// This edge's share of the host's attention, averaged over heads.
     pub attention: f32,
+    /// As they were when it was detected.
     pub reasons: Vec<Reason>,
     pub flows: Vec<ExampleFlow>,
+    /// Kept current while the traffic goes on. Evidence that Spoor 0.1.0 found has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<Traffic>,
+}
+
+/// The totals of an edge between two moments, which are the sensor's own times in whole seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Traffic {
+    /// When the first of these connections began.
+    pub first: Time,
+    /// When the last one ended, or was last reported.
+    pub last: Time,
+    pub connections: u64,
+    /// `None` if the sensor does not count them.
+    #[schema(required)]
+    pub client_bytes: Option<u64>,
+    #[schema(required)]
+    pub server_bytes: Option<u64>,
 }
 
 /// A feature that drove the score of an edge.

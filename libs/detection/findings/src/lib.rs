@@ -13,6 +13,6 @@ mod verdict;
 pub use behaviour::{Behaviour, Stage};
 pub use behaviour_facts::{BehaviourFacts, EdgeKind, Family, OtherEnd, Phrase};
 pub use feature_rows::{FeatureRows, Projection};
-pub use finding::{Evidence, ExampleFlow, Finding, FindingKind, RaisedBy, Reason};
+pub use finding::{Evidence, ExampleFlow, Finding, FindingKind, RaisedBy, Reason, Traffic};
 pub use status::{DetectorStatus, Phase};
-pub use verdict::{Judgement, Verdict};
+pub use verdict::{JudgedEdge, Judgement, Verdict};

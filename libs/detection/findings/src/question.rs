@@ -72,12 +72,29 @@ pub struct Contact {
     /// The peer opened the connections.
     pub inbound: bool,
     pub proto: u8,
+    /// Zero for a protocol without ports, and with `high_ports`.
     pub port: u16,
+    /// The server's ports were 32768 or higher, and which ones is not known.
+    #[serde(default)]
+    pub high_ports: bool,
     pub first_seen: Time,
     pub last_seen: Time,
     pub connections: u32,
     /// The tenant's hosts that use the server.
     pub clients: u32,
+}
+
+impl Contact {
+    /// Servers from here up are told their port by another connection (RPC, passive FTP, media), so all count as one.
+    pub const FIRST_HIGH_PORT: u16 = 32768;
+
+    pub fn known_port(&self) -> Option<u16> {
+        (self.port != 0).then_some(self.port)
+    }
+
+    pub fn may_be_on_port(&self, port: u16) -> bool {
+        if self.high_ports { port >= Self::FIRST_HIGH_PORT } else { port == self.port }
+    }
 }
 
 /// What the graph knows of an internal host.
@@ -89,11 +106,14 @@ pub struct HostView {
     pub inside_servers: u32,
     pub outside_servers: u32,
     pub habits: Vec<HabitView>,
+    /// Where the habits' totals begin, which is 22 to 24 hours ago once the host has been counted for that long.
+    #[serde(default)]
+    pub counted_since: Option<Time>,
     /// The most recently begun.
     pub contacts: Vec<Contact>,
 }
 
-/// A moving total over about a day, beside the mean of earlier days' peaks.
+/// The total of the last day, beside an estimate of the total of a usual day.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HabitView {
     pub name: String,

@@ -1,7 +1,9 @@
 //! Text on its way in and out: what is safe to print, and the names of enums' values.
 
+mod byte_size;
 mod name;
 mod printable;
 
+pub use byte_size::byte_size;
 pub use name::{by_name, name_of};
 pub use printable::{printable, unmarked};

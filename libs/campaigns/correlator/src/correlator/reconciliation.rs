@@ -9,7 +9,7 @@ use std::{
 };
 
 use spoor_findings::{
-    Verdict,
+    Judgement, Verdict,
     question::{Answer, HeldVerdict, Question},
 };
 
@@ -120,7 +120,10 @@ impl Correlator {
             match self.find(&verdict.id) {
                 Ok(campaign) => {
                     let judged_since = given_since.iter().any(|(id, _)| *id == campaign.id);
-                    if campaign.verdict == verdict.judgement && !judged_since {
+                    // A dismissed campaign takes no more findings, so its provisional verdict is exact, and unlike
+                    // the detector's it names the destinations.
+                    let is_confirmed = [campaign.verdict, verdict.judgement] == [Some(Judgement::TruePositive); 2];
+                    if is_confirmed && !judged_since {
                         self.withdraw_verdicts_of(&campaign.id)?;
                         adopted.push((campaign.id, verdict.clone()));
                     }

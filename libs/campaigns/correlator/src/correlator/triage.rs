@@ -6,7 +6,10 @@ use spoor_records::{Host, Time};
 use spoor_text::name_of;
 
 use super::{Correlator, outbox::Notice};
-use crate::{StoreError, alert, campaign::Campaign};
+use crate::{
+    StoreError, alert,
+    campaign::{Campaign, verdict},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -62,10 +65,6 @@ impl Correlator {
             found => found?,
         };
         campaign.verdict = judgement;
-        let query = "SELECT body FROM findings WHERE campaign = ? ORDER BY time, rowid LIMIT ?";
-        let findings: Vec<Finding> =
-            self.database.select(query, rusqlite::params![campaign.id, Campaign::MAX_JUDGED_FINDINGS])?;
-        let verdict = campaign.verdict_on(&findings);
         let mut act = match judgement {
             Some(judgement) => format!("judged it a {}", name_of(judgement)),
             None => "took back the verdict".to_owned(),
@@ -75,17 +74,27 @@ impl Correlator {
         }
         self.transact(|| {
             self.audit(actor, &campaign.id, act)?;
-            for withdrawn in self.withdraw_verdicts_of(&campaign.id)? {
-                if withdrawn != verdict.id {
-                    self.enqueue_notice(&Notice::Verdict(Verdict::undo(withdrawn)))?;
-                }
+            let verdict = self.restate_verdict(&campaign)?;
+            self.save(&mut campaign)?;
+            Ok(verdict)
+        })
+    }
+
+    /// Records the campaign's judgement from its present findings, in place of all earlier ones, and tells the graph.
+    pub(super) fn restate_verdict(&self, campaign: &Campaign) -> Result<Verdict, StoreError> {
+        let query = "SELECT body FROM findings WHERE campaign = ? ORDER BY time, rowid LIMIT ?";
+        let findings: Vec<Finding> =
+            self.database.select(query, rusqlite::params![campaign.id, verdict::MAX_JUDGED_FINDINGS])?;
+        let verdict = verdict::of(campaign, &findings);
+        for withdrawn in self.withdraw_verdicts_of(&campaign.id)? {
+            if withdrawn != verdict.id {
+                self.enqueue_notice(&Notice::Verdict(Verdict::undo(withdrawn)))?;
             }
-            if judgement.is_some() {
-                self.record_verdict(&verdict, &campaign.id)?;
-            }
-            self.enqueue_notice(&Notice::Verdict(verdict.clone()))?;
-            self.save(&mut campaign)
-        })?;
+        }
+        if verdict.judgement.is_some() {
+            self.record_verdict(&verdict, &campaign.id)?;
+        }
+        self.enqueue_notice(&Notice::Verdict(verdict.clone()))?;
         Ok(verdict)
     }
 

@@ -6,7 +6,7 @@ use rusqlite::{Connection, Transaction, params};
 use rusqlite_migration::{HookError, HookResult, M, Migrations};
 use spoor_findings::{Finding, Verdict};
 
-use crate::campaign::Campaign;
+use crate::campaign::{Campaign, verdict};
 
 /// The number of steps, which SQLite keeps as `user_version`. Spoor 0.1.0 wrote format 1.
 pub(crate) const FORMAT: u32 = 2;
@@ -37,11 +37,11 @@ fn add_provisional_verdicts(transaction: &Transaction) -> HookResult {
     for body in latest_judged.query_map([Verdict::MAX_HELD as i64], |row| row.get::<_, String>(0))? {
         let campaign: Campaign = serde_json::from_str(&body?).map_err(unreadable)?;
         let mut findings: Vec<Finding> = Vec::new();
-        let parameters = params![campaign.id, Campaign::MAX_JUDGED_FINDINGS];
+        let parameters = params![campaign.id, verdict::MAX_JUDGED_FINDINGS];
         for body in first_findings.query_map(parameters, |row| row.get::<_, String>(0))? {
             findings.push(serde_json::from_str(&body?).map_err(unreadable)?);
         }
-        verdicts.push(campaign.verdict_on(&findings));
+        verdicts.push(verdict::of(&campaign, &findings));
     }
     for verdict in verdicts.iter().rev() {
         let body = serde_json::to_string(verdict).map_err(unreadable)?;

@@ -55,7 +55,11 @@ fn owned(verdicts: &[(&str, Option<Judgement>)]) -> Vec<(String, Option<Judgemen
 
 /// A verdict as a checkpoint of 0.1.0 holds it, which differs from what its campaign gives now.
 fn held(id: &str, judgement: Option<Judgement>) -> Verdict {
-    Verdict { id: id.into(), judgement, hosts: Vec::new(), edges: FeatureRows::new(&["Period"], [&[2.0][..]]) }
+    Verdict { judgement, edges: FeatureRows::new(&["Period"], [&[2.0][..]]), ..Verdict::undo(id.into()) }
+}
+
+fn dismissals() -> Vec<(String, Option<Judgement>)> {
+    owned(&JUDGED).into_iter().filter(|(_, judgement)| *judgement == DISMISSED).collect()
 }
 
 fn detector_of_the_sample() -> FakeDetector {
@@ -96,8 +100,14 @@ fn the_first_reconciliation_adopts_the_detectors_own_verdicts() {
     drop(correlator);
 
     let mut correlator = open(&state).unwrap();
-    assert_eq!(detector.reconcile(&mut correlator), []);
-    assert_eq!(correlator.verdicts().unwrap(), detector.verdicts);
+    // The dismissals are sent again, now with their destinations.
+    assert_eq!(detector.reconcile(&mut correlator), dismissals());
+    let recorded = correlator.verdicts().unwrap();
+    assert!(recorded.len() == JUDGED.len() + 1 && recorded.iter().all(|verdict| detector.verdicts.contains(verdict)));
+    for verdict in recorded {
+        let is_adopted = verdict.judgement == CONFIRMED || verdict.id == "pruned";
+        assert_eq!(verdict.judged.is_empty(), is_adopted, "{}", verdict.id);
+    }
 
     detector.verdicts.push(held("stray", CONFIRMED));
     correlator.judge(SURVIVOR, None, "ada", "").unwrap();
@@ -113,8 +123,8 @@ fn a_held_verdict_is_not_adopted_if_its_campaign_contradicts_it_or_was_judged_si
     let mut correlator = open(&state).unwrap();
     let latest = correlator.judge(SURVIVOR, CONFIRMED, "ada", "").unwrap();
 
-    let corrections = [(MERGED, None), (UNDONE, None), (dismissed, DISMISSED), (SURVIVOR, CONFIRMED)];
-    assert_eq!(detector.reconcile(&mut correlator), owned(&corrections));
+    let corrections = [owned(&[(MERGED, None), (UNDONE, None)]), dismissals(), owned(&[(SURVIVOR, CONFIRMED)])];
+    assert_eq!(detector.reconcile(&mut correlator), corrections.concat());
     assert_eq!(correlator.verdicts().unwrap().last(), Some(&latest));
 }
 
@@ -123,7 +133,8 @@ fn a_verdict_that_waits_in_an_old_outbox_is_read() {
     let (state, mut detector) = (unpack(STANDALONE), FakeDetector::default());
     let mut correlator = open(&state).unwrap();
     assert_eq!(detector.receive(&mut correlator), owned(&JUDGED[7..]));
-    assert_eq!(detector.verdicts[..], correlator.verdicts().unwrap()[7..]);
+    let recorded = correlator.verdicts().unwrap().remove(7);
+    assert_eq!((&detector.verdicts[0].hosts, &detector.verdicts[0].edges), (&recorded.hosts, &recorded.edges));
 }
 
 #[test]

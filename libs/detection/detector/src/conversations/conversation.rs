@@ -11,8 +11,12 @@ pub(crate) struct Conversation {
     pub server: IpAddr,
     pub proto: u8,
     pub client_port: u16,
+    /// As [`crate::service_port`] gives it.
     pub port: u16,
+    /// As it was reported.
+    pub server_port: u16,
     pub start: Millis,
+    pub end: Millis,
     /// Seconds from the start of the connection's first slice to the end of this one.
     pub duration: Option<f32>,
     /// Bytes from the client, scaled up by the sampling rate.

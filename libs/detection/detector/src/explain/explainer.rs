@@ -16,7 +16,7 @@ use crate::{
     features::Snapshot,
     graph::{Graph, example::Example},
     peer_names::PeerNames,
-    port::DYNAMIC,
+    port::particular,
 };
 
 const ASPECTS: [Aspect; 11] = [
@@ -64,7 +64,7 @@ pub(crate) struct Explainer<'a> {
 }
 
 impl Explainer<'_> {
-    /// `host` is a row of the snapshot.
+    /// `host` is a row of the snapshot. The description and the traffic are left for whoever follows the edge.
     pub fn explain(&self, snapshot: &Snapshot, host: usize, scored: &ScoredEdge) -> Result<Evidence, InferenceError> {
         let features = snapshot.edge_row(scored.row);
         let usual_edge =
@@ -81,23 +81,23 @@ impl Explainer<'_> {
             }
         }
         let server_names = self.peer_names.of(subject.server.host.address);
-        let port = edge.key.service.port;
         Ok(Evidence {
             time: clock::time(self.graph.clock.now),
             behaviour: scored.behaviour,
             technique: technique::of(scored.behaviour, features).to_owned(),
             raised_by: scored.raised_by,
-            description: subject.describe(scored.behaviour, server_names.first()),
+            description: String::new(),
             client: subject.client.host,
             server: subject.server.host,
             server_names: server_names.to_vec(),
             proto: edge.key.service.proto,
-            port: Some(port).filter(|port| (1..DYNAMIC).contains(port)),
+            port: particular(edge.key.service.port),
             shared_peer: is_shared(self.graph, &subject, scored.behaviour),
             probability: scored.probability,
             attention: scored.attention,
             reasons,
             flows: edge.examples.into_iter().filter_map(Example::flow).collect(),
+            traffic: None,
         })
     }
 

@@ -1,9 +1,9 @@
-//! An edge and its features in plain words, with the observed and the usual value.
+//! An edge's features in plain words, with the observed and the usual value.
 
-use spoor_findings::{Behaviour, Phrase, Reason};
+use spoor_findings::Reason;
 use spoor_model::features::{Aspect, EdgeFeature as F};
-use spoor_records::proto;
 
+use super::units::{percent, plural, service_name, size, span};
 use crate::{
     clock::SECOND,
     graph::{
@@ -12,7 +12,6 @@ use crate::{
         habit::Habit,
         node::Node,
     },
-    port::DYNAMIC,
 };
 
 const NO_BASELINE: &str = "no baseline yet";
@@ -33,32 +32,6 @@ impl<'a> Subject<'a> {
         let service =
             graph.services.get(&edge.key.service).filter(|s| s.clients > 2 && s.sent_day.average.get().is_some());
         Self { graph, edge, client, server, service, usual }
-    }
-
-    /// The first of the behaviour's sentences that this edge can fill in.
-    pub fn describe(&self, behaviour: Behaviour, server_name: Option<&String>) -> String {
-        let mut sentences = behaviour.facts().sentences.iter();
-        sentences.find_map(|sentence| self.fill(sentence, server_name)).unwrap_or_default()
-    }
-
-    fn fill(&self, sentence: &[Phrase], server_name: Option<&String>) -> Option<String> {
-        let mut text = String::new();
-        for phrase in sentence {
-            text += &match phrase {
-                Phrase::Text(words) => (*words).to_owned(),
-                Phrase::Client => self.client.host.to_string(),
-                Phrase::Target => match server_name {
-                    Some(name) => format!("{} ({name}) on {}", self.server.host, self.port()),
-                    None => format!("{} on {}", self.server.host, self.port()),
-                },
-                Phrase::Period => span(self.edge.rhythm.periodicity()?.period_seconds),
-                Phrase::Connections => plural(self.edge.connections as f32, "connection"),
-                Phrase::ConnectionsInHour => format!("{:.0}", self.edge.opened.hour),
-                Phrase::LongestConnection => span(self.edge.longest_seconds),
-                Phrase::SentInDay => size(self.edge.sent.day),
-            };
-        }
-        Some(text)
     }
 
     /// `None` where the aspect has nothing to say about this edge.
@@ -85,21 +58,6 @@ impl<'a> Subject<'a> {
         })
     }
 
-    fn port(&self) -> String {
-        let key = self.edge.key.service;
-        let protocol = match key.proto {
-            proto::TCP => "TCP".to_owned(),
-            proto::UDP => "UDP".to_owned(),
-            proto::ICMP | proto::ICMP6 => "ICMP".to_owned(),
-            other => format!("IP protocol {other}"),
-        };
-        match key.port {
-            0 => protocol,
-            DYNAMIC => format!("a high {protocol} port"),
-            port => format!("{protocol} {port}"),
-        }
-    }
-
     /// The tenant's mean of a feature, on edges that lead the same way.
     fn tenant(&self, feature: F) -> Option<f32> {
         self.usual.get(feature as usize).copied()
@@ -115,7 +73,11 @@ impl<'a> Subject<'a> {
 
     fn port_use(&self) -> Line {
         let share = self.tenant(crate::port::family(self.edge.key.service.port));
-        ("service", self.port(), share.map(|share| format!("{} of traffic is of this kind", percent(share))))
+        (
+            "service",
+            service_name(self.edge),
+            share.map(|share| format!("{} of traffic is of this kind", percent(share))),
+        )
     }
 
     fn novelty(&self) -> Line {
@@ -145,7 +107,7 @@ impl<'a> Subject<'a> {
         let usual = self.baseline(self.edge.opened.usual.hour, |service| service.opened_hour.mean, unit);
         let tenant =
             || self.tenant(F::OpenedHour).map(|rate| format!("{} on other edges", unit((4.0 * rate).exp_m1())));
-        ("connections in an hour", unit(self.edge.opened.hour), usual.or_else(tenant))
+        ("connections in about the last hour", unit(self.edge.opened.hour), usual.or_else(tenant))
     }
 
     fn failures(&self) -> Line {
@@ -171,7 +133,7 @@ impl<'a> Subject<'a> {
             })
         };
         let usual = self.baseline(self.edge.sent.usual.day, |service| service.sent_day.average.mean, size);
-        ("bytes sent in a day", size(self.edge.sent.day), usual.or_else(host))
+        ("bytes sent in about the last day", size(self.edge.sent.day), usual.or_else(host))
     }
 
     fn duration(&self) -> Line {
@@ -198,35 +160,9 @@ impl<'a> Subject<'a> {
         let habit = if self.server.profile.is_some() { Habit::NewInside } else { Habit::NewOutside };
         let new = profile.meter(habit, self.graph.clock.step);
         let usual = (profile.calendar.days > 0).then(|| format!("{:.0} for this host", new.usual.day));
-        Some(("new services contacted in a day", format!("{:.0}", new.day), usual))
+        Some(("new services contacted in about the last day", format!("{:.0}", new.day), usual))
     }
 }
 
 /// A feature's name, its observed value and its usual one.
 type Line = (&'static str, String, Option<String>);
-
-fn percent(share: f32) -> String {
-    format!("{:.0}%", 100.0 * share)
-}
-
-fn plural(count: f32, noun: &str) -> String {
-    format!("{count:.0} {noun}{}", if count.round() == 1.0 { "" } else { "s" })
-}
-
-fn span(seconds: f32) -> String {
-    match seconds {
-        ..120.0 => format!("{seconds:.0} s"),
-        ..7200.0 => format!("{:.0} min", seconds / 60.0),
-        ..172_800.0 => format!("{:.1} h", seconds / 3600.0),
-        _ => format!("{:.0} days", seconds / 86_400.0),
-    }
-}
-
-fn size(bytes: f32) -> String {
-    match bytes {
-        ..1e3 => format!("{bytes:.0} B"),
-        ..1e6 => format!("{:.1} kB", bytes / 1e3),
-        ..1e9 => format!("{:.1} MB", bytes / 1e6),
-        _ => format!("{:.1} GB", bytes / 1e9),
-    }
-}

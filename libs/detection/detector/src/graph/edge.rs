@@ -6,10 +6,11 @@ use super::{
     example::Example,
     meter::{Average, Calendar, DayEnd, DayMeter, Level, MeanAndSpread, Meter},
     rhythm::Rhythm,
+    tally::{Span, Tally},
 };
 use crate::{
     checkpoint::columns,
-    clock::{Clock, Millis},
+    clock::{Clock, Millis, STEPS_PER_DAY},
     conversations::Conversation,
     ids::NodeId,
     scale::ln,
@@ -79,8 +80,8 @@ pub(crate) struct Birth {
 
 columns!(Birth { at, tenant_steps, client_hours, peer_clients, burst, after_kerberos, after_visitor, pair_is_older });
 
-/// A large tenant has millions, so its fields are ordered to fill four cache lines with no padding.
-#[repr(C, align(64))]
+/// A large tenant has millions, so its fields are ordered to fill four and a half cache lines with no padding.
+#[repr(C, align(32))]
 pub(crate) struct Edge {
     pub last_seen: Millis,
     /// Bit `n` is set if it had traffic `n` steps before `calendar.step`.
@@ -108,6 +109,8 @@ pub(crate) struct Edge {
     pub solitude: Average,
     /// It has been counted among its pair of hosts.
     pub paired: bool,
+    pub span: Span,
+    pub tally: Tally,
 }
 
 columns!(Edge {
@@ -131,13 +134,18 @@ columns!(Edge {
     continued,
     duration,
     solitude,
-    paired
+    paired,
+    span,
+    tally
 });
 
-const EDGE_BYTES: usize = 256;
+/// An edge that appeared after the tenant's first day is new for this many days of activity.
+const NEW_DAYS: u16 = 7;
+
+const EDGE_BYTES: usize = 288;
 const _: () = assert!(
     size_of::<Option<Edge>>() == EDGE_BYTES,
-    "an edge has outgrown its cache lines, which costs a large tenant memory: make room, or raise EDGE_BYTES by 64"
+    "an edge has outgrown its cache lines, which costs a large tenant memory: make room, or raise EDGE_BYTES by 32"
 );
 
 /// What is kept of an edge that has left the live graph.
@@ -153,6 +161,8 @@ pub(crate) struct Dormant {
     active_steps: u32,
     usual_sent_size: Average,
     paired: bool,
+    pub span: Span,
+    tally_restarts: u16,
 }
 
 columns!(Dormant {
@@ -165,7 +175,9 @@ columns!(Dormant {
     connections,
     active_steps,
     usual_sent_size,
-    paired
+    paired,
+    span,
+    tally_restarts
 });
 
 impl Edge {
@@ -192,6 +204,8 @@ impl Edge {
             solitude: Average::default(),
             paired: false,
             examples: [Example::NONE; 2],
+            span: Span::default(),
+            tally: Tally::default(),
         }
     }
 
@@ -205,6 +219,20 @@ impl Edge {
         self.recent_steps = self.recent_steps.checked_shl(idle).unwrap_or(0) | 1;
         self.active_steps += 1;
         self.advance(clock.step, suspect, services);
+        if self.is_familiar() && self.is_within_usual() {
+            self.tally.restart();
+        }
+    }
+
+    /// The tenant used it before anything could go wrong with it, so not all of its traffic need be hostile.
+    pub fn is_familiar(&self) -> bool {
+        let is_from_first_day = i64::from(self.birth.tenant_steps) < STEPS_PER_DAY;
+        self.calendar.days >= if is_from_first_day { 1 } else { NEW_DAYS }
+    }
+
+    fn is_within_usual(&self) -> bool {
+        let is_usual = |meter: &Meter| meter.hour <= meter.usual.hour && meter.day <= meter.usual.day;
+        is_usual(&self.opened) && is_usual(&self.sent)
     }
 
     fn advance(&mut self, step: i64, suspect: bool, services: &mut Services) {
@@ -232,6 +260,11 @@ impl Edge {
         self.last_seen = now;
         self.continued.add(f32::from(conversation.continued), 16);
         let opens = !conversation.continued || self.connections == 0;
+        if self.connections == 0 {
+            self.span = Span::starting_with(conversation);
+        }
+        self.span.note(conversation);
+        self.tally.note(conversation, opens);
         if opens {
             self.connections = self.connections.saturating_add(1);
             self.opened.add(1.0);
@@ -268,6 +301,8 @@ impl Edge {
             active_steps: self.active_steps,
             usual_sent_size: self.usual_sent_size,
             paired: self.paired,
+            span: self.span,
+            tally_restarts: self.tally.restarts,
         }
     }
 }
@@ -286,6 +321,8 @@ impl Dormant {
             received: DayMeter::with_usual(self.usual_received),
             usual_sent_size: self.usual_sent_size,
             paired: self.paired,
+            span: self.span,
+            tally: Tally { restarts: self.tally_restarts.wrapping_add(1), ..Tally::default() },
             ..Edge::new(key, self.birth, step)
         }
     }

@@ -10,6 +10,7 @@ mod hop_history;
 pub(crate) mod hops;
 #[cfg(test)]
 mod invariants;
+pub(crate) mod last_day;
 mod leases;
 mod machines;
 pub(crate) mod meter;
@@ -19,6 +20,7 @@ mod record;
 pub(crate) mod rhythm;
 mod slab;
 mod stored;
+pub(crate) mod tally;
 mod upkeep;
 
 use std::net::IpAddr;

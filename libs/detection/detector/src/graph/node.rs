@@ -7,6 +7,7 @@ use spoor_records::Host;
 use super::{
     habit::{Habit, Meters},
     hop_history::HopHistory,
+    last_day::{Amounts, LastDay, SHOWN_HABITS},
     meter::{Calendar, Decay, Meter},
 };
 use crate::{
@@ -95,6 +96,8 @@ columns!(Subnet { site, prefix });
 pub(crate) struct Profile {
     pub calendar: Calendar,
     meters: Meters,
+    /// It lacks the step of `calendar`, which is still in `meters`.
+    last_day: LastDay,
     /// It has opened or answered a connection. A scan of an empty range makes nodes that have done neither.
     pub alive: bool,
     /// Its first conversations, as either end.
@@ -124,8 +127,9 @@ pub(crate) struct Profile {
 }
 
 columns!(Profile {
-    calendar, meters, alive, conversations, client_hours, last_client_hour, inside_servers, outside_servers, census,
-    last_kerberos, last_visitor, burst, hop_history, suspect_until, active_step, swept_step, notable, notable_step
+    calendar, meters, last_day, alive, conversations, client_hours, last_client_hour, inside_servers, outside_servers,
+    census, last_kerberos, last_visitor, burst, hop_history, suspect_until, active_step, swept_step, notable,
+    notable_step
 } apart { active, pinned });
 
 /// Counts of a host's live external edges, refreshed hourly.
@@ -144,6 +148,7 @@ impl Profile {
         Self {
             calendar: Calendar::new(step),
             meters: Meters::default(),
+            last_day: LastDay::default(),
             alive: false,
             conversations: 0,
             client_hours: 0,
@@ -212,6 +217,7 @@ impl Profile {
         if self.calendar.step == clock.step {
             return;
         }
+        self.last_day.add(self.calendar.step, self.amounts_of_latest_step());
         let (decay, day_end) = self.calendar.advance(clock.step, self.is_suspect(clock.now));
         for (habit, meter) in Habit::ALL.iter().zip(&mut self.meters.0) {
             *meter = meter.decayed(decay);
@@ -222,6 +228,17 @@ impl Profile {
         if let Some(day_end) = day_end {
             self.hop_history.close_day(day_end);
         }
+    }
+
+    fn amounts_of_latest_step(&self) -> Amounts {
+        SHOWN_HABITS.map(|(habit, _)| self.meters.0[habit as usize].step)
+    }
+
+    /// Its totals over about the last day, and the step with which they begin.
+    pub fn last_day(&self, step: i64) -> (Amounts, i64) {
+        let mut last_day = self.last_day;
+        last_day.add(self.calendar.step, self.amounts_of_latest_step());
+        last_day.totals(step)
     }
 
     pub fn note_client(&mut self, now: Millis) {

@@ -76,7 +76,14 @@ impl Graph {
     fn prefetch_edges(&self, edges: impl Iterator<Item = EdgeId>) {
         for edge in edges.filter_map(|id| self.edges.get(id)) {
             // One field of each cache line.
-            black_box((edge.last_seen, edge.opened.day, edge.birth.at, edge.solitude.mean));
+            black_box((
+                edge.last_seen,
+                edge.opened.day,
+                edge.birth.at,
+                edge.sent_size.spread,
+                edge.tally.connections,
+                edge.rhythm.count,
+            ));
         }
     }
 }

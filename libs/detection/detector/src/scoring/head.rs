@@ -6,13 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use spoor_findings::{FeatureRows, Judgement, Verdict, question::HeldVerdict};
+use spoor_findings::{FeatureRows, JudgedEdge, Judgement, Verdict, question::HeldVerdict};
 use spoor_model::features::EdgeFeature as F;
 use spoor_records::Host;
 
 use super::{
-    likeness::{are_alike, likeness},
-    policy::AlertPolicy,
+    dismissals::{Accused, Dismissal, Dismissals},
+    likeness::are_alike,
     recogniser::{MIN_ORDINARY_EDGES, Recogniser},
 };
 use crate::checkpoint::{CheckpointError, Chunk, SectionWriter, Stored, vectors::EdgeVector};
@@ -29,7 +29,7 @@ pub(crate) struct Head {
     retained: VecDeque<(Host, EdgeVector)>,
     fit: Fit,
     /// The edges of each false positive that was not refused.
-    dismissed: Vec<Vec<Vec<f32>>>,
+    dismissals: Dismissals,
 }
 
 struct Judged {
@@ -43,9 +43,27 @@ struct Judged {
 impl Judged {
     fn new(verdict: Verdict) -> Self {
         let mut edges = verdict.edges.project(F::NAMES);
-        edges.retain(|edge| edge.iter().all(|value| value.is_finite()));
-        edges.truncate(Verdict::MAX_EDGES);
+        // The rows after a damaged one would no longer line up with the edges that they belong to.
+        let sound = edges.iter().take_while(|edge| edge.iter().all(|value| value.is_finite())).count();
+        edges.truncate(sound.min(Verdict::MAX_EDGES));
         Self { fingerprint: verdict.fingerprint(), from_format_1: false, verdict, edges }
+    }
+
+    /// Whether a false positive would cover one of this true positive's edges.
+    fn is_hidden_by(&self, false_positive: &Self, dismissals: &Dismissals) -> bool {
+        if self.verdict.judged.is_empty() {
+            let shares_host = self.verdict.hosts.iter().any(|host| false_positive.verdict.hosts.contains(host));
+            let is_like_dismissed = |edge: &Vec<f32>| false_positive.edges.iter().any(|other| are_alike(edge, other));
+            return shares_host && self.edges.iter().any(is_like_dismissed);
+        }
+        let mut edges = self.verdict.judged.iter().zip(&self.edges);
+        edges.any(|(edge, features)| dismissals.covering(&Accused::as_judged(edge, features)).next().is_some())
+    }
+
+    fn add_dismissals_to(&self, dismissals: &mut Dismissals) {
+        for dismissal in Dismissal::all_of(&self.verdict, &self.edges) {
+            dismissals.add(dismissal);
+        }
     }
 }
 
@@ -110,13 +128,13 @@ impl Head {
         &self.fit.refused
     }
 
-    /// Log-odds to take off an edge that looks like dismissed ones.
-    pub fn dismissal(&self, edge: &[f32]) -> f32 {
-        let mut total = 0.0;
-        for edges in &self.dismissed {
-            total += edges.iter().map(|other| likeness(edge, other)).fold(0.0, f32::max);
-        }
-        AlertPolicy::DISMISSAL * total
+    pub(super) fn dismissals(&self) -> &Dismissals {
+        &self.dismissals
+    }
+
+    pub fn is_confirmed_victim(&self, host: &Host) -> bool {
+        let mut verdicts = self.verdicts.iter().map(|judged| &judged.verdict);
+        verdicts.any(|verdict| verdict.judgement == Some(Judgement::TruePositive) && verdict.hosts.contains(host))
     }
 
     pub fn recognises(&self, edge: &[f32]) -> bool {
@@ -135,19 +153,19 @@ impl Head {
     fn refit(&mut self) {
         let confirmed = self.judged_as(Judgement::TruePositive);
         let mut refused = BTreeSet::new();
-        for dismissal in self.judged_as(Judgement::FalsePositive) {
-            let mut hostile_edges = confirmed.iter().flat_map(|judged| &judged.edges);
-            if hostile_edges.any(|hostile| dismissal.edges.iter().any(|edge| are_alike(edge, hostile))) {
-                refused.insert(&dismissal.verdict.id);
+        for false_positive in self.judged_as(Judgement::FalsePositive) {
+            let mut dismissals = Dismissals::default();
+            false_positive.add_dismissals_to(&mut dismissals);
+            if confirmed.iter().any(|intrusion| intrusion.is_hidden_by(false_positive, &dismissals)) {
+                refused.insert(&false_positive.verdict.id);
             }
         }
 
-        let mut kinds: BTreeMap<_, (Vec<&String>, Vec<&[f32]>)> = BTreeMap::new();
+        let mut kinds: BTreeMap<_, BTreeMap<&String, Vec<&[f32]>>> = BTreeMap::new();
         for judged in &confirmed {
             for edge in &judged.edges {
-                let (ids, edges) = kinds.entry(KIND_OF_EDGE.map(|feature| feature.is_set(edge))).or_default();
-                ids.push(&judged.verdict.id);
-                edges.push(edge);
+                let of_kind = kinds.entry(KIND_OF_EDGE.map(|feature| feature.is_set(edge))).or_default();
+                of_kind.entry(&judged.verdict.id).or_default().push(edge);
             }
         }
         // What was retained of a confirmed intrusion's hosts was not ordinary after all.
@@ -156,19 +174,30 @@ impl Head {
             self.retained.iter().filter(|(host, _)| !victims.contains(host)).map(|(_, edge)| &edge.0[..]).collect();
         let awaits_examples = !kinds.is_empty() && ordinary.len() < MIN_ORDINARY_EDGES;
         let mut recognisers = Vec::new();
-        for (ids, edges) in kinds.into_values() {
-            match Recogniser::fit(&edges, &ordinary) {
-                Some(recogniser) => recognisers.push(recogniser),
-                None => refused.extend(ids),
+        for of_kind in kinds.into_values() {
+            let verdicts = Vec::from_iter(of_kind);
+            // A group that cannot be fitted is halved, so that one verdict does not get the others refused.
+            let mut groups = vec![&verdicts[..]];
+            while let Some(group) = groups.pop() {
+                let edges: Vec<&[f32]> = group.iter().flat_map(|(_, edges)| edges).copied().collect();
+                match (Recogniser::fit(&edges, &ordinary), group) {
+                    (Some(recogniser), _) => recognisers.push(recogniser),
+                    (None, [(id, _)]) => refused.extend([*id]),
+                    (None, _) => groups.extend(<[_; 2]>::from(group.split_at(group.len() / 2))),
+                }
             }
         }
         self.set_fit(Fit { recognisers, refused: refused.into_iter().cloned().collect(), awaits_examples });
     }
 
     fn set_fit(&mut self, fit: Fit) {
-        let mut dismissals = self.judged_as(Judgement::FalsePositive);
-        dismissals.retain(|judged| !fit.refused.contains(&judged.verdict.id));
-        self.dismissed = dismissals.iter().map(|judged| judged.edges.clone()).collect();
+        let mut dismissals = Dismissals::default();
+        for false_positive in self.judged_as(Judgement::FalsePositive) {
+            if !fit.refused.contains(&false_positive.verdict.id) {
+                false_positive.add_dismissals_to(&mut dismissals);
+            }
+        }
+        self.dismissals = dismissals;
         self.fit = fit;
     }
 }
@@ -179,16 +208,21 @@ struct StoredVerdict {
     judgement: Option<Judgement>,
     hosts: Vec<Host>,
     edges: FeatureRows,
+    #[serde(default)]
+    judged: Vec<JudgedEdge>,
+    #[serde(default)]
+    on_review_item: bool,
     from_format_1: bool,
 }
 
 impl Stored for Head {
     fn write(&self, section: &mut SectionWriter) -> Result<(), CheckpointError> {
-        for judged in &self.verdicts {
-            let Verdict { id, judgement, hosts, edges } = judged.verdict.clone();
+        for Judged { verdict, from_format_1, .. } in &self.verdicts {
+            let Verdict { id, judgement, hosts, edges, judged, on_review_item } = verdict.clone();
+            let from_format_1 = *from_format_1;
             section.document(
                 "verdict",
-                &StoredVerdict { id, judgement, hosts, edges, from_format_1: judged.from_format_1 },
+                &StoredVerdict { id, judgement, hosts, edges, judged, on_review_item, from_format_1 },
             )?;
         }
         section.table("retained", self.retained.iter().map(|(host, edge)| (*host, edge)))?;
@@ -198,9 +232,10 @@ impl Stored for Head {
     fn read(&mut self, chunk: Chunk) -> Result<(), CheckpointError> {
         match chunk.part() {
             "verdict" => {
-                let StoredVerdict { id, judgement, hosts, edges, from_format_1 } = chunk.document()?;
-                self.verdicts
-                    .push_back(Judged { from_format_1, ..Judged::new(Verdict { id, judgement, hosts, edges }) });
+                let StoredVerdict { id, judgement, hosts, edges, judged, on_review_item, from_format_1 } =
+                    chunk.document()?;
+                let verdict = Verdict { id, judgement, hosts, edges, judged, on_review_item };
+                self.verdicts.push_back(Judged { from_format_1, ..Judged::new(verdict) });
             }
             "retained" => chunk.for_each_row(|host, edge| self.retained.push_back((host, edge)))?,
             "fit" => self.set_fit(chunk.document()?),

@@ -1,8 +1,10 @@
 //! Runs the model over the graph: the cheap layer for every changed host, and the rest for those that pass its screen.
 
+mod dismissals;
 mod drift;
 mod embeddings;
 mod extremes;
+mod followed;
 mod head;
 mod likeness;
 mod policy;
@@ -13,6 +15,7 @@ mod score;
 mod scorer;
 mod statistics;
 mod sweep;
+mod verdicts;
 mod waves;
 
 pub(crate) use scorer::{Scorer, ScoringContext};

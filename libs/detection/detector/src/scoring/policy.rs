@@ -30,11 +30,9 @@ impl AlertPolicy {
     const SUPPORTING_THEFT_PROBABILITY: f32 = 0.9;
     /// How far below the model's screen a host that is close to a suspect still passes it.
     const SCREEN_DISCOUNT_NEAR_SUSPECT: f32 = 6.0;
-    /// A confirmed intrusion raises no edge from which dismissals take this many log-odds.
-    const OVERRIDING_DISMISSAL: f32 = 1.0;
 
-    /// Log-odds that one dismissal takes from an identical edge. One silences a marginal alert; three silence any.
-    pub const DISMISSAL: f32 = 8.0;
+    /// Log-odds that a dismissal takes from an edge that it covers, which is enough to silence any.
+    pub const DISMISSAL: f32 = 40.0;
     /// Two edges whose likeness is above this count as the same kind of traffic.
     pub const ALIKE: f32 = 0.5;
     /// The first layer's log-odds at which suspicion of a host reaches [`Self::SUSPICIOUS`].
@@ -50,6 +48,7 @@ impl AlertPolicy {
     pub const MAX_EDGES_OF_BEHAVIOUR_IN_FINDING: usize = 3;
     /// For one host, within [`Self::REPEAT_AFTER`]. A scan has thousands.
     pub const MAX_PEERS_OF_BEHAVIOUR: usize = 8;
+    pub const MAX_EDGES_IN_UPDATE: usize = 100;
     pub const MAX_REVIEWS_PER_DAY: usize = 10;
 
     pub fn new(sensitivity: Sensitivity) -> Self {
@@ -59,6 +58,12 @@ impl AlertPolicy {
             Sensitivity::High => -Self::SENSITIVITY_STEP,
         };
         Self { threshold }
+    }
+
+    /// For how long an edge's traffic is added to its evidence after the model last accused it. A familiar edge has
+    /// ordinary traffic too, so it is let go soon. Any other is followed for as long as its campaign stays open.
+    pub fn followed_for(is_familiar: bool) -> Millis {
+        if is_familiar { DAY } else { 14 * DAY }
     }
 
     /// Whether a host goes on to the rest of the model. `is_near_suspect` is asked only where it decides.
@@ -92,9 +97,9 @@ impl AlertPolicy {
     ///
     /// An intruder's hop looks like an administrator's, and only its path tells them apart. So a likeness may raise a
     /// hop that the model nearly accused, and no other.
-    pub fn margin_if_recognised(self, margin: f32, is_hop: bool, dismissal: f32) -> Option<f32> {
+    pub fn margin_if_recognised(self, margin: f32, is_hop: bool, is_dismissed: bool) -> Option<f32> {
         let is_close_enough = !is_hop || self.is_worth_review(margin);
-        (margin < self.threshold && is_close_enough && dismissal < Self::OVERRIDING_DISMISSAL).then_some(self.threshold)
+        (margin < self.threshold && is_close_enough && !is_dismissed).then_some(self.threshold)
     }
 }
 
@@ -150,18 +155,18 @@ mod tests {
 
     #[test]
     fn a_confirmed_intrusion_raises_its_like_but_not_a_distant_hop_or_a_dismissed_edge() {
-        // Sensitivity, margin, whether it is a hop, its dismissal, and the new margin.
+        // Sensitivity, margin, whether it is a hop, whether it is dismissed, and the new margin.
         let cases = [
-            (Normal, -20.0, false, 0.0, Some(0.0)),
-            (Low, 1.0, false, 0.99, Some(1.5)),
-            (Normal, 0.0, false, 0.0, None),
-            (Normal, -1.0, false, 1.0, None),
-            (Normal, -2.5, true, 0.0, Some(0.0)),
-            (Normal, -2.51, true, 0.0, None),
+            (Normal, -20.0, false, false, Some(0.0)),
+            (Low, 1.0, false, false, Some(1.5)),
+            (Normal, 0.0, false, false, None),
+            (Normal, -1.0, false, true, None),
+            (Normal, -2.5, true, false, Some(0.0)),
+            (Normal, -2.51, true, false, None),
         ];
-        for case @ (sensitivity, margin, is_hop, dismissal, expected) in cases {
+        for case @ (sensitivity, margin, is_hop, is_dismissed, expected) in cases {
             assert_eq!(
-                AlertPolicy::new(sensitivity).margin_if_recognised(margin, is_hop, dismissal),
+                AlertPolicy::new(sensitivity).margin_if_recognised(margin, is_hop, is_dismissed),
                 expected,
                 "{case:?}"
             );

@@ -3,7 +3,6 @@
 use sha2::{Digest, Sha256};
 use spoor_findings::{Evidence, FeatureRows, Finding, FindingKind, RaisedBy};
 use spoor_model::{
-    Operating,
     features::EdgeFeature,
     inference::{InferenceError, Scored},
     sigmoid,
@@ -35,7 +34,7 @@ impl Scorer {
         let now = graph.clock.now;
         for row in 0..snapshot.len() {
             let host = Identities(graph).host(snapshot, row);
-            let ranked = self.rank_edges(snapshot, row, scored, operating, policy);
+            let ranked = self.rank_edges(graph, snapshot, row, scored, context);
             let Some(strongest) = ranked.first() else { continue };
             let (kind, edges) = if policy.names_host(strongest.margin, self.reports.is_named(&host, now)) {
                 (FindingKind::Compromise, self.choose_evidence(graph, snapshot, host, &ranked, policy))
@@ -57,8 +56,12 @@ impl Scorer {
                 usual_outside_edge: &self.statistics.outside_edges.mean,
                 usual_inside_edge: &self.statistics.inside_edges.mean,
             };
-            let evidence: Vec<Evidence> =
-                edges.iter().map(|edge| explainer.explain(snapshot, row, edge)).collect::<Result<_, _>>()?;
+            let mut evidence = Vec::new();
+            for edge in &edges {
+                let mut explained = explainer.explain(snapshot, row, edge)?;
+                self.followed.follow(host, &mut explained, &graph.edges[snapshot.edges[edge.row]], now);
+                evidence.push(explained);
+            }
             context.watcher.finding(Finding {
                 id: finding_id(kind, now, host, &evidence),
                 kind,
@@ -73,20 +76,40 @@ impl Scorer {
         Ok(())
     }
 
+    /// Tells what the edges that were reported earlier have carried since.
+    pub(super) fn report_updates(&mut self, graph: &Graph, context: &mut ScoringContext) {
+        let (kind, now) = (FindingKind::Update, graph.clock.now);
+        for (host, evidence) in self.followed.take_updates(graph) {
+            for evidence in evidence.chunks(AlertPolicy::MAX_EDGES_IN_UPDATE) {
+                context.watcher.update(Finding {
+                    id: finding_id(kind, now, host, evidence),
+                    kind,
+                    time: clock::time(now),
+                    host,
+                    score: 0.0,
+                    evidence: evidence.to_vec(),
+                    edges: FeatureRows::default(),
+                });
+            }
+        }
+    }
+
     /// One host's edges after the tenant's head has had its say, the most hostile first.
     fn rank_edges(
         &self,
+        graph: &Graph,
         snapshot: &Snapshot,
         row: usize,
         scored: &Scored,
-        operating: &Operating,
-        policy: AlertPolicy,
+        context: &ScoringContext,
     ) -> Vec<ScoredEdge> {
+        let policy = AlertPolicy::new(context.settings.sensitivity);
+        let operating = &context.card.operating;
         let shift = self.embeddings.drift.shift(operating.usual_peak);
         let mut edges = Vec::new();
         for (edge_row, blame) in snapshot.span(row).zip(snapshot.blame(row, scored)) {
             let features = snapshot.edge_row(edge_row);
-            let dismissal = self.head.dismissal(features);
+            let dismissal = self.dismissal(graph, context.peer_names, snapshot, edge_row, blame.behaviour);
             let mut edge = ScoredEdge {
                 row: edge_row,
                 margin: operating.margin(blame.host_log_odds - shift - dismissal, blame.behaviour),
@@ -96,7 +119,7 @@ impl Scorer {
                 raised_by: RaisedBy::Model,
             };
             let is_hop = EdgeFeature::IsHop.is_set(features);
-            if let Some(margin) = policy.margin_if_recognised(edge.margin, is_hop, dismissal)
+            if let Some(margin) = policy.margin_if_recognised(edge.margin, is_hop, dismissal > 0.0)
                 && self.head.recognises(features)
             {
                 edge.margin = margin;
@@ -119,10 +142,12 @@ impl Scorer {
     ) -> Vec<ScoredEdge> {
         let mut chosen: Vec<ScoredEdge> = Vec::new();
         for (rank, edge) in ranked.iter().enumerate() {
+            if !policy.is_evidence(edge, rank == 0) {
+                continue;
+            }
+            self.followed.renew(&graph.edges[snapshot.edges[edge.row]], edge.behaviour, graph.clock.now);
             let of_this_behaviour = chosen.iter().filter(|other| other.behaviour == edge.behaviour).count();
-            if of_this_behaviour >= AlertPolicy::MAX_EDGES_OF_BEHAVIOUR_IN_FINDING
-                || !policy.is_evidence(edge, rank == 0)
-            {
+            if of_this_behaviour >= AlertPolicy::MAX_EDGES_OF_BEHAVIOUR_IN_FINDING {
                 continue;
             }
             let ends = Identities(graph).edge(snapshot, edge.row);
@@ -134,7 +159,7 @@ impl Scorer {
         chosen
     }
 
-    /// The strongest edge that is worth an analyst's look, if the review queue has room for it.
+    /// The strongest edge that is worth an analyst's look and is no campaign's evidence, if the review queue has room for it.
     fn choose_for_review(
         &mut self,
         graph: &Graph,
@@ -145,7 +170,12 @@ impl Scorer {
         for edge in ranked {
             let features = snapshot.edge_row(edge.row);
             let stands_out = policy.is_worth_review(edge.margin) || self.extremes.are_exceeded_by(features);
-            if stands_out && self.reports.has_room_for_review(features, graph.clock.now) {
+            if !stands_out {
+                continue;
+            }
+            let ends = Identities(graph).edge(snapshot, edge.row);
+            let is_evidence = self.reports.has_reported(ends.client, ends.server, edge.behaviour, graph.clock.now);
+            if !is_evidence && self.reports.has_room_for_review(features, graph.clock.now) {
                 self.reports.record_review(features, graph.clock.now);
                 return Some(*edge);
             }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use spoor_findings::Behaviour;
+use spoor_findings::{Behaviour, JudgedEdge, Verdict};
 use spoor_records::Host;
 
 use super::{likeness::likeness, policy::AlertPolicy};
@@ -30,13 +30,43 @@ struct Sent {
     at: Millis,
 }
 
+impl Sent {
+    fn stands(&self, now: Millis) -> bool {
+        now - self.at < AlertPolicy::NAMING_LASTS
+    }
+
+    /// It was sent against `host`. Any probe of a scan stands for the others.
+    fn is_about(&self, host: Host, client: Host, server: Host, behaviour: Behaviour) -> bool {
+        let has_same_ends = [(client, server), (server, client)].contains(&(host, self.peer));
+        has_same_ends || (host == client && behaviour == self.behaviour && behaviour.has_many_peers())
+    }
+}
+
 fn still_names_host(evidence: &[Sent], now: Millis) -> bool {
-    evidence.iter().any(|sent| now - sent.at < AlertPolicy::NAMING_LASTS)
+    evidence.iter().any(|sent| sent.stands(now))
 }
 
 impl ReportLog {
-    pub fn acquit(&mut self, host: &Host) {
-        self.sent.remove(host);
+    /// Forgets what a dismissed campaign held against a host. What a later campaign holds against it stays.
+    pub fn withdraw(&mut self, host: &Host, verdict: &Verdict) {
+        let Some(evidence) = self.sent.get_mut(host) else { return };
+        let lists_every_edge = (verdict.edges.len()..Verdict::MAX_JUDGED_EDGES).contains(&verdict.judged.len());
+        evidence.retain(|sent| {
+            let is_about = |edge: &JudgedEdge| sent.is_about(*host, edge.client, edge.server, edge.behaviour);
+            lists_every_edge && !verdict.judged.iter().any(is_about)
+        });
+    }
+
+    /// Whether this edge is evidence against either of its ends.
+    pub fn has_reported(&self, client: Host, server: Host, behaviour: Behaviour, now: Millis) -> bool {
+        [client, server].into_iter().any(|host| {
+            let mut evidence = self.sent.get(&host).into_iter().flatten();
+            evidence.any(|sent| sent.stands(now) && sent.is_about(host, client, server, behaviour))
+        })
+    }
+
+    pub fn has_reported_peer(&self, peer: Host, now: Millis) -> bool {
+        self.sent.values().flatten().any(|sent| sent.peer == peer && sent.stands(now))
     }
 
     pub fn is_named(&self, host: &Host, now: Millis) -> bool {

@@ -13,7 +13,7 @@ use super::{
     scorer::{Scorer, ScoringContext},
     sweep::take_snapshots,
 };
-use crate::{features::Snapshot, graph::Graph, ids::NodeId, watcher::Identities};
+use crate::{features::Snapshot, graph::Graph, ids::NodeId, peer_names::PeerNames, watcher::Identities};
 
 pub(super) struct Round {
     /// The first layer's answer for each snapshot.
@@ -57,7 +57,7 @@ impl Scorer {
         let mut to_rescore = Vec::new();
         for (snapshot, embedded) in snapshots.iter().zip(&embedded) {
             context.watcher.embedded(Identities(graph), snapshot, embedded);
-            self.remember(graph, snapshot, embedded, context.card, &mut to_rescore);
+            self.remember(graph, snapshot, embedded, context, &mut to_rescore);
         }
         let mut shortlists = Vec::new();
         for (snapshot, embedded) in snapshots.iter().zip(&embedded) {
@@ -78,15 +78,15 @@ impl Scorer {
         graph: &mut Graph,
         snapshot: &Snapshot,
         embedded: &Embedded,
-        card: &ModelCard,
+        context: &ScoringContext,
         to_rescore: &mut Vec<NodeId>,
     ) {
-        let clock = graph.clock;
+        let (clock, card) = (graph.clock, context.card);
         self.embeddings.prefetch(&snapshot.hosts);
         let embeddings = embedded.embeddings.chunks_exact(card.shape.graph_width);
         for (row, (&host, embedding)) in snapshot.hosts.iter().zip(embeddings).enumerate() {
             let (log_odds, suspicion) = if embedded.screen[row] > card.operating.screen {
-                self.suspicion(snapshot, embedded, row)
+                self.suspicion(graph, context.peer_names, snapshot, embedded, row)
             } else {
                 (embedded.screen[row], [0.0; CLASSES])
             };
@@ -104,14 +104,21 @@ impl Scorer {
     }
 
     /// A host's log-odds less what verdicts dismiss, and from 0 to 1 the suspicion of it and of each behaviour on it.
-    fn suspicion(&self, snapshot: &Snapshot, embedded: &Embedded, row: usize) -> (f32, [f32; CLASSES]) {
+    fn suspicion(
+        &self,
+        graph: &Graph,
+        peer_names: &PeerNames,
+        snapshot: &Snapshot,
+        embedded: &Embedded,
+        row: usize,
+    ) -> (f32, [f32; CLASSES]) {
         let mut suspicion = [0.0; CLASSES];
         let mut strongest = f32::MIN;
         let mut dismissal_of_strongest = 0.0;
         for edge in snapshot.span(row) {
             let features = snapshot.edge_row(edge);
             let (log_odds, behaviour) = read_behaviours(&embedded.behaviours[edge * CLASSES..], features);
-            let dismissal = self.head.dismissal(features);
+            let dismissal = self.dismissal(graph, peer_names, snapshot, edge, behaviour);
             let class = &mut suspicion[1 + behaviour as usize];
             *class = f32::max(*class, sigmoid(log_odds - dismissal - AlertPolicy::SUSPICIOUS_LOG_ODDS));
             if log_odds > strongest {

@@ -1,10 +1,9 @@
 use spoor_model::{ModelCard, inference::Inference};
-use spoor_records::Host;
 use spoor_settings::DetectionSettings;
 
 use super::{
-    embeddings::Embeddings, extremes::Extremes, head::Head, report_log::ReportLog, statistics::TenantStatistics,
-    sweep::Sweep,
+    embeddings::Embeddings, extremes::Extremes, followed::Followed, head::Head, report_log::ReportLog,
+    statistics::TenantStatistics, sweep::Sweep,
 };
 use crate::{ids::NodeId, peer_names::PeerNames, watcher::Watcher};
 
@@ -25,17 +24,14 @@ pub(crate) struct Scorer {
     pub extremes: Extremes,
     pub head: Head,
     pub reports: ReportLog,
+    pub followed: Followed,
     pub sweep: Option<Sweep>,
 }
 
 impl Scorer {
-    /// Drops what is held against a host.
-    pub fn acquit(&mut self, id: NodeId, host: &Host) {
-        self.embeddings.forget(id);
-        self.reports.acquit(host);
-    }
-
+    /// `nodes` are in ascending order.
     pub fn forget(&mut self, nodes: &[NodeId]) {
+        self.followed.forget(nodes);
         for &node in nodes {
             self.embeddings.forget(node);
         }

@@ -22,6 +22,7 @@ const SAMPLE_STRIDE: usize = 7919;
 impl Scorer {
     /// Its first wave is due at once.
     pub fn begin_sweep(&mut self, graph: &mut Graph) {
+        self.followed.close_step(graph);
         self.sweep = Some(Sweep::new(graph));
     }
 
@@ -53,6 +54,7 @@ impl Scorer {
 
         let is_last = sweep.is_over();
         if is_last {
+            self.report_updates(graph, context);
             let mut pooled: Vec<f32> = sweep.embeddings.mean().collect();
             pooled.resize(width, 0.0);
             self.embeddings.pooled.put(sweep.step(), &pooled);

@@ -1,0 +1,31 @@
+//! The one sentence that describes a piece of evidence.
+
+use spoor_findings::{Evidence, Phrase, Traffic};
+
+use super::units::{service_name, size, span};
+use crate::graph::edge::Edge;
+
+/// The first of the behaviour's sentences that can be filled in.
+pub(crate) fn describe(evidence: &Evidence, traffic: &Traffic, edge: &Edge, longest_seconds: f32) -> String {
+    let count = |one: &str, many: &str| match traffic.connections {
+        1 => format!("1 {one}"),
+        connections => format!("{connections} {many}"),
+    };
+    let words = |phrase: &Phrase| {
+        Some(match phrase {
+            Phrase::Text(words) => (*words).to_owned(),
+            Phrase::Client => evidence.client.to_string(),
+            Phrase::Target => match evidence.server_names.first() {
+                Some(name) => format!("{} ({name}) on {}", evidence.server, service_name(edge)),
+                None => format!("{} on {}", evidence.server, service_name(edge)),
+            },
+            Phrase::Period => span(edge.rhythm.periodicity()?.period_seconds),
+            Phrase::Connections => count("connection", "connections"),
+            Phrase::Queries => count("query", "queries"),
+            Phrase::LongestConnection => span(longest_seconds),
+            Phrase::Sent => traffic.client_bytes.map_or("an unknown amount".to_owned(), |bytes| size(bytes as f32)),
+        })
+    };
+    let mut sentences = evidence.behaviour.facts().sentences.iter();
+    sentences.find_map(|sentence| sentence.iter().map(words).collect()).unwrap_or_default()
+}

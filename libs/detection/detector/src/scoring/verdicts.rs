@@ -1,0 +1,70 @@
+//! What verdicts do to scoring.
+
+use spoor_findings::{Behaviour, Judgement, OtherEnd, Verdict};
+use spoor_model::features::EdgeFeature;
+
+use super::{dismissals::Accused, policy::AlertPolicy, scorer::Scorer};
+use crate::{features::Snapshot, graph::Graph, peer_names::PeerNames, port::particular};
+
+impl Scorer {
+    /// Refits the tenant's head once, and lifts the suspicion that rested on a false positive alone.
+    pub fn apply_verdicts(&mut self, graph: &mut Graph, verdicts: &[Verdict]) {
+        self.head.apply(verdicts);
+        for verdict in verdicts {
+            if verdict.judgement != Some(Judgement::FalsePositive) || self.head.refused().contains(&verdict.id) {
+                continue;
+            }
+            for host in &verdict.hosts {
+                if self.head.is_confirmed_victim(host) {
+                    continue;
+                }
+                if !verdict.on_review_item {
+                    self.reports.withdraw(host, verdict);
+                }
+                if !self.reports.is_named(host, graph.clock.now)
+                    && let Some(id) = graph.node_id(host)
+                    && let Some(profile) = graph.profile_mut(id)
+                {
+                    profile.suspect_until = None;
+                    self.embeddings.forget(id);
+                }
+            }
+        }
+    }
+
+    /// The log-odds that verdicts take off one edge of a snapshot, if the model takes it for `behaviour`.
+    pub(super) fn dismissal(
+        &self,
+        graph: &Graph,
+        peer_names: &PeerNames,
+        snapshot: &Snapshot,
+        row: usize,
+        behaviour: Behaviour,
+    ) -> f32 {
+        if self.head.dismissals().is_empty() {
+            return 0.0;
+        }
+        let key = graph.edges[snapshot.edges[row]].key;
+        let server = graph.nodes[key.service.server].host;
+        let edge = Accused {
+            behaviour,
+            client: graph.nodes[key.client].host,
+            server,
+            server_names: peer_names.of(server.address),
+            proto: key.service.proto,
+            port: particular(key.service.port),
+            features: snapshot.edge_row(row),
+        };
+        // Dismissing a review item takes nothing from a campaign: neither its edges, nor its server's next victims.
+        let belongs_to_campaign = || {
+            let now = graph.clock.now;
+            let is_intruders_server = behaviour.facts().other_end == OtherEnd::IntrudersServer
+                && EdgeFeature::ToOutside.is_set(edge.features);
+            self.reports.has_reported(edge.client, edge.server, behaviour, now)
+                || (is_intruders_server && self.reports.has_reported_peer(edge.server, now))
+        };
+        let mut covering = self.head.dismissals().covering(&edge);
+        let is_dismissed = covering.any(|dismissal| !dismissal.on_review_item || !belongs_to_campaign());
+        if is_dismissed { AlertPolicy::DISMISSAL } else { 0.0 }
+    }
+}
