@@ -4,7 +4,7 @@ use std::{io::Write, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use spoor_operator::{config::Config, controller, generate, nats::reloader};
-use spoor_process::ProcessOptions;
+use spoor_process::{ProcessOptions, Stderr};
 
 /// Runs a private Spoor detector for each TenantDetector on Kubernetes.
 #[derive(Parser)]
@@ -57,8 +57,8 @@ fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            // `eprintln!` would panic if nobody is reading.
-            writeln!(std::io::stderr(), "spoor-operator: {error:#}").ok();
+            Stderr::print_line(format_args!("spoor-operator: {error:#}"));
+            _ = Stderr.flush();
             ExitCode::FAILURE
         }
     }

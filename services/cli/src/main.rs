@@ -4,11 +4,11 @@ use std::{io, process::ExitCode};
 
 use clap::Parser;
 
-/// Stands in for the standard macro, which panics when standard error is a closed pipe or a full disk. A message that
-/// nobody can read is no reason to stop.
+/// Stands in for the standard macro, which panics when standard error is a closed pipe or a full disk, and would make
+/// a service wait for a stalled reader.
 macro_rules! eprintln {
     ($($message:tt)*) => {
-        drop(std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($message)*))))
+        spoor_process::Stderr::print_line(format_args!($($message)*))
     };
 }
 
@@ -38,14 +38,16 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let code = match Cli::parse().command.run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if reader_left(&error) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("spoor: {}", with_causes(&error));
             ExitCode::FAILURE
         }
-    }
+    };
+    _ = io::Write::flush(&mut spoor_process::Stderr);
+    code
 }
 
 /// Many errors quote their cause already.

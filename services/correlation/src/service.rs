@@ -26,6 +26,9 @@ pub struct Options {
     /// The tenant's name, which every alert carries.
     #[arg(long, env = "SPOOR_TENANT", value_name = "NAME", default_value = "default")]
     pub tenant: String,
+    /// The tenant's Kubernetes namespace, which tells its alerts and requests from those of a namesake.
+    #[arg(long, env = "SPOOR_NAMESPACE", value_name = "NAME")]
+    pub namespace: Option<String>,
     /// Where to serve the API and the console. Without it they are not served.
     #[arg(long, env = "SPOOR_API", value_name = "ADDRESS")]
     pub api: Option<SocketAddr>,
@@ -73,6 +76,7 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
     let _lock = spoor_process::lock_state(&state, "correlation")?;
     let database = state.join(DATABASE);
     let correlator = Correlator::open(&database, &options.tenant).with_context(|| database.display().to_string())?;
+    let correlator = correlator.in_namespace(options.namespace);
     let position = correlator.position()?.map(|text| serde_json::from_str(&text)).transpose()?;
     let (progress, latest) =
         watch::channel(CorrelationReport { open_campaigns: correlator.open_campaigns()?, ..Default::default() });
@@ -126,6 +130,7 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
                 open_campaigns,
                 backlog,
                 recently_evicted: reader.recently_evicted(),
+                failing_outputs: None,
             });
         }
         service.finish_printing();

@@ -25,6 +25,12 @@ pub struct Alert {
     pub evidence: Vec<Evidence>,
     pub actions: Vec<String>,
     pub tenant: String,
+    /// The tenant's namespace, on Kubernetes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// No other alert has it, of this tenant or another. An alert that Spoor 0.1.0 queued has none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message_id: String,
     /// Ids of campaigns that turned out to be part of this one.
     pub merged: Vec<String>,
     /// Counts this campaign's alerts, from 1.
@@ -45,7 +51,7 @@ pub struct Alert {
 impl Alert {
     /// The same each time that this alert is sent, so that a receiver can drop repeats.
     pub fn message_id(&self) -> String {
-        format!("{}-{}", self.id, self.revision)
+        if self.message_id.is_empty() { format!("{}-{}", self.id, self.revision) } else { self.message_id.clone() }
     }
 }
 

@@ -4,9 +4,9 @@ use spoor_alerts::{Alert, Signal};
 use spoor_assessment::{Attribution, Platforms};
 use spoor_findings::Stage;
 
-use crate::{asset_index::AssetIndex, campaign::Campaign, name_list::name_list, policy};
+use crate::{asset_index::AssetIndex, campaign::Campaign, name_list::name_list, policy, tenant_id::TenantId};
 
-pub(crate) fn of(campaign: &Campaign, tenant: &str, assets: &AssetIndex) -> Alert {
+pub(crate) fn of(campaign: &Campaign, tenant: &TenantId, assets: &AssetIndex) -> Alert {
     Alert {
         id: campaign.id.clone(),
         time: campaign.updated,
@@ -18,7 +18,9 @@ pub(crate) fn of(campaign: &Campaign, tenant: &str, assets: &AssetIndex) -> Aler
         summary: summary(campaign),
         evidence: campaign.evidence.clone(),
         actions: actions(campaign),
-        tenant: tenant.to_owned(),
+        tenant: tenant.name.clone(),
+        namespace: tenant.namespace.clone(),
+        message_id: tenant.message_id(&campaign.id, campaign.revision),
         merged: campaign.merged.clone(),
         revision: campaign.revision,
         assets: campaign.hosts.iter().map(|host| assets.describe(*host)).collect(),

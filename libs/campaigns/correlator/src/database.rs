@@ -19,7 +19,7 @@ pub(crate) struct Database(Connection);
 impl Database {
     /// Brings the database up to the current format.
     pub fn new(mut connection: Connection) -> Result<Self, StoreError> {
-        connection.busy_timeout(BUSY_TIMEOUT)?;
+        configure(&connection)?;
         // Before anything is written, so that a newer database is left as it is.
         let found = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         if found > FORMAT {
@@ -84,10 +84,16 @@ impl Database {
     }
 }
 
+fn configure(connection: &Connection) -> Result<(), StoreError> {
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    // A pod has no temporary directory, where SQLite would put a large statement's journal or a large sort.
+    Ok(connection.pragma_update(None, "temp_store", "MEMORY")?)
+}
+
 /// Writes one moment of a database that may be in use to an empty file.
 pub fn copy_database(from: &Path, to: &Path) -> Result<(), StoreError> {
     let connection = Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
+    configure(&connection)?;
     connection.execute("VACUUM INTO ?", [to.to_string_lossy()])?;
     Ok(())
 }

@@ -19,6 +19,7 @@ mod migrations;
 mod name_list;
 mod paging;
 pub mod policy;
+mod tenant_id;
 
 pub use asset_list::parse_assets;
 pub use attributor::{Attributor, FileReports};

@@ -30,6 +30,9 @@ pub struct Indicators {
     sorted: Vec<Indicator>,
     contexts: Vec<Context>,
     prefix_lengths: BTreeSet<u8>,
+    /// Only complete ones are stored.
+    #[serde(skip)]
+    pub(crate) is_partial: bool,
 }
 
 impl Indicators {
@@ -42,7 +45,12 @@ impl Indicators {
                 prefix_lengths.insert(range.prefix_len());
             }
         }
-        Self { sorted, contexts, prefix_lengths }
+        Self { sorted, contexts, prefix_lengths, is_partial: false }
+    }
+
+    /// Whether the whole source was read, so that an indicator which is not here has been withdrawn.
+    pub fn is_complete(&self) -> bool {
+        !self.is_partial
     }
 
     pub fn len(&self) -> usize {

@@ -18,6 +18,7 @@ use rustls::{
     server::WebPkiClientVerifier,
     version::TLS13,
 };
+use spoor_http_server::FairListener;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -30,7 +31,7 @@ use tonic::transport::server::TcpConnectInfo;
 pub const SERVER_NAME: &str = "inference";
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-const CONCURRENT_HANDSHAKES: usize = 64;
+const CONCURRENT_HANDSHAKES: usize = 256;
 
 /// With neither option, gRPC is in the clear.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -55,27 +56,35 @@ impl TlsOptions {
         self.material().map(drop)
     }
 
-    /// The connections that complete a handshake. The others are logged and counted.
+    /// The connections that complete a handshake. The others are logged and counted, and give way to newer ones.
     pub fn incoming(self, listener: TcpListener) -> impl Stream<Item = io::Result<Connection>> {
-        let accepted = futures::stream::unfold(listener, async |listener| Some((listener.accept().await, listener)));
-        let handshakes = accepted.map(move |accepted| {
+        let listener = FairListener::new(listener, CONCURRENT_HANDSHAKES);
+        let accepted =
+            futures::stream::unfold(listener, async |mut listener| Some((listener.accept().await, listener)));
+        let handshakes = accepted.map(move |(socket, _, slot)| {
             let options = self.clone();
-            async move { tokio::time::timeout(HANDSHAKE_TIMEOUT, options.accept(accepted?.0)).await? }
+            async move {
+                let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, options.accept(socket));
+                slot.until_evicted(handshake).await.context("it was idle while others waited")??
+            }
         });
-        handshakes.buffer_unordered(CONCURRENT_HANDSHAKES).filter_map(async |outcome: anyhow::Result<Connection>| {
-            match outcome {
+        // The listener sets the limit, and it evicts only while it is being asked for one more.
+        handshakes.buffer_unordered(CONCURRENT_HANDSHAKES + 1).filter_map(
+            async |outcome: anyhow::Result<Connection>| match outcome {
                 Ok(connection) => Some(Ok(connection)),
                 Err(error) => {
                     metrics::counter!("spoor_inference_refused_connections_total").increment(1);
                     tracing::warn!(error = format!("{error:#}"), "refused a connection");
                     None
                 }
-            }
-        })
+            },
+        )
     }
 
     async fn accept(&self, socket: TcpStream) -> anyhow::Result<Connection> {
         socket.set_nodelay(true)?;
+        // The client speaks first, in TLS and in HTTP/2.
+        socket.peek(&mut [0]).await?;
         let Some(Material { roots, chain, key }) = self.material()? else {
             return Ok(Connection(Either::Left(socket)));
         };

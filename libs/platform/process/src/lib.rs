@@ -5,11 +5,17 @@
 //! crate, by convention named `spoor_SERVICE_*`, appear at `/metrics`.
 
 mod monitor;
+mod panic;
 mod process;
 pub mod report;
+mod state;
+mod stderr;
 mod stopwatch;
 pub mod telemetry;
 
 pub use monitor::Monitor;
-pub use process::{Context, MONITOR_PORT, ProcessOptions, SECRETS_DIRECTORY, Settings, StateOptions, lock_state, run};
+pub use panic::catch_panic;
+pub use process::{Context, MONITOR_PORT, ProcessOptions, SECRETS_DIRECTORY, Settings, run};
+pub use state::{StateOptions, lock_state};
+pub use stderr::Stderr;
 pub use stopwatch::{Lap, Stopwatch};

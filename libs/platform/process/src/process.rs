@@ -1,20 +1,18 @@
 //! The life of a service's process: its runtime, telemetry, probes and signals.
 
-use std::{
-    fs::{DirBuilder, File, TryLockError},
-    net::SocketAddr,
-    os::unix::fs::DirBuilderExt,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{io::Write, net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::Context as _;
+use rustix::{
+    fs::Mode,
+    process::{Resource, Rlimit, getrlimit, setrlimit, umask},
+};
 use serde::de::DeserializeOwned;
 use spoor_settings::SecretRef;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{monitor::Monitor, telemetry::Telemetry};
+use crate::{monitor::Monitor, stderr::Stderr, telemetry::Telemetry};
 
 /// Where every process serves its probes, metrics and status.
 pub const MONITOR_PORT: u16 = 9090;
@@ -54,28 +52,6 @@ impl Settings {
     }
 }
 
-/// Where a service keeps its state.
-#[derive(Clone, Debug, clap::Args)]
-pub struct StateOptions {
-    /// The directory that holds what was learned and the campaigns.
-    #[arg(long, env = "SPOOR_STATE", value_name = "DIR")]
-    pub state: PathBuf,
-}
-
-/// Makes this process the only writer of one service's state, for as long as it keeps the file.
-pub fn lock_state(directory: &Path, service: &str) -> anyhow::Result<File> {
-    // What is kept there names the tenant's hosts and their peers.
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(directory);
-    let created = made.and_then(|()| File::create(directory.join(format!("{service}.lock"))));
-    let lock = created.with_context(|| format!("cannot keep state in {}", directory.display()))?;
-    match lock.try_lock() {
-        Err(TryLockError::WouldBlock) => {
-            anyhow::bail!("{} is in use by another spoor, which holds {service}.lock", directory.display())
-        }
-        locked => locked.map(|()| lock).with_context(|| format!("cannot lock {}", directory.display())),
-    }
-}
-
 /// What a running service is given. Tests make their own with `Context::default()`.
 #[derive(Clone, Default)]
 pub struct Context {
@@ -89,6 +65,10 @@ pub fn run<F>(name: &'static str, options: &ProcessOptions, service: impl FnOnce
 where
     F: Future<Output = anyhow::Result<()>>,
 {
+    Stderr::detach()?;
+    // All that a service writes is state.
+    umask(Mode::RWXG | Mode::RWXO);
+    allow_all_descriptors();
     // Heavy work has threads of its own, and a worker for each core of a large node would only cost memory.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let telemetry = runtime.block_on(async { Telemetry::start(name, options.log_level) })?;
@@ -101,7 +81,14 @@ where
     });
     telemetry.flush();
     runtime.shutdown_timeout(Duration::from_secs(1));
+    _ = Stderr.flush();
     outcome
+}
+
+/// The usual soft limit of 1,024 is there for programs that use `select`. Listeners keep within whatever it is.
+fn allow_all_descriptors() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
 fn cancel_on_signal(shutdown: CancellationToken) -> std::io::Result<()> {

@@ -3,6 +3,8 @@
 //! Totals count from the start of the process. Every field has a default, so that an operator can read the reports of
 //! older and newer services.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use spoor_findings::DetectorStatus;
 
@@ -14,6 +16,8 @@ pub struct Report {
     pub bus_problem: Option<String>,
     /// Why the service cannot write its state, or what it found damaged there.
     pub storage_problem: Option<String>,
+    /// Why the service is not reading on in its stream, or that it has lately set messages of that stream aside.
+    pub stream_problem: Option<String>,
     pub ingest: Option<IngestReport>,
     pub graph: Option<GraphReport>,
     pub inference: Option<InferenceReport>,
@@ -71,6 +75,8 @@ pub struct InferenceReport {
 #[serde(rename_all = "camelCase", default)]
 pub struct CorrelationReport {
     pub open_campaigns: u64,
+    /// The problem of each output that has one, and the SOAR's. Spoor 0.1.0 does not say.
+    pub failing_outputs: Option<BTreeMap<String, String>>,
     /// Messages in the findings stream that are still to be read.
     pub backlog: u64,
     /// Messages that the stream's quota evicted before they were read, in the last hour.

@@ -10,6 +10,8 @@ use tracing::{Level, Span};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
+use crate::stderr::Stderr;
+
 /// The W3C Trace Context header.
 pub const TRACE_HEADER: &str = "traceparent";
 
@@ -31,10 +33,7 @@ impl Telemetry {
         });
         let logged = Targets::new().with_target("spoor", level).with_default(level.min(Level::WARN));
         let logs = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false);
-        tracing_subscriber::registry()
-            .with(export)
-            .with(logs.with_writer(std::io::stderr).with_filter(logged))
-            .try_init()?;
+        tracing_subscriber::registry().with(export).with(logs.with_writer(|| Stderr).with_filter(logged)).try_init()?;
 
         let metrics = PrometheusBuilder::new().set_buckets(&BUCKETS)?.install_recorder()?;
         let upkeep = metrics.clone();

@@ -118,7 +118,9 @@ impl Correlator {
         let number = self.database.insert("INSERT INTO requests (campaign, body) VALUES (?, '{}')", [&alert.id])?;
         let mut request = ContainmentRequest {
             number,
-            tenant: self.tenant.clone(),
+            id: self.tenant.scoped(&format!("request-{}-{number}", self.now.0)),
+            tenant: self.tenant.name.clone(),
+            namespace: self.tenant.namespace.clone(),
             campaign: alert.id.clone(),
             time: self.now,
             action: measure.action,
@@ -157,7 +159,7 @@ impl Correlator {
         if matches!(state, RequestState::Approved | RequestState::Rejected) {
             request.decided_by = Some(actor.to_owned());
         }
-        let message_id = format!("request-{}-{}", request.time.0, request.number);
+        let message_id = request.message_id();
         match state {
             RequestState::Approved => self.enqueue(SOAR, &message_id, request)?,
             RequestState::Cancelled => {

@@ -64,8 +64,10 @@ impl Correlator {
         if names.is_empty() {
             return Err(StoreError::Invalid("no such output is configured".into()));
         }
+        let id = self.tenant.scoped(&format!("test-{}", self.unique_id()?));
         let alert = Alert {
-            id: format!("test-{}", self.unique_id()?),
+            message_id: self.tenant.message_id(&id, 1),
+            id,
             time: self.now,
             hosts: vec![[192, 0, 2, 1].into()],
             score: 0.0,
@@ -75,7 +77,8 @@ impl Correlator {
             summary: "This is a test alert from Spoor. Nothing was detected.".into(),
             evidence: Vec::new(),
             actions: Vec::new(),
-            tenant: self.tenant.clone(),
+            tenant: self.tenant.name.clone(),
+            namespace: self.tenant.namespace.clone(),
             merged: Vec::new(),
             revision: 1,
             assets: Vec::new(),

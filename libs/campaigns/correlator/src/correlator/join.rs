@@ -5,7 +5,7 @@ use spoor_alerts::{Alert, Signal};
 use spoor_findings::{Finding, FindingKind};
 
 use super::Correlator;
-use crate::{StoreError, campaign::Campaign, links, links::Link, policy::OPEN_SECONDS};
+use crate::{StoreError, campaign::Campaign, links, links::Link, policy::OPEN_SECONDS, tenant_id::TAG_LENGTH};
 
 const KEEP_STRONG: &str = "ON CONFLICT DO UPDATE SET strong = max(strong, excluded.strong)";
 const POSITION_NOTE: &str = "position";
@@ -31,8 +31,18 @@ impl Correlator {
         self.database.note(POSITION_NOTE)
     }
 
+    /// A campaign takes its id from a finding, so a new finding is stored with the tenant's tag. One that is already
+    /// there keeps the id that it has: 0.1.0 added no tag, and the tenant may have had another name.
+    pub(super) fn stored_finding_id(&self, id: &str) -> Result<String, StoreError> {
+        let query = "SELECT json_quote(id) FROM findings
+                     WHERE id = ?1 OR (id > ?1 || '-' AND id < ?1 || '.' AND length(id) = length(?1) + 1 + ?2)";
+        let stored = self.database.select(query, params![id, TAG_LENGTH as i64])?.pop();
+        Ok(stored.unwrap_or_else(|| self.tenant.scoped(id)))
+    }
+
     /// `cause` is the intelligence behind a finding that the graph did not make.
     pub(super) fn take_finding(&self, finding: &Finding, cause: Option<&Signal>) -> Result<(), StoreError> {
+        let finding = &Finding { id: self.stored_finding_id(&finding.id)?, ..finding.clone() };
         let insert = "INSERT OR IGNORE INTO findings (id, campaign, host, time, body) VALUES (?1, ?1, ?2, ?3, ?4)";
         let row = params![finding.id, finding.host.to_string(), finding.time.0, serde_json::to_string(finding)?];
         let is_new = self.database.execute(insert, row)? > 0;

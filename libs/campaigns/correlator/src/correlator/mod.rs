@@ -33,12 +33,12 @@ use spoor_api::Suppression;
 use spoor_records::Time;
 use spoor_settings::CorrelationSettings;
 
-use crate::{StoreError, alert, asset_index::AssetIndex, campaign::Campaign, database::Database};
+use crate::{StoreError, alert, asset_index::AssetIndex, campaign::Campaign, database::Database, tenant_id::TenantId};
 
 /// The core of the correlation service, for one tenant.
 pub struct Correlator {
     database: Database,
-    tenant: String,
+    tenant: TenantId,
     settings: CorrelationSettings,
     /// This and `suppressions` are copies of what the database holds.
     assets: AssetIndex,
@@ -53,7 +53,7 @@ pub struct Correlator {
 
 impl Correlator {
     pub fn tenant(&self) -> &str {
-        &self.tenant
+        &self.tenant.name
     }
 
     /// The alerts that came of anything but findings, since this or [`Self::apply`] was last called.

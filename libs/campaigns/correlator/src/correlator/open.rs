@@ -7,7 +7,7 @@ use spoor_records::Time;
 use spoor_settings::CorrelationSettings;
 
 use super::Correlator;
-use crate::{StoreError, asset_index::AssetIndex, database::Database};
+use crate::{StoreError, asset_index::AssetIndex, database::Database, tenant_id::TenantId};
 
 const RETENTION_NOTE: &str = "retention";
 
@@ -30,7 +30,7 @@ impl Correlator {
         }
         let mut correlator = Self {
             database,
-            tenant: tenant.to_owned(),
+            tenant: TenantId { name: tenant.to_owned(), namespace: None },
             settings,
             assets: AssetIndex::default(),
             suppressions: Vec::new(),
@@ -41,6 +41,12 @@ impl Correlator {
         correlator.assets = AssetIndex::new(correlator.stored_assets()?);
         correlator.load_suppressions()?;
         Ok(correlator)
+    }
+
+    /// Names the tenant's Kubernetes namespace in its alerts and requests, and keeps its ids apart from a namesake's.
+    pub fn in_namespace(mut self, namespace: Option<String>) -> Self {
+        self.tenant.namespace = namespace;
+        self
     }
 
     /// Until this is called, alerts are queued for no output and containment is a dry run.

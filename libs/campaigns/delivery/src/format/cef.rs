@@ -27,6 +27,7 @@ pub(super) fn render(alert: &Alert) -> String {
         ("msg", alert.summary.clone()),
         label("cs1Label", "tenant"),
         ("cs1", alert.tenant.clone()),
+        ("deviceExternalId", joined(alert.namespace.as_ref().map(|namespace| format!("{namespace}/{}", alert.tenant)))),
         label("cs2Label", "hosts"),
         ("cs2", joined(&alert.hosts)),
         label("cs3Label", "techniques"),

@@ -18,6 +18,7 @@ pub(super) fn render(alert: &Alert) -> String {
         ("usrName", joined(alert.users.first().map(|user| &user.user))),
         ("resource", joined(alert.assets.first().map(|asset| &asset.name))),
         ("tenant", alert.tenant.clone()),
+        ("namespace", joined(&alert.namespace)),
         ("messageId", alert.message_id()),
         ("campaign", alert.id.clone()),
         ("merged", joined(&alert.merged)),

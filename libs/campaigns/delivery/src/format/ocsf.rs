@@ -89,6 +89,6 @@ pub(super) fn render(alert: &Alert) -> Value {
         "observables": addresses.chain(hashes).collect::<Value>(),
         "enrichments": enrichments.collect::<Value>(),
         "remediation": { "desc": alert.actions.join("\n") },
-        "unmapped": { "actors": alert.actors, "users": alert.users, "signals": alert.signals },
+        "unmapped": { "namespace": alert.namespace, "actors": alert.actors, "users": alert.users, "signals": alert.signals },
     })
 }

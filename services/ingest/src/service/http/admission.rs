@@ -56,6 +56,7 @@ pub struct Received(pub Time);
 /// No body is read before its token has been checked.
 pub async fn admit(State(endpoint): State<Arc<Endpoint>>, mut request: Request, next: Next) -> Response {
     let response = if bearer_token(request.headers()).is_some_and(|token| endpoint.accepts(token)) {
+        spoor_http_server::mark_authenticated(request.extensions());
         request.extensions_mut().insert(Received(now()));
         let in_turn = async {
             let _permit = endpoint.requests.acquire().await;

@@ -50,7 +50,7 @@ pub fn start(
         // Load balancers probe without a token.
         .route("/", get(async || "Spoor ingest\n"))
         .with_state(state);
-    let server = Server { tls: tls.transpose()?, limits: Some(LIMITS) };
+    let server = Server { tls: tls.transpose()?, limits: LIMITS };
     let listener = listen(address).with_context(|| format!("cannot listen on {address} for HTTP"))?;
     Ok((listener.local_addr()?, server.serve(listener, routes)))
 }
