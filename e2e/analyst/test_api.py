@@ -51,17 +51,25 @@ class Api(Stage):
         call("PUT", "campaigns/{id}/verdict", {"judgement": "true-positive"}, id=id)
         requests = {each["action"]: each["number"] for each in call("GET", "requests")["items"]}
         call("POST", "requests/{number}/reject", number=requests["reset-credential"])
+        call("POST", "requests/{number}/retry", number=requests["reset-credential"])
         call("POST", "requests/{number}/approve", number=requests["isolate-host"])
         [sent] = eventually("the SOAR hears", lambda: [body for path, _, body in receiver.posts if path == "/soar"])
         self.assertEqual(json.loads(sent)["target"], "10.0.0.1")
-        call("DELETE", "campaigns/{id}/verdict", id=id)
-
         test = call("POST", "test-alert")["message_id"]
         eventually("the test arrives", lambda: any(headers["webhook-id"] == test for _, headers, _ in receiver.posts))
-        rule = {"reason": "lab", "host": "10.0.0.1", "expires": (datetime.now(UTC) + timedelta(1)).isoformat()}
-        number = call("POST", "suppressions", rule)["number"]
-        self.assertEqual((call("GET", "campaigns")["items"], len(call("GET", "suppressions")["items"])), ([], 1))
-        call("DELETE", "suppressions/{number}", number=number)
+
+        receiver.shutdown()
+        receiver.server_close()
+        call("POST", "requests/{number}/approve", number=requests["block-address"])
+        call("POST", "requests/{number}/recall", number=requests["block-address"])
+        call("DELETE", "campaigns/{id}/verdict", id=id)
+
+        rules = call("GET", "campaigns/{id}/suggested-rules", id=id)["items"]
+        self.assertEqual(call("POST", "suppressions/preview", rules)["hidden"]["count"], 1)
+        expires = (datetime.now(UTC) + timedelta(1)).isoformat()
+        numbers = [call("POST", "suppressions", rule | {"reason": "lab", "expires": expires})["number"] for rule in rules]
+        self.assertEqual((call("GET", "campaigns")["items"], len(call("GET", "suppressions")["items"])), ([], 2))
+        call("DELETE", "suppressions/{number}", number=numbers[0])
         for path in ("campaigns", "status", "audit", "assets"):
             call("GET", path, scope="read")
         self.assertEqual(len(used), sum(map(len, document["paths"].values())))

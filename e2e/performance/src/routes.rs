@@ -46,7 +46,7 @@ const REQUESTS: [(&str, &str, &str); 36] = [
     ("POST", "/campaigns/{id}", "judgement=false-positive"),
     ("GET", "/hosts?address={address}", ""),
     ("GET", "/hosts/{address}", ""),
-    ("POST", "/requests/{request}", "approve=false"),
+    ("POST", "/requests/{request}", "decision=reject"),
     ("POST", "/suppressions", "reason=Backups&days=1&host=10.255.1.{n}"),
     ("GET", "/suppressions", ""),
     ("POST", "/suppressions/{rule}", ""),

@@ -1,6 +1,6 @@
 //! Opens a pipeline's console and API, for `run` and `demo`.
 
-use std::{net::SocketAddr, path::Path, sync::Arc};
+use std::{net::SocketAddr, sync::Arc};
 
 use spoor_api::Scope;
 use spoor_correlation::{ServiceOptions, Tokens};
@@ -17,9 +17,10 @@ pub async fn open(
 ) -> anyhow::Result<Live> {
     options.check_connections()?;
     Tokens::generate(&options.state)?;
-    let tokens = Tokens::load(&options.settings.api, &options.egress, Some(&options.state))?;
+    let tokens = Tokens::new(&options.settings.api, &options.egress, Some(&options.state));
+    tokens.check()?;
     let file = match &options.settings.api.triage_tokens {
-        Some(secret) => options.egress.secrets.join(Path::new(&secret.secret_name).join(&secret.key)),
+        Some(secret) => secret.path_in(&options.egress.secrets),
         None => options.state.join(Scope::Triage.file_name()),
     };
     let live = Live::start(pipeline, collector, options)?;

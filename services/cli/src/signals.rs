@@ -56,7 +56,12 @@ impl SignalArgs {
     pub fn load(&self, pipeline: &mut Pipeline) -> Result<Vec<Event>> {
         let (now, mut hunter) = (SystemTime::now().into(), Hunter::default());
         if let Some(path) = &self.assets {
-            pipeline.correlator_mut().upload_assets(read(path, parse_assets)?, "spoor detect")?;
+            let list = pipeline.correlator_mut().upload_assets(read(path, parse_assets)?, "spoor detect")?;
+            eprintln!("spoor: {}: {} assets, {} of them protected", path.display(), list.assets, list.protected);
+            if !list.ignored_columns.is_empty() {
+                let columns = printable(&list.ignored_columns.join(", "));
+                eprintln!("spoor: warning: {}: these columns are not used: {columns}", path.display());
+            }
         }
         for path in &self.intel {
             let mut loader = Loader::new(now, DEFAULT_CONFIDENCE);

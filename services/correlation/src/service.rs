@@ -85,7 +85,7 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
 
     let settings: CorrelationSettings = options.settings.parse()?;
     let egress = Egress { policy: policy(&options.outbound)?, secrets: options.settings.secrets };
-    let tokens = Tokens::load(&settings.api, &egress, options.tokens.as_deref())?;
+    let tokens = Tokens::new(&settings.api, &egress, options.tokens.as_deref());
     let runtime = Handle::current();
     let upstream = Arc::new(Remote { bus: bus.clone(), runtime: runtime.clone() });
     let alerts = Box::new(alerts);

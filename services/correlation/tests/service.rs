@@ -64,7 +64,7 @@ impl Running {
             alerts: Box::new(io::sink()),
         };
         Tokens::generate(state.path()).unwrap();
-        let tokens = Tokens::load(&options.settings.api, &options.egress, Some(state.path())).unwrap();
+        let tokens = Tokens::new(&options.settings.api, &options.egress, Some(state.path()));
         let (sender, notices) = mpsc::channel();
         let service = CorrelationService::start(correlator, Arc::new(EmptyGraph(sender)), options).unwrap();
         let runtime = Runtime::new().unwrap();
@@ -127,7 +127,7 @@ fn each_request_is_admitted_or_refused_by_its_credential_origin_and_size() {
         ("GET /api/v1/hosts/pc", bearer(Scope::Read), "", 400, "pc is not an IP address"),
         ("GET /api/v1/audit?limit=501", bearer(Scope::Read), "", 400, "limit runs from 1 to 500"),
         ("DELETE /api/v1/suppressions/x", bearer(Scope::Triage), "", 404, "nothing has the id x"),
-        ("PUT /api/v1/assets", bearer(Scope::Triage), &large_list, 200, r#"{"assets":0}"#),
+        ("PUT /api/v1/assets", bearer(Scope::Triage), &large_list, 200, r#"{"assets":0,"#),
         ("PATCH /api/v1/assets", String::new(), "", 405, "allow: "),
         ("GET /api/v2/status", String::new(), "", 404, "no such path"),
         ("GET /", bearer(Scope::Triage), "", 303, "location: /sign-in"),

@@ -7,4 +7,8 @@ use utoipa::ToSchema;
 pub struct AssetsUploaded {
     /// How many entries the list has.
     pub assets: usize,
+    /// How many of them are protected.
+    pub protected: usize,
+    /// The headings of a table's columns that were not read.
+    pub ignored_columns: Vec<String>,
 }

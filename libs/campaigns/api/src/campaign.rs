@@ -5,7 +5,7 @@ use spoor_alerts::{AffectedAsset, Alert};
 use spoor_findings::{Judgement, Stage};
 use spoor_records::Time;
 use spoor_settings::Severity;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::{AuditEntry, ContainmentRequest, PageQuery};
 
@@ -70,6 +70,17 @@ pub struct CampaignDetail {
     pub suppressed_until: Option<Time>,
     pub requests: Vec<ContainmentRequest>,
     pub audit: Vec<AuditEntry>,
+    /// Send it with a verdict, which is then refused if somebody else has judged the campaign meanwhile.
+    #[serde(default)]
+    #[schema(required)]
+    pub version: String,
+}
+
+#[derive(Clone, Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct VerdictQuery {
+    /// The campaign's `version` when you read it.
+    pub version: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use spoor_http::{Egress, EgressPolicy, Endpoint, Http, Tls};
-use spoor_text::printable;
+use spoor_text::{name_of, printable};
 
 use crate::{
-    CampaignDetail, ErrorBody, Page, QueueItem, QueueQuery, Status, TestAlertQuery, TestAlertQueued, VerdictBody,
-    token_lines,
+    CampaignDetail, ContainmentRequest, Decision, ErrorBody, Page, PageQuery, QueueItem, QueueQuery, Rule, RuleAdded,
+    RulePreview, Status, SuggestedRules, SuppressionList, TestAlertQuery, TestAlertQueued, VerdictBody, token_lines,
 };
 
 const NO_CONTENT: u16 = 204;
@@ -56,6 +56,34 @@ impl Client {
     /// `None` if the verdict had outlived its campaign.
     pub fn undo_verdict(&self, id: &str) -> Result<Option<CampaignDetail>> {
         self.call("DELETE", &format!("{}/verdict", campaign_path(id)?), "")
+    }
+
+    pub fn requests(&self, query: &PageQuery) -> Result<Page<ContainmentRequest>> {
+        self.call("GET", &format!("requests?{}", serde_urlencoded::to_string(query)?), "")
+    }
+
+    pub fn decide(&self, number: i64, decision: Decision) -> Result<ContainmentRequest> {
+        self.call("POST", &format!("requests/{number}/{}", name_of(decision)), "")
+    }
+
+    pub fn suppressions(&self) -> Result<SuppressionList> {
+        self.call("GET", "suppressions", "")
+    }
+
+    pub fn suggest_rules(&self, id: &str) -> Result<SuggestedRules> {
+        self.call("GET", &format!("{}/suggested-rules", campaign_path(id)?), "")
+    }
+
+    pub fn preview_rules(&self, rules: &[Rule]) -> Result<RulePreview> {
+        self.call("POST", "suppressions/preview", &serde_json::to_string(rules)?)
+    }
+
+    pub fn suppress(&self, rule: &Rule) -> Result<RuleAdded> {
+        self.call("POST", "suppressions", &serde_json::to_string(rule)?)
+    }
+
+    pub fn end_suppression(&self, number: i64) -> Result<()> {
+        self.call("DELETE", &format!("suppressions/{number}"), "")
     }
 
     pub fn send_test_alert(&self, query: &TestAlertQuery) -> Result<TestAlertQueued> {

@@ -27,6 +27,9 @@ pub struct ContainmentRequest {
     pub state: RequestState,
     #[schema(required)]
     pub decided_by: Option<String>,
+    /// Why it failed, or why an approved request has not arrived yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
 }
 
 impl ContainmentRequest {
@@ -46,7 +49,41 @@ pub enum RequestState {
     /// In the outbox.
     Approved,
     Sent,
+    /// The SOAR refused it. It is sent again only if an analyst retries it.
+    Failed,
     Rejected,
     /// Its campaign no longer calls for it.
     Cancelled,
+}
+
+impl RequestState {
+    /// It may still reach the SOAR on an analyst's word alone, or with none.
+    pub fn is_unsent(self) -> bool {
+        matches!(self, Self::Pending | Self::Approved | Self::Failed)
+    }
+}
+
+/// What an analyst can do with a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Decision {
+    Approve,
+    Reject,
+    Retry,
+    Recall,
+}
+
+impl Decision {
+    pub const ALL: [Self; 4] = [Self::Approve, Self::Reject, Self::Retry, Self::Recall];
+
+    /// The state that it leads to, if it can be taken in this one.
+    pub fn outcome(self, state: RequestState) -> Option<RequestState> {
+        use RequestState::{Approved, DryRun, Failed, Pending, Protected, Rejected};
+        match (self, state) {
+            (Self::Approve, Pending) | (Self::Retry, Failed) => Some(Approved),
+            (Self::Reject, Pending) | (Self::Recall, Approved | Failed) => Some(Rejected),
+            (Self::Retry, DryRun | Protected | Rejected) => Some(Pending),
+            _ => None,
+        }
+    }
 }

@@ -20,13 +20,16 @@ mod suppression;
 pub use access::{ErrorBody, Scope, TokenLine, token_lines};
 pub use asset::AssetsUploaded;
 pub use audit::AuditEntry;
-pub use campaign::{CampaignDetail, QueueItem, QueueQuery, State, VerdictBody};
+pub use campaign::{CampaignDetail, QueueItem, QueueQuery, State, VerdictBody, VerdictQuery};
 pub use client::Client;
-pub use containment::{ContainmentRequest, RequestState};
+pub use containment::{ContainmentRequest, Decision, RequestState};
 pub use event::{EventBody, EventsBody, OcsfEvent, PlainEvent, PlainEventKind, Receipt};
 pub use fleet::{Answers, Fleet};
 pub use host::{GraphView, HostDetail, HostRecord, SiteQuery};
 pub use kubectl::TenantSelector;
 pub use page::{Page, PageQuery};
 pub use status::{CollectorStatus, Health, Silence, Status, TestAlertQuery, TestAlertQueued};
-pub use suppression::{Rule, RuleAdded, Suppression, SuppressionList};
+pub use suppression::{
+    CoveredCampaign, CoveredCampaigns, Rule, RuleAdded, RulePreview, SuggestedRules, Suppression, SuppressionList,
+    range_text,
+};

@@ -1,10 +1,8 @@
 //! Turns a campaign into an alert, with its summary and its recommended actions.
 
 use spoor_alerts::{Alert, Signal};
-use spoor_assessment::{Attribution, Platforms};
-use spoor_findings::Stage;
 
-use crate::{asset_index::AssetIndex, campaign::Campaign, name_list::name_list, policy, tenant_id::TenantId};
+use crate::{actions, asset_index::AssetIndex, campaign::Campaign, name_list::name_list, policy, tenant_id::TenantId};
 
 pub(crate) fn of(campaign: &Campaign, tenant: &TenantId, assets: &AssetIndex) -> Alert {
     Alert {
@@ -17,7 +15,7 @@ pub(crate) fn of(campaign: &Campaign, tenant: &TenantId, assets: &AssetIndex) ->
         techniques: campaign.techniques.iter().cloned().collect(),
         summary: summary(campaign),
         evidence: campaign.evidence.clone(),
-        actions: actions(campaign),
+        actions: actions::of(campaign, assets),
         tenant: tenant.name.clone(),
         namespace: tenant.namespace.clone(),
         message_id: tenant.message_id(&campaign.id, campaign.revision),
@@ -66,46 +64,4 @@ fn actors_named_by(campaign: &Campaign, is_source: fn(&Signal) -> bool) -> Strin
     let mut actors = campaign.actors();
     actors.retain(|actor| campaign.signals.iter().any(|signal| is_source(signal) && signal.actors.contains(actor)));
     name_list(actors)
-}
-
-fn actions(campaign: &Campaign) -> Vec<String> {
-    let evidence_of =
-        |stage: Stage| campaign.evidence.iter().filter(move |evidence| evidence.behaviour.stages().contains(&stage));
-    let shared_services = campaign.outbound_evidence().filter(|edge| edge.shared_peer).map(|edge| edge.server);
-    let logons = evidence_of(Stage::LateralMovement).chain(evidence_of(Stage::CredentialAccess));
-    let dangerous_files: Vec<&Attribution> = campaign.files().into_iter().filter(|file| file.is_dangerous()).collect();
-    let other_platforms: Platforms = dangerous_files.iter().flat_map(|file| &file.reach() - &file.platforms).collect();
-
-    let mut actions = Vec::new();
-    let mut advise = |verb: &str, names: String, rest: &str| {
-        if !names.is_empty() {
-            actions.push(format!("{verb} {names} {rest}."));
-        }
-    };
-    advise("Isolate", name_list(&campaign.hosts), "and capture memory before any restart");
-    advise("Block", name_list(campaign.peers_to_block()), "and search older logs for other hosts that made contact");
-    advise(
-        "Read the logs of",
-        name_list(shared_services),
-        "for these hosts; do not block it, since clean hosts use it too",
-    );
-    advise("Reset the credentials used on", name_list(logons.map(|edge| edge.server)), "and review their logons");
-    advise("Reset the passwords of", name_list(campaign.users.iter().map(|each| &each.user)), "and end their sessions");
-    advise(
-        "Quarantine",
-        name_list(dangerous_files.iter().map(|file| format!("the file {:.12}", file.sha256))),
-        "and search other hosts for the same hash",
-    );
-    advise("Also search your", name_list(other_platforms), "hosts, which the same malware family or group attacks");
-    advise(
-        "Find what was copied to",
-        name_list(evidence_of(Stage::Collection).map(|edge| edge.server)),
-        "and preserve it",
-    );
-    advise(
-        "Patch the exposed service on",
-        name_list(evidence_of(Stage::InitialAccess).map(|edge| edge.client)),
-        "before reconnecting it",
-    );
-    actions
 }

@@ -19,6 +19,9 @@ pub enum StoreError {
     /// The caller asked for something that cannot be done.
     #[error("{0}")]
     Invalid(String),
+    /// What the caller asked for does not fit how things stand now.
+    #[error("{0}")]
+    Conflict(String),
 }
 
 impl From<rusqlite::Error> for StoreError {

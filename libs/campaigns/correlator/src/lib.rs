@@ -3,6 +3,8 @@
 //! [`Correlator`] is synchronous, keeps everything in SQLite, and reads no clock. [`policy`] holds the numbers that
 //! decide an alert.
 
+mod actions;
+mod activity;
 mod alert;
 mod asset_index;
 mod asset_list;
@@ -21,7 +23,7 @@ mod paging;
 pub mod policy;
 mod tenant_id;
 
-pub use asset_list::parse_assets;
+pub use asset_list::{AssetList, parse_assets};
 pub use attributor::{Attributor, FileReports};
 pub use content_id::content_id;
 pub use correlator::{

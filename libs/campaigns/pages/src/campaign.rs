@@ -52,9 +52,9 @@ pub fn view(campaign: &CampaignDetail, medium: Medium) -> Markup {
 
 fn verdict(campaign: &CampaignDetail) -> Markup {
     let alert = &campaign.alert;
-    let prefilled = suggested_rule(alert);
     html! {
         form method="post" action=(Medium::Triage.campaign_link(&alert.id)) {
+            input type="hidden" name="version" value=(campaign.version);
             @if matches!(campaign.state, State::Confirmed | State::Dismissed) {
                 p { "Judged a " (if campaign.state == State::Confirmed { "true" } else { "false" }) " positive." }
                 button { "Undo" }
@@ -63,24 +63,12 @@ fn verdict(campaign: &CampaignDetail) -> Markup {
                 div.buttons {
                     button.primary name="judgement" value="true-positive" { "True positive" }
                     button name="judgement" value="false-positive" { "False positive" }
-                    a href={ "/suppressions?" (prefilled) } { "Suppress…" }
+                    a href={ "/suppressions?campaign=" (alert.id) } { "Suppress…" }
                 }
             }
         }
         @if let Some(until) = campaign.suppressed_until { p.muted { "Suppressed until " (w::time(until)) } }
     }
-}
-
-/// A query that fills in the form for a suppression rule, from the first evidence or else the first listed peer.
-fn suggested_rule(alert: &Alert) -> String {
-    let first_edge = alert.evidence.first();
-    let host = first_edge.map(|edge| edge.client.address);
-    let peer = match first_edge {
-        Some(edge) if edge.behaviour.has_many_peers() => None,
-        Some(edge) => Some(edge.server.address),
-        None => alert.signals.iter().find_map(|signal| signal.peer),
-    };
-    serde_urlencoded::to_string([("host", host), ("peer", peer)]).unwrap_or_default()
 }
 
 fn assets(alert: &Alert, medium: Medium) -> Markup {

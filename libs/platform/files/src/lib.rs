@@ -2,6 +2,7 @@
 
 mod compression;
 mod private;
+mod quoting;
 mod replace;
 mod table;
 mod watch;

@@ -49,7 +49,7 @@ impl Egress {
 
     /// Without the line break that an editor or `echo` leaves.
     pub fn secret(&self, secret: &SecretRef) -> Result<String, OutboundError> {
-        let path = self.secrets.join(&secret.secret_name).join(&secret.key);
+        let path = secret.path_in(&self.secrets);
         let text = fs::read_to_string(&path).map_err(|cause| OutboundError::Secret { path, cause })?;
         Ok(spoor_text::unmarked(&text).trim().to_owned())
     }

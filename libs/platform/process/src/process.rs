@@ -48,7 +48,7 @@ impl Settings {
 
     /// The file that holds a Secret's value. The operator restarts the service when the value changes.
     pub fn secret_path(&self, secret: &SecretRef) -> PathBuf {
-        self.secrets.join(&secret.secret_name).join(&secret.key)
+        secret.path_in(&self.secrets)
     }
 }
 

@@ -1,3 +1,5 @@
+use std::path::{Path, PathBuf};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,4 +14,11 @@ pub struct SecretRef {
     /// The key that holds the value.
     #[schemars(length(max = 253), regex(pattern = r"^[-_a-zA-Z0-9][-._a-zA-Z0-9]*$"))]
     pub key: String,
+}
+
+impl SecretRef {
+    /// Its file in a directory that holds each Secret's values as `NAME/KEY`.
+    pub fn path_in(&self, secrets: &Path) -> PathBuf {
+        secrets.join(&self.secret_name).join(&self.key)
+    }
 }

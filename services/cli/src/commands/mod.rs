@@ -11,10 +11,12 @@ mod flows;
 mod forward;
 mod malware;
 mod replay;
+mod requests;
 mod run;
 mod serve;
 mod simulate;
 mod status;
+mod suppressions;
 mod train;
 mod triage;
 
@@ -30,6 +32,10 @@ pub enum Command {
     Run(Box<run::Args>),
     /// List and judge the campaigns of running tenants.
     Alerts(alerts::Args),
+    /// List a running tenant's containment requests, and approve, reject or retry them.
+    Requests(requests::Args),
+    /// List, preview, add and end a running tenant's suppression rules.
+    Suppressions(suppressions::Args),
     /// Show whether running tenants are learning, receiving and delivering.
     Status(status::Args),
     /// Write the flows of a simulated company.
@@ -67,6 +73,8 @@ impl Command {
             Self::Triage(args) => triage::run(args),
             Self::Run(args) => run::run(*args),
             Self::Alerts(args) => alerts::run(args),
+            Self::Requests(args) => requests::run(args),
+            Self::Suppressions(args) => suppressions::run(args),
             Self::Status(args) => status::run(args),
             Self::Simulate(args) => simulate::run(args),
             Self::Train(args) => train::run(args),

@@ -82,16 +82,19 @@ impl<S: Send + Sync> FromRequest<S> for FormFields {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
         let body = Bytes::from_request(request, state).await.map_err(Refusal::bad_request)?;
-        let mut fields: Vec<(String, String)> = serde_urlencoded::from_bytes(&body).map_err(Refusal::bad_request)?;
-        for (_, value) in &mut fields {
-            *value = value.trim().to_owned();
-        }
-        fields.retain(|(_, value)| !value.is_empty());
-        Ok(Self(fields))
+        serde_urlencoded::from_bytes(&body).map(Self::of).map_err(Refusal::bad_request)
     }
 }
 
 impl FormFields {
+    pub fn of(mut fields: Vec<(String, String)>) -> Self {
+        for (_, value) in &mut fields {
+            *value = value.trim().to_owned();
+        }
+        fields.retain(|(_, value)| !value.is_empty());
+        Self(fields)
+    }
+
     pub fn text(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(field, _)| field == name).map(|(_, value)| value.as_str())
     }

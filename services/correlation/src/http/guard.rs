@@ -17,10 +17,16 @@ use spoor_api::Scope;
 use tokio::sync::Semaphore;
 
 use super::{
+    blocking::with_correlator,
     refusal::Refusal,
     session::{SessionCookie, header_text, is_same_origin},
 };
-use crate::{Tokens, clock::now, tenant::Tenant, tokens::Principal};
+use crate::{
+    Tokens,
+    clock::now,
+    tenant::Tenant,
+    tokens::{Principal, Session},
+};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 /// For a route that needs no token.
@@ -31,6 +37,7 @@ const LARGE_BODIES_AT_ONCE: usize = 2;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Guard {
+    tenant: Arc<Tenant>,
     pub tokens: Tokens,
     pub cookie: SessionCookie,
     large_bodies: Arc<Semaphore>,
@@ -68,7 +75,8 @@ async fn admit(
     let mut limit = MAX_OPEN_BODY_BYTES;
     let mut permit = None;
     if let Some(scope) = scope {
-        head.extensions.insert(guard.authorise(credential, scope, &head.headers)?);
+        head.extensions.insert(guard.authorise(credential, scope, &head.headers).await?);
+        spoor_http_server::mark_authenticated(&head.extensions);
         limit = MAX_BODY_BYTES;
         if body.size_hint().upper().is_none_or(|bytes| bytes > SMALL_BODY_BYTES) {
             permit = guard.large_bodies.clone().acquire_owned().await.ok();
@@ -94,35 +102,44 @@ async fn read_body(body: Body, limit: usize) -> Result<Body, Refusal> {
 }
 
 impl Guard {
-    pub fn new(tenant: &str, tokens: Tokens) -> Self {
+    pub fn new(tenant: Arc<Tenant>, tokens: Tokens) -> Self {
         Self {
+            cookie: SessionCookie::new(&tenant.name),
+            tenant,
             tokens,
-            cookie: SessionCookie::new(tenant),
             large_bodies: Arc::new(Semaphore::new(LARGE_BODIES_AT_ONCE)),
         }
     }
 
-    fn authorise(&self, credential: Credential, scope: Scope, headers: &HeaderMap) -> Result<Principal, Refusal> {
-        let status = match self.identify(credential, headers) {
-            Some(principal) if principal.may(scope) => return Ok(principal.clone()),
+    /// Those of the request's cookies that a present token signed. They may have been signed out.
+    pub fn sessions(&self, headers: &HeaderMap) -> Vec<Session> {
+        self.cookie.values(headers).iter().filter_map(|cookie| self.tokens.session_of(cookie, now())).collect()
+    }
+
+    async fn authorise(&self, credential: Credential, scope: Scope, headers: &HeaderMap) -> Result<Principal, Refusal> {
+        let caller = match credential {
+            Credential::BearerToken => bearer_token(headers).and_then(|token| self.tokens.principal_of(token)),
+            Credential::SessionCookie => self.signed_in(headers).await?,
+        };
+        let status = match caller {
+            Some(principal) if principal.may(scope) => return Ok(principal),
             Some(_) => StatusCode::FORBIDDEN,
             None => StatusCode::UNAUTHORIZED,
         };
         Err(Refusal::new(status, format!("this needs a {} token", scope.name())))
     }
 
-    fn identify(&self, credential: Credential, headers: &HeaderMap) -> Option<&Principal> {
-        match credential {
-            Credential::BearerToken => {
-                let (scheme, token) = header_text(headers, "authorization")?.split_once(' ')?;
-                if !scheme.eq_ignore_ascii_case("bearer") {
-                    return None;
-                }
-                self.tokens.principal_of(token.trim())
-            }
-            Credential::SessionCookie => {
-                self.cookie.values(headers).iter().find_map(|session| self.tokens.principal_of_session(session, now()))
+    async fn signed_in(&self, headers: &HeaderMap) -> Result<Option<Principal>, Refusal> {
+        for Session { principal, ends } in self.sessions(headers) {
+            if !with_correlator(&self.tenant, move |correlator| correlator.session_has_ended(ends)).await? {
+                return Ok(Some(principal));
             }
         }
+        Ok(None)
     }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = header_text(headers, "authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }

@@ -31,7 +31,7 @@ const SECURITY_HEADERS: [(HeaderName, &str); 4] = [
 ];
 
 pub(crate) fn router(tenant: Arc<Tenant>, tokens: Tokens) -> Router {
-    let guard = Arc::new(Guard::new(&tenant.name, tokens));
+    let guard = Arc::new(Guard::new(tenant.clone(), tokens));
     let mut router = api::router()
         .merge(console::router())
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "no such path; see /api/v1/openapi.json"))

@@ -3,6 +3,9 @@
 use axum::http::{HeaderMap, header};
 use spoor_correlator::content_id;
 
+/// Of this name in one request. Each costs a signature check for every token.
+const MAX_COOKIES: usize = 8;
+
 pub(super) struct SessionCookie {
     name: String,
 }
@@ -23,6 +26,7 @@ impl SessionCookie {
                 values.push(value);
             }
         }
+        values.truncate(MAX_COOKIES);
         values
     }
 

@@ -3,7 +3,7 @@
 use std::{thread, time::Duration};
 
 use backon::{BlockingRetryable, ConstantBuilder, ExponentialBuilder};
-use spoor_correlator::{OutboxRow, StoreError};
+use spoor_correlator::{OutboxRow, SOAR, StoreError};
 use spoor_delivery::Failure;
 
 use crate::tenant::Tenant;
@@ -57,7 +57,14 @@ impl<'a> DeliveryWorker<'a> {
     fn deliver_next(&self, send: &mut SendRow) -> Result<(), Failure> {
         let correlator = &self.tenant.correlator;
         let row = correlator.wait_for_outbox_row(self.destination)?;
+        if self.destination == SOAR && !correlator.with(|correlator| correlator.may_send_request(&row))? {
+            return Ok(());
+        }
         if let Err(failure) = send(&row) {
+            if self.destination == SOAR {
+                let Failure { reason, this_message_only, .. } = &failure;
+                correlator.with(|correlator| correlator.note_request_failure(&row, reason, *this_message_only))?;
+            }
             if failure.this_message_only {
                 correlator.with(|correlator| correlator.set_aside(&row))?;
             }

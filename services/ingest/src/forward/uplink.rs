@@ -1,10 +1,11 @@
 //! The forwarder's side of the ingest service's HTTP endpoint.
 
-use std::{io::Read, net::IpAddr, path::PathBuf, time::Duration};
+use std::{io::Read, net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
 use axum::http::Uri;
 use backon::ExponentialBuilder;
+use spoor_files::Reloading;
 use spoor_http::{Http, OutboundError, Proxy, Tls};
 
 use crate::{endpoint, live::now};
@@ -51,16 +52,20 @@ impl UplinkError {
     }
 }
 
-pub struct Uplink {
+/// What is made from the token's and the authorities' files.
+struct Connection {
     http: Http,
-    base: String,
     authorization: String,
-    forwarder: String,
-    site: Option<u16>,
 }
 
-impl Uplink {
-    pub fn new(options: &UplinkOptions, forwarder: String) -> anyhow::Result<Self> {
+pub struct Uplink {
+    options: UplinkOptions,
+    connection: Reloading<Arc<Connection>>,
+    forwarder: String,
+}
+
+impl Connection {
+    fn new(options: &UplinkOptions) -> anyhow::Result<Arc<Self>> {
         let host = options.to.host().unwrap_or_default().trim_matches(['[', ']']);
         let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         let tls = match options.to.scheme_str() {
@@ -71,23 +76,36 @@ impl Uplink {
         };
         let proxy = if is_local { Proxy::None } else { Proxy::FromEnvironment };
         let tokens = endpoint::read_tokens(&options.token_file)?;
-        Ok(Self {
-            http: Http::unrestricted(tls, REQUEST_TIMEOUT, proxy)?,
-            base: options.to.to_string().trim_end_matches('/').to_owned(),
-            authorization: format!("Bearer {}", tokens[0]),
-            forwarder,
-            site: options.site,
+        let http = Http::unrestricted(tls, REQUEST_TIMEOUT, proxy)?;
+        Ok(Arc::new(Self { http, authorization: format!("Bearer {}", tokens[0]) }))
+    }
+}
+
+impl Uplink {
+    pub fn new(options: &UplinkOptions, forwarder: String) -> anyhow::Result<Self> {
+        let files = std::iter::once(options.token_file.clone()).chain(options.ca.clone());
+        let connection = Reloading::new(files, || Connection::new(options))?;
+        Ok(Self { options: options.clone(), connection, forwarder })
+    }
+
+    fn connection(&self) -> Arc<Connection> {
+        self.connection.current(|old| {
+            Connection::new(&self.options).unwrap_or_else(|error| {
+                tracing::error!(error = format!("{error:#}"), "the previous token and authorities stay in use");
+                old.clone()
+            })
         })
     }
 
     /// Tries once. `again` says that the endpoint may have taken this batch already.
     pub fn post(&self, path: &str, batch: u64, again: bool, body: &[u8]) -> Result<(), UplinkError> {
+        let connection = self.connection();
         let batch = batch.to_string();
         let again = again.to_string();
         let clock = now().to_string();
-        let site = self.site.map(|site| site.to_string());
+        let site = self.options.site.map(|site| site.to_string());
         let mut headers = vec![
-            ("authorization", self.authorization.as_str()),
+            ("authorization", connection.authorization.as_str()),
             (endpoint::FORWARDER_HEADER, &self.forwarder),
             (endpoint::BATCH_HEADER, &batch),
             (endpoint::AGAIN_HEADER, &again),
@@ -96,8 +114,8 @@ impl Uplink {
         if let Some(site) = &site {
             headers.push((endpoint::SITE_HEADER, site));
         }
-        let url = format!("{}{path}", self.base);
-        let reply = self.http.stream_send_bytes("POST", &url, &headers, body).map_err(UplinkError::Link)?;
+        let url = format!("{}{path}", self.options.to.to_string().trim_end_matches('/'));
+        let reply = connection.http.stream_send_bytes("POST", &url, &headers, body).map_err(UplinkError::Link)?;
         let message = std::io::read_to_string(reply.body.take(MAX_ANSWER_BYTES)).unwrap_or_default();
         match reply.status {
             // A captive portal or a default back end may answer 200 too, and flows are deleted on this answer.

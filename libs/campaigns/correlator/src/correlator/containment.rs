@@ -1,29 +1,43 @@
-//! Requests to a SOAR to isolate a host, reset a credential or block an address. Spoor itself changes nothing.
+//! Decides what to ask of a SOAR: to isolate a host, reset a credential or block an address. Spoor itself changes
+//! nothing.
 
-use rusqlite::params;
+use std::net::IpAddr;
+
+use foldhash::HashSet;
 use spoor_alerts::Alert;
-use spoor_api::{ContainmentRequest, Page, PageQuery, RequestState};
-use spoor_records::Host;
-use spoor_settings::{ContainmentAction as Action, ContainmentMode as Mode};
-use spoor_text::name_of;
+use spoor_api::{ContainmentRequest, RequestState};
+use spoor_findings::Judgement;
+use spoor_records::Time;
+use spoor_settings::{Containment, ContainmentAction as Action, ContainmentMode as Mode};
 
-use super::{Correlator, outbox::SOAR};
-use crate::{StoreError, campaign::Campaign, paging, policy};
+use super::{
+    Correlator,
+    requests::{POLICY_ACTOR, UNSENT},
+};
+use crate::{StoreError, campaign::Campaign, policy};
 
-/// The actor of what the settings decide, in the audit trail.
-const POLICY_ACTOR: &str = "policy";
-const SELECT: &str = "SELECT json_set(body, '$.number', number, '$.campaign', campaign) FROM requests";
+const SETTINGS_NOTE: &str = "containment";
+
+/// Where the containment settings came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum SettingsSource {
+    /// No service of this release has run on the database, so the tenant's settings are unknown.
+    Defaults,
+    /// The last service left them, for a command that has none of its own.
+    Stored,
+    Configured,
+}
 
 /// What a request asks for. A campaign asks for each thing once.
-#[derive(Clone, PartialEq)]
-struct Measure {
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Measure {
     action: Action,
     target: String,
     site: u16,
 }
 
 impl Measure {
-    fn of(request: &ContainmentRequest) -> Self {
+    pub fn of(request: &ContainmentRequest) -> Self {
         Self { action: request.action, target: request.target.clone(), site: request.site }
     }
 
@@ -35,8 +49,9 @@ impl Measure {
         for host in &campaign.hosts {
             measures.push(Self { action: Action::IsolateHost, target: host.address.to_string(), site: host.site });
         }
+        let victims: HashSet<IpAddr> = campaign.hosts.iter().map(|host| host.address).collect();
         for peer in campaign.peers_to_block() {
-            if campaign.hosts.iter().all(|host| host.address != peer) {
+            if !victims.contains(&peer) {
                 measures.push(Self { action: Action::BlockAddress, target: peer.to_string(), site: 0 });
             }
         }
@@ -48,73 +63,98 @@ impl Measure {
 }
 
 impl Correlator {
-    /// Newest first.
-    pub fn requests(&self, query: &PageQuery) -> Result<Page<ContainmentRequest>, StoreError> {
-        let before = paging::cursor(query)?.unwrap_or(i64::MAX);
-        let size = paging::size(query)?;
-        let select = format!("{SELECT} WHERE number < ? ORDER BY number DESC LIMIT ?");
-        let requests: Vec<ContainmentRequest> = self.database.select(&select, params![before, size + 1])?;
-        Ok(paging::page(requests, size, |request| request.number.to_string()))
+    pub(super) fn load_containment_settings(&mut self) -> Result<(), StoreError> {
+        if let Some(settings) = self.database.note(SETTINGS_NOTE)? {
+            self.settings.containment = settings;
+            self.containment_source = SettingsSource::Stored;
+        }
+        Ok(())
     }
 
-    /// Approves or rejects a pending request.
-    pub fn decide(&mut self, number: i64, approve: bool, actor: &str) -> Result<ContainmentRequest, StoreError> {
-        let mut request = self.request(number)?.ok_or_else(|| StoreError::Unknown(number.to_string()))?;
-        if request.state != RequestState::Pending {
-            return Err(StoreError::Invalid(format!("the request is {}, not pending", name_of(request.state))));
+    /// If the settings differ from those of the last run, brings every request that may still matter in line.
+    pub(super) fn apply_containment_settings(&self) -> Result<(), StoreError> {
+        // The SOAR's URL may be a credential, and only a service needs it.
+        let settings = Containment { soar: None, ..self.settings.containment.clone() };
+        if self.database.note(SETTINGS_NOTE)?.as_ref() == Some(&settings) {
+            return Ok(());
         }
-        if approve && (self.settings.containment.mode == Mode::DryRun || self.is_protected(&request)) {
-            return Err(StoreError::Invalid("containment is now a dry run, or the target is now protected".into()));
-        }
-        let state = if approve { RequestState::Approved } else { RequestState::Rejected };
-        self.transact(|| self.change_request(&mut request, state, actor))?;
-        Ok(request)
+        self.transact(|| {
+            let query = format!(
+                "SELECT json_quote(campaign) FROM requests WHERE {UNSENT}
+                 UNION SELECT json_quote(id) FROM campaigns
+                 WHERE updated > ? AND EXISTS (SELECT 1 FROM requests WHERE campaign = campaigns.id)"
+            );
+            for id in self.database.select::<String>(&query, [self.over_until()?.0])? {
+                let campaign = self.find(&id)?;
+                self.update_requests(&campaign, &self.alert(&campaign))?;
+            }
+            self.database.set_note(SETTINGS_NOTE, &settings)
+        })
     }
 
     /// Brings a campaign's requests in line with what it calls for now.
     pub(super) fn update_requests(&self, campaign: &Campaign, alert: &Alert) -> Result<(), StoreError> {
-        let wanted = Measure::all_for(campaign);
-        let mut requested = Vec::new();
+        let wanted = self.measures_for(campaign, alert);
+        // Requests that were made under settings that are unknown here must not be judged by the defaults.
+        let knows_settings = self.containment_source != SettingsSource::Defaults;
+        let justified = if knows_settings { wanted.clone() } else { Measure::all_for(campaign) };
+        let justified = HashSet::from_iter(justified);
+
+        let mut asked = HashSet::default();
+        let mut withheld = Vec::new();
         for mut request in self.requests_of(&campaign.id)? {
             let measure = Measure::of(&request);
-            let is_unsent = matches!(request.state, RequestState::Pending | RequestState::Approved);
-            if is_unsent && (!wanted.contains(&measure) || self.is_protected(&request)) {
-                self.change_request(&mut request, RequestState::Cancelled, POLICY_ACTOR)?;
+            if request.state.is_unsent() {
+                if !justified.contains(&measure) {
+                    self.change_request(&mut request, RequestState::Cancelled, POLICY_ACTOR)?;
+                } else if let Some(obstacle) = self.obstacle_to(&request)
+                    && (knows_settings || obstacle == RequestState::Protected)
+                {
+                    self.change_request(&mut request, obstacle, POLICY_ACTOR)?;
+                }
             }
-            if request.state != RequestState::Cancelled {
-                requested.push(measure);
+            match request.state {
+                RequestState::Cancelled => {}
+                RequestState::DryRun | RequestState::Protected => withheld.push(request),
+                _ => _ = asked.insert(measure),
             }
         }
 
-        let settings = &self.settings.containment;
-        if !policy::calls_for_containment(settings, alert.score, alert.severity, campaign.verdict) {
-            return Ok(());
+        // It waits for an analyst in any mode, so that a slip in the settings or the asset list isolates nothing.
+        for mut request in withheld {
+            let measure = Measure::of(&request);
+            let is_free = justified.contains(&measure) && self.obstacle_to(&request).is_none();
+            if asked.insert(measure) && is_free && campaign.updated > self.over_until()? {
+                self.change_request(&mut request, RequestState::Pending, POLICY_ACTOR)?;
+            }
         }
+
         for measure in wanted {
-            if settings.actions.contains(&measure.action) && !requested.contains(&measure) {
-                requested.push(measure.clone());
-                self.make_request(alert, measure)?;
+            if asked.insert(measure.clone()) {
+                self.make_request(campaign, alert, measure)?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn requests_of(&self, campaign: &str) -> Result<Vec<ContainmentRequest>, StoreError> {
-        self.database.select(&format!("{SELECT} WHERE campaign = ? ORDER BY number"), [campaign])
-    }
-
-    pub(super) fn mark_request_sent(&self, sent: &ContainmentRequest) -> Result<(), StoreError> {
-        match self.request(sent.number)? {
-            Some(mut request) => self.change_request(&mut request, RequestState::Sent, "delivery"),
-            None => Ok(()),
+    /// What the campaign calls for under the settings, whether or not it is protected.
+    pub(super) fn measures_for(&self, campaign: &Campaign, alert: &Alert) -> Vec<Measure> {
+        let settings = &self.settings.containment;
+        if !policy::calls_for_containment(settings, alert.score, alert.severity, campaign.verdict) {
+            return Vec::new();
         }
+        let mut measures = Measure::all_for(campaign);
+        measures.retain(|measure| settings.actions.contains(&measure.action));
+        measures
     }
 
-    fn request(&self, number: i64) -> Result<Option<ContainmentRequest>, StoreError> {
-        Ok(self.database.select(&format!("{SELECT} WHERE number = ?"), [number])?.pop())
+    /// A campaign that was last updated by this time is over.
+    fn over_until(&self) -> Result<Time, StoreError> {
+        let latest = Time(self.database.number("SELECT coalesce(max(time), 0) FROM findings", [])?);
+        Ok(latest.plus_seconds(-policy::OPEN_SECONDS))
     }
 
-    fn make_request(&self, alert: &Alert, measure: Measure) -> Result<(), StoreError> {
+    fn make_request(&self, campaign: &Campaign, alert: &Alert, measure: Measure) -> Result<(), StoreError> {
         let number = self.database.insert("INSERT INTO requests (campaign, body) VALUES (?, '{}')", [&alert.id])?;
         let mut request = ContainmentRequest {
             number,
@@ -130,62 +170,30 @@ impl Correlator {
             reason: alert.summary.clone(),
             state: RequestState::Pending,
             decided_by: None,
+            problem: None,
         };
-        let state = match self.settings.containment.mode {
-            _ if self.is_protected(&request) => RequestState::Protected,
-            Mode::DryRun => RequestState::DryRun,
-            Mode::Automatic if self.is_under_automatic_limit()? => {
+        let state = match self.obstacle_to(&request) {
+            Some(obstacle) => obstacle,
+            None if self.may_approve_automatically(campaign)? => {
                 self.database.execute("UPDATE requests SET automatic_at = ? WHERE number = ?", [self.now.0, number])?;
                 RequestState::Approved
             }
-            Mode::Automatic | Mode::Approval => RequestState::Pending,
+            None => RequestState::Pending,
         };
         self.change_request(&mut request, state, POLICY_ACTOR)
     }
 
-    fn is_under_automatic_limit(&self) -> Result<bool, StoreError> {
-        let since = self.now.plus_seconds(-policy::AUTOMATIC_CONTAINMENT_SECONDS);
-        let recent = self.database.number("SELECT count(*) FROM requests WHERE automatic_at > ?", [since.0])?;
-        Ok(recent < self.settings.containment.max_per_hour.into())
-    }
-
-    fn change_request(
-        &self,
-        request: &mut ContainmentRequest,
-        state: RequestState,
-        actor: &str,
-    ) -> Result<(), StoreError> {
-        request.state = state;
-        if matches!(state, RequestState::Approved | RequestState::Rejected) {
-            request.decided_by = Some(actor.to_owned());
+    fn may_approve_automatically(&self, campaign: &Campaign) -> Result<bool, StoreError> {
+        // What `spoor detect` finds in a file may be long past, and its addresses may belong to others by now.
+        let is_current =
+            self.containment_source == SettingsSource::Configured || campaign.verdict == Some(Judgement::TruePositive);
+        if self.settings.containment.mode != Mode::Automatic || !is_current {
+            return Ok(false);
         }
-        let message_id = request.message_id();
-        match state {
-            RequestState::Approved => self.enqueue(SOAR, &message_id, request)?,
-            RequestState::Cancelled => {
-                self.database.execute("DELETE FROM outbox WHERE destination = ? AND id = ?", [SOAR, &message_id])?;
-            }
-            _ => {}
-        }
-        let body = serde_json::to_string(request)?;
-        self.database.execute("UPDATE requests SET body = ? WHERE number = ?", params![body, request.number])?;
-        let act = format!("{} {}: {}", name_of(request.action), request.target, name_of(state));
-        self.audit(actor, &request.campaign, act)
+        // A request from a clock that ran far ahead must not count until that time comes.
+        let period = policy::AUTOMATIC_CONTAINMENT_SECONDS;
+        let window = [self.now.plus_seconds(-period).0, self.now.plus_seconds(period).0];
+        let query = "SELECT count(*) FROM requests WHERE automatic_at > ? AND automatic_at < ?";
+        Ok(self.database.number(query, window)? < self.settings.containment.max_per_hour.into())
     }
-
-    fn is_protected(&self, request: &ContainmentRequest) -> bool {
-        if request.action == Action::ResetCredential {
-            let protected_users = &self.settings.containment.protected_users;
-            return protected_users.iter().any(|user| account_name(user) == account_name(&request.target));
-        }
-        let Ok(address) = request.target.parse() else { return false };
-        self.assets.describe(Host { site: request.site, address }).protected
-    }
-}
-
-/// `CORP\ada` and `ada@corp.example` are one account, and sources differ in which they write.
-fn account_name(user: &str) -> String {
-    let user = user.rsplit_once('\\').map_or(user, |(_domain, name)| name);
-    let user = user.split_once('@').map_or(user, |(name, _domain)| name);
-    user.to_lowercase()
 }

@@ -1,74 +1,52 @@
 //! Whether the suppression rules cover a campaign.
 
-use std::net::IpAddr;
-
-use spoor_alerts::Signal;
-use spoor_api::Rule;
-use spoor_findings::{Behaviour, Evidence, Finding};
-use spoor_records::{Host, Time};
+use spoor_api::Suppression;
+use spoor_findings::Evidence;
+use spoor_records::Time;
 
 use super::Correlator;
-use crate::{StoreError, campaign::Campaign, policy};
+use crate::{StoreError, activity::Activity, campaign::Campaign};
 
-/// A piece of evidence or a signal, as a rule sees it.
-struct Activity {
-    host: Host,
-    peer: Option<IpAddr>,
-    port: Option<u16>,
-    behaviour: Option<Behaviour>,
-}
-
-impl Activity {
-    fn of_evidence(edge: &Evidence) -> Self {
-        Self { host: edge.client, peer: Some(edge.server.address), port: edge.port, behaviour: Some(edge.behaviour) }
+/// Until when every one of the activities is covered, if they all are.
+pub(super) fn covered_until(activities: &[Activity], rules: &[&Suppression]) -> Option<Time> {
+    let mut earliest: Option<Time> = None;
+    for activity in activities {
+        let until = activity.covered_until(rules)?;
+        earliest = Some(earliest.map_or(until, |earliest| earliest.min(until)));
     }
-
-    fn of_signal(signal: &Signal) -> Self {
-        Self { host: signal.host, peer: signal.peer, port: signal.port, behaviour: None }
-    }
-
-    fn is_covered_by(&self, rule: &Rule) -> bool {
-        rule.host.is_none_or(|range| range.contains(&self.host.address))
-            && rule.peer.is_none_or(|range| self.peer.is_some_and(|peer| range.contains(&peer)))
-            && rule.port.is_none_or(|port| self.port == Some(port))
-            && rule.behaviour.is_none_or(|behaviour| self.behaviour == Some(behaviour))
-    }
-}
-
-pub(super) fn covers_part_of(rule: &Rule, campaign: &Campaign) -> bool {
-    campaign.evidence.iter().any(|edge| Activity::of_evidence(edge).is_covered_by(rule))
-        || campaign.signals.iter().any(|signal| Activity::of_signal(signal).is_covered_by(rule))
+    earliest
 }
 
 impl Correlator {
-    /// Until when every piece of evidence and every hostile signal is covered, if they all are.
-    pub(super) fn suppressed_until(&self, campaign: &Campaign) -> Result<Option<Time>, StoreError> {
-        let rules: Vec<&Rule> =
-            self.suppressions.iter().map(|each| &each.rule).filter(|rule| rule.expires > self.now).collect();
-        if !rules.iter().any(|rule| covers_part_of(rule, campaign)) {
+    pub(super) fn rules_in_force(&self) -> Vec<&Suppression> {
+        self.suppressions.iter().filter(|each| each.rule.expires > self.now).collect()
+    }
+
+    /// Sets `suppressed_until`. Doing what no rule covers is news, even on the same hosts and in the same stages.
+    pub(super) fn update_suppression(&self, campaign: &mut Campaign) -> Result<(), StoreError> {
+        let was_hidden = campaign.suppressed_until.is_some_and(|until| until > self.now);
+        campaign.suppressed_until = self.hidden_until(campaign, &self.rules_in_force())?;
+        if was_hidden && campaign.suppressed_until.is_none() {
+            campaign.alerted_extent = None;
+        }
+        Ok(())
+    }
+
+    /// Until when these rules cover every piece of evidence and every hostile signal, if they do.
+    pub(super) fn hidden_until(&self, campaign: &Campaign, rules: &[&Suppression]) -> Result<Option<Time>, StoreError> {
+        // Nearly every campaign is settled by its sample, with no need to read its findings.
+        if rules.is_empty() || covered_until(&Activity::sample_of(campaign), rules).is_none() {
             return Ok(None);
         }
+        Ok(covered_until(&self.all_activities(campaign)?, rules))
+    }
 
-        // The campaign itself keeps only a sample of its evidence.
-        let mut activities = Vec::new();
-        for finding in
-            self.database.select::<Finding>("SELECT body FROM findings WHERE campaign = ?", [&campaign.id])?
-        {
-            activities.extend(finding.evidence.iter().map(Activity::of_evidence));
+    pub(super) fn all_activities(&self, campaign: &Campaign) -> Result<Vec<Activity>, StoreError> {
+        let mut activities = Activity::sample_of(campaign);
+        let query = "SELECT body -> 'evidence' FROM findings WHERE campaign = ? ORDER BY time";
+        for evidence in self.database.select::<Vec<Evidence>>(query, [&campaign.id])? {
+            activities.extend(evidence.iter().map(Activity::of_evidence));
         }
-        for signal in &campaign.signals {
-            if policy::is_hostile(signal) || campaign.review {
-                activities.push(Activity::of_signal(signal));
-            }
-        }
-
-        let mut covered_until = Vec::new();
-        for activity in &activities {
-            match rules.iter().filter(|rule| activity.is_covered_by(rule)).map(|rule| rule.expires).max() {
-                Some(latest_expiry) => covered_until.push(latest_expiry),
-                None => return Ok(None),
-            }
-        }
-        Ok(covered_until.into_iter().min())
+        Ok(activities)
     }
 }

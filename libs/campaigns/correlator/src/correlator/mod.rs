@@ -3,7 +3,7 @@
 //! A module calls only those above it in this list:
 //!
 //! 1. `audit`, `outbox`, `verdicts`, `host_history` and `coverage` read or write a table or two.
-//! 2. `containment` keeps a campaign's requests, and `save` stores a campaign with all that follows from it.
+//! 2. `requests`, `protection` and `containment` keep a campaign's requests, and `save` stores a campaign with all that follows from it.
 //! 3. `join` takes findings, and `signals` takes outside events.
 //! 4. The rest are what analysts, the service and `open` do.
 
@@ -11,17 +11,24 @@ mod assets;
 mod audit;
 mod containment;
 mod coverage;
+mod decisions;
 mod delivery;
 mod host_history;
 mod join;
 mod lookups;
 mod open;
 pub(crate) mod outbox;
+mod protection;
 mod queue;
 pub(crate) mod reconciliation;
+mod requests;
 mod retention;
+mod rule_preview;
 mod save;
+mod sessions;
 mod signals;
+mod soar;
+mod stale_verdicts;
 mod suppression;
 pub(crate) mod triage;
 mod verdicts;
@@ -43,6 +50,9 @@ pub struct Correlator {
     /// This and `suppressions` are copies of what the database holds.
     assets: AssetIndex,
     suppressions: Vec<Suppression>,
+    /// The time at which the stored campaigns were last hidden and shown as the rules' expiries say.
+    rules_checked: Time,
+    containment_source: containment::SettingsSource,
     /// The time of day, which dates audit entries and ends suppressions. Campaigns live in event time.
     now: Time,
     /// Alerts also wait in the outbox until they have been printed.

@@ -6,10 +6,11 @@ use rusqlite::Connection;
 use spoor_records::Time;
 use spoor_settings::CorrelationSettings;
 
-use super::Correlator;
+use super::{Correlator, containment::SettingsSource};
 use crate::{StoreError, asset_index::AssetIndex, database::Database, tenant_id::TenantId};
 
 const RETENTION_NOTE: &str = "retention";
+const NAMESPACE_NOTE: &str = "namespace";
 
 impl Correlator {
     /// A database of an earlier format is upgraded, and one of a later format is refused.
@@ -34,11 +35,16 @@ impl Correlator {
             settings,
             assets: AssetIndex::default(),
             suppressions: Vec::new(),
+            rules_checked: Time(0),
+            containment_source: SettingsSource::Defaults,
             now: Time(0),
             prints_alerts: false,
             new_alerts: RefCell::default(),
         };
-        correlator.assets = AssetIndex::new(correlator.stored_assets()?);
+        // The requests that `spoor triage` makes go to the service's SOAR, and must name the same tenant.
+        correlator.tenant.namespace = correlator.database.note(NAMESPACE_NOTE)?.flatten();
+        correlator.load_containment_settings()?;
+        correlator.assets = correlator.load_asset_index()?;
         correlator.load_suppressions()?;
         Ok(correlator)
     }
@@ -49,11 +55,14 @@ impl Correlator {
         self
     }
 
-    /// Until this is called, alerts are queued for no output and containment is a dry run.
+    /// Until this is called, alerts are queued for no output and containment follows the last service's settings.
     pub fn configure(&mut self, settings: CorrelationSettings) -> Result<(), StoreError> {
         self.settings = settings;
         self.database.set_note(RETENTION_NOTE, &self.settings.retention_days)?;
-        self.set_configured_assets(self.settings.assets.clone())
+        self.database.set_note(NAMESPACE_NOTE, &self.tenant.namespace)?;
+        self.containment_source = SettingsSource::Configured;
+        self.apply_asset_settings()?;
+        self.apply_containment_settings()
     }
 
     /// For a service, which empties the outbox: alerts are also queued for standard output from now on. No suppression

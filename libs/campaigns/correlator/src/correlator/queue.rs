@@ -85,6 +85,7 @@ impl Correlator {
             suppressed_until: campaign.suppressed_until,
             requests: self.requests_of(&campaign.id)?,
             audit: self.audit_trail_of(&campaign.id)?,
+            version: self.version_of(&campaign)?,
             alert,
         })
     }

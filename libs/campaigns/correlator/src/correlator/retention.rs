@@ -12,8 +12,8 @@ use crate::{
 /// For each destination in the outbox.
 const MAX_WAITING: u64 = 100_000;
 /// Of each of these tables, the newest rows are kept.
-const MAX_ROWS: [(&str, i64); 4] =
-    [("signals", 500_000), ("logons", 500_000), ("machines", 500_000), ("audit", 1_000_000)];
+const MAX_ROWS: [(&str, i64); 5] =
+    [("signals", 500_000), ("logons", 500_000), ("machines", 500_000), ("leases", 1_000_000), ("audit", 1_000_000)];
 
 /// Retention never shortens so far that it takes an open campaign.
 const LEAST_DAYS: u32 = (OPEN_SECONDS / DAY_SECONDS) as u32 + 1;

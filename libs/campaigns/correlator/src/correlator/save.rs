@@ -9,7 +9,7 @@ use crate::{StoreError, campaign::Campaign, policy};
 impl Correlator {
     /// Also gives it its place in the queue, raises an alert if it has grown, and updates its containment requests.
     pub(super) fn save(&self, campaign: &mut Campaign) -> Result<(), StoreError> {
-        campaign.suppressed_until = self.suppressed_until(campaign)?;
+        self.update_suppression(campaign)?;
         let has_news = campaign.may_alert() && campaign.alerted_extent != Some(campaign.extent());
         if has_news {
             campaign.revision += 1;
@@ -39,8 +39,16 @@ impl Correlator {
         Ok(())
     }
 
-    /// Saves each affected campaign again, after a change of assets or rules. It reads a few at a time.
+    /// Saves each affected campaign again, after a change of assets or rules.
     pub(super) fn save_all(&self, is_affected: impl Fn(&Campaign) -> bool) -> Result<(), StoreError> {
+        self.for_each_campaign(|campaign| if is_affected(campaign) { self.save(campaign) } else { Ok(()) })
+    }
+
+    /// It reads a few at a time.
+    pub(super) fn for_each_campaign(
+        &self,
+        mut visit: impl FnMut(&mut Campaign) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
         let mut after = String::new();
         loop {
             let query = "SELECT body FROM campaigns WHERE id > ? ORDER BY id LIMIT 256";
@@ -48,9 +56,7 @@ impl Correlator {
             let Some(last) = campaigns.last() else { return Ok(()) };
             after = last.id.clone();
             for mut campaign in campaigns {
-                if is_affected(&campaign) {
-                    self.save(&mut campaign)?;
-                }
+                visit(&mut campaign)?;
             }
         }
     }

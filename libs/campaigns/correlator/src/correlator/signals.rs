@@ -80,6 +80,7 @@ impl Correlator {
 
     /// A campaign follows its machine, so that whoever gets the old address is neither accused nor isolated.
     fn take_lease(&self, time: Time, lease: &Lease) -> Result<(), StoreError> {
+        self.follow_lease(time, lease)?;
         let earlier: Option<(Time, Host)> =
             self.database.select("SELECT body FROM machines WHERE machine = ?", [&lease.machine])?.pop();
         if earlier.is_some_and(|(since, host)| host == lease.host || time < since) {

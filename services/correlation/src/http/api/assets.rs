@@ -59,9 +59,7 @@ pub(super) async fn upload(
 ) -> Result<Json<AssetsUploaded>, Refusal> {
     let uploaded = with_tenant(&tenant, move |tenant| {
         let assets = parse_assets(&body).map_err(Refusal::bad_request)?;
-        let count = assets.len();
-        tenant.correlator.with(|correlator| correlator.upload_assets(assets, &caller.name))?;
-        Ok(AssetsUploaded { assets: count })
+        Ok(tenant.correlator.with(|correlator| correlator.upload_assets(assets, &caller.name))?)
     });
     Ok(Json(uploaded.await?))
 }

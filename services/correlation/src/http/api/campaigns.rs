@@ -6,7 +6,9 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use spoor_api::{CampaignDetail, Page, PageQuery, QueueItem, QueueQuery, State as QueueState, VerdictBody};
+use spoor_api::{
+    CampaignDetail, Page, PageQuery, QueueItem, QueueQuery, State as QueueState, VerdictBody, VerdictQuery,
+};
 use spoor_correlator::StoreError;
 
 use crate::{
@@ -48,7 +50,7 @@ pub(super) async fn get(
 /// Judge it, and teach the tenant's model
 #[utoipa::path(
     put, path = "/api/v1/campaigns/{id}/verdict", operation_id = "giveVerdict",
-    params(("id" = String, Path, description = "The id of a merged campaign still works.")),
+    params(("id" = String, Path, description = "The id of a merged campaign still works."), VerdictQuery),
     request_body = VerdictBody,
     responses((status = 200, description = "Done", body = CampaignDetail)),
 )]
@@ -56,9 +58,11 @@ pub(super) async fn give_verdict(
     State(tenant): State<Arc<Tenant>>,
     Extension(caller): Extension<Principal>,
     PathText(id): PathText,
+    QueryString(seen): QueryString<VerdictQuery>,
     JsonBody(verdict): JsonBody<VerdictBody>,
 ) -> Result<Json<CampaignDetail>, Refusal> {
     let campaign = with_correlator(&tenant, move |correlator| {
+        correlator.check_verdict(&id, Some(verdict.judgement), seen.version.as_deref(), &caller.name)?;
         correlator.judge(&id, Some(verdict.judgement), &caller.name, &verdict.note.unwrap_or_default())?;
         correlator.campaign(&id)
     });
@@ -68,7 +72,7 @@ pub(super) async fn give_verdict(
 /// Take the verdict back
 #[utoipa::path(
     delete, path = "/api/v1/campaigns/{id}/verdict", operation_id = "undoVerdict",
-    params(("id" = String, Path, description = "The id of a merged campaign still works.")),
+    params(("id" = String, Path, description = "The id of a merged campaign still works."), VerdictQuery),
     responses(
         (status = 200, description = "Done", body = CampaignDetail),
         (status = 204, description = "Done, and the campaign is past its retention"),
@@ -78,8 +82,10 @@ pub(super) async fn undo_verdict(
     State(tenant): State<Arc<Tenant>>,
     Extension(caller): Extension<Principal>,
     PathText(id): PathText,
+    QueryString(seen): QueryString<VerdictQuery>,
 ) -> Result<Response, Refusal> {
     let response = with_correlator(&tenant, move |correlator| {
+        correlator.check_verdict(&id, None, seen.version.as_deref(), &caller.name)?;
         correlator.judge(&id, None, &caller.name, "")?;
         match correlator.campaign(&id) {
             Err(StoreError::Unknown(_)) => Ok(StatusCode::NO_CONTENT.into_response()),

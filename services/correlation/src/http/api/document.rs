@@ -25,7 +25,7 @@ pub(super) async fn get(Extension(document): Extension<Arc<OpenApi>>) -> Respons
 
 pub(super) fn without_paths() -> OpenApi {
     let refusal = ResponseBuilder::new()
-        .description("400 for a mistake, 401 with no valid token, 403 with another scope's, 404, or 413")
+        .description("400 for a mistake, 401 with no valid token, 403 with another scope's, 404, 409 if it no longer fits the state of things, or 413")
         .content("application/json", Content::new(Some(Ref::from_schema_name("ErrorBody"))));
     let mut components = ComponentsBuilder::new().schema_from::<ErrorBody>().response(REFUSAL, refusal);
     for scope in Scope::ALL {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Extension, Json, extract::State};
-use spoor_api::{AuditEntry, ContainmentRequest, Page, PageQuery, QueueQuery};
+use spoor_api::{AuditEntry, ContainmentRequest, Decision, Page, PageQuery, QueueQuery};
 
 use crate::{
     http::{
@@ -39,7 +39,7 @@ pub(super) async fn approve(
     Extension(caller): Extension<Principal>,
     PathNumber(number): PathNumber,
 ) -> Result<Json<ContainmentRequest>, Refusal> {
-    Ok(Json(with_correlator(&tenant, move |correlator| correlator.decide(number, true, &caller.name)).await?))
+    decide(&tenant, number, Decision::Approve, caller).await
 }
 
 /// Drop a pending request
@@ -53,7 +53,44 @@ pub(super) async fn reject(
     Extension(caller): Extension<Principal>,
     PathNumber(number): PathNumber,
 ) -> Result<Json<ContainmentRequest>, Refusal> {
-    Ok(Json(with_correlator(&tenant, move |correlator| correlator.decide(number, false, &caller.name)).await?))
+    decide(&tenant, number, Decision::Reject, caller).await
+}
+
+/// Send a failed request again, or make a dry-run, protected or rejected one pending
+#[utoipa::path(
+    post, path = "/api/v1/requests/{number}/retry", operation_id = "retry",
+    params(("number" = i64, Path)),
+    responses((status = 200, description = "Done", body = ContainmentRequest)),
+)]
+pub(super) async fn retry(
+    State(tenant): State<Arc<Tenant>>,
+    Extension(caller): Extension<Principal>,
+    PathNumber(number): PathNumber,
+) -> Result<Json<ContainmentRequest>, Refusal> {
+    decide(&tenant, number, Decision::Retry, caller).await
+}
+
+/// Drop an approved or failed request that the SOAR has not taken
+#[utoipa::path(
+    post, path = "/api/v1/requests/{number}/recall", operation_id = "recall",
+    params(("number" = i64, Path)),
+    responses((status = 200, description = "Done", body = ContainmentRequest)),
+)]
+pub(super) async fn recall(
+    State(tenant): State<Arc<Tenant>>,
+    Extension(caller): Extension<Principal>,
+    PathNumber(number): PathNumber,
+) -> Result<Json<ContainmentRequest>, Refusal> {
+    decide(&tenant, number, Decision::Recall, caller).await
+}
+
+async fn decide(
+    tenant: &Arc<Tenant>,
+    number: i64,
+    decision: Decision,
+    caller: Principal,
+) -> Result<Json<ContainmentRequest>, Refusal> {
+    Ok(Json(with_correlator(tenant, move |correlator| correlator.decide(number, decision, &caller.name)).await?))
 }
 
 /// Who did what, newest first

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
 use axum::{Extension, Json, extract::State, http::StatusCode};
-use spoor_api::{Rule, RuleAdded, SuppressionList};
+use spoor_api::{Rule, RuleAdded, RulePreview, SuggestedRules, SuppressionList};
 
 use crate::{
     http::{
         blocking::with_correlator,
-        extract::{JsonBody, PathNumber},
+        extract::{JsonBody, PathNumber, PathText},
         refusal::Refusal,
     },
     tenant::Tenant,
@@ -19,8 +19,34 @@ use crate::{
     responses((status = 200, description = "Done", body = SuppressionList)),
 )]
 pub(super) async fn list(State(tenant): State<Arc<Tenant>>) -> Result<Json<SuppressionList>, Refusal> {
-    let items = with_correlator(&tenant, |correlator| Ok(correlator.suppressions().to_vec())).await?;
+    let items = with_correlator(&tenant, |correlator| Ok(correlator.suppressions())).await?;
     Ok(Json(SuppressionList { items }))
+}
+
+/// The narrowest rules that would hide a campaign
+#[utoipa::path(
+    get, path = "/api/v1/campaigns/{id}/suggested-rules", operation_id = "suggestRules",
+    params(("id" = String, Path)),
+    responses((status = 200, description = "Done", body = SuggestedRules)),
+)]
+pub(super) async fn suggest(
+    State(tenant): State<Arc<Tenant>>,
+    PathText(id): PathText,
+) -> Result<Json<SuggestedRules>, Refusal> {
+    Ok(Json(with_correlator(&tenant, move |correlator| correlator.suggest_rules(&id)).await?))
+}
+
+/// What up to 50 rules would hide, without adding them
+#[utoipa::path(
+    post, path = "/api/v1/suppressions/preview", operation_id = "previewRules",
+    request_body(content = Vec<Rule>, description = "Their reasons may be empty."),
+    responses((status = 200, description = "Done", body = RulePreview)),
+)]
+pub(super) async fn preview(
+    State(tenant): State<Arc<Tenant>>,
+    JsonBody(rules): JsonBody<Vec<Rule>>,
+) -> Result<Json<RulePreview>, Refusal> {
+    Ok(Json(with_correlator(&tenant, move |correlator| correlator.preview_rules(rules)).await?))
 }
 
 /// Add a rule, which also applies to existing campaigns

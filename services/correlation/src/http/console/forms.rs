@@ -3,12 +3,9 @@
 use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
 
 use axum::{Extension, extract::State, response::Redirect};
-use spoor_api::Rule;
-use spoor_settings::parse_range;
 use spoor_text::by_name;
 
 use crate::{
-    clock::now,
     http::{
         blocking::with_correlator,
         extract::{FormFields, PathNumber, PathText, QueryString},
@@ -33,8 +30,11 @@ pub(super) async fn judge(
 ) -> Result<Redirect, Refusal> {
     let judgement = form.parse("judgement", by_name)?;
     let note = form.text("note").unwrap_or_default().to_owned();
-    let verdict =
-        with_correlator(&tenant, move |correlator| correlator.judge(&id, judgement, &caller.name, &note)).await?;
+    let verdict = with_correlator(&tenant, move |correlator| {
+        correlator.check_verdict(&id, judgement, form.text("version"), &caller.name)?;
+        correlator.judge(&id, judgement, &caller.name, &note)
+    })
+    .await?;
     Ok(Redirect::to(&format!("/campaigns/{}", verdict.id)))
 }
 
@@ -44,27 +44,10 @@ pub(super) async fn decide(
     PathNumber(number): PathNumber,
     form: FormFields,
 ) -> Result<Redirect, Refusal> {
-    let approve = form.parse("approve", str::parse)?.unwrap_or(false);
-    let request = with_correlator(&tenant, move |correlator| correlator.decide(number, approve, &caller.name)).await?;
+    let decision = form.parse("decision", by_name)?;
+    let decision = decision.ok_or_else(|| Refusal::bad_request("the form has no decision; load the page again"))?;
+    let request = with_correlator(&tenant, move |correlator| correlator.decide(number, decision, &caller.name)).await?;
     Ok(Redirect::to(&format!("/campaigns/{}", request.campaign)))
-}
-
-pub(super) async fn suppress(
-    State(tenant): State<Arc<Tenant>>,
-    Extension(caller): Extension<Principal>,
-    form: FormFields,
-) -> Result<Redirect, Refusal> {
-    let days: u16 = form.parse("days", str::parse)?.unwrap_or(0);
-    let rule = Rule {
-        reason: form.text("reason").unwrap_or_default().to_owned(),
-        expires: now().plus_seconds(i64::from(days) * 86_400),
-        host: form.parse("host", parse_range)?,
-        peer: form.parse("peer", parse_range)?,
-        port: form.parse("port", str::parse)?,
-        behaviour: form.parse("behaviour", by_name)?,
-    };
-    with_correlator(&tenant, move |correlator| correlator.suppress(rule, &caller.name)).await?;
-    Ok(Redirect::to("/suppressions"))
 }
 
 pub(super) async fn end_suppression(

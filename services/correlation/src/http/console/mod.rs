@@ -2,6 +2,7 @@
 
 mod forms;
 mod pages;
+mod rule_form;
 mod sign_in;
 
 use std::sync::Arc;
@@ -34,8 +35,8 @@ pub(super) fn router() -> Router<Arc<Tenant>> {
         ("/hosts", Some(Read), get(forms::find_host)),
         ("/hosts/{address}", Some(Read), get(pages::host)),
         ("/requests/{number}", Some(Triage), post(forms::decide)),
-        ("/suppressions", Some(Read), get(pages::suppressions)),
-        ("/suppressions", Some(Triage), post(forms::suppress)),
+        ("/suppressions", Some(Read), get(rule_form::show)),
+        ("/suppressions", Some(Triage), post(rule_form::submit)),
         ("/suppressions/{number}", Some(Triage), post(forms::end_suppression)),
         ("/audit", Some(Read), get(pages::response)),
         ("/health", Some(Read), get(pages::health)),

@@ -1,6 +1,6 @@
 //! Fetches what each page shows.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Extension,
@@ -28,9 +28,9 @@ type PageResult = Result<Html<String>, Refusal>;
 
 /// Who is looking, and at which tenant.
 pub(super) struct Viewer {
-    tenant: Arc<Tenant>,
+    pub tenant: Arc<Tenant>,
     name: String,
-    medium: Medium,
+    pub medium: Medium,
 }
 
 impl FromRequestParts<Arc<Tenant>> for Viewer {
@@ -44,7 +44,7 @@ impl FromRequestParts<Arc<Tenant>> for Viewer {
 }
 
 impl Viewer {
-    fn page(&self, section: &str, content: Markup) -> Html<String> {
+    pub fn page(&self, section: &str, content: Markup) -> Html<String> {
         Html(layout::console_page(&self.tenant.name, &self.name, section, content))
     }
 }
@@ -69,14 +69,6 @@ pub(super) async fn campaign(viewer: Viewer, PathText(id): PathText) -> PageResu
 pub(super) async fn host(viewer: Viewer, PathHost(host): PathHost) -> PageResult {
     let host = with_tenant(&viewer.tenant, move |tenant| Ok(tenant.host(host)?)).await?;
     Ok(viewer.page("Host", spoor_pages::host::view(&host, viewer.medium)))
-}
-
-pub(super) async fn suppressions(
-    viewer: Viewer,
-    QueryString(prefilled): QueryString<BTreeMap<String, String>>,
-) -> PageResult {
-    let rules = with_correlator(&viewer.tenant, |correlator| Ok(correlator.suppressions().to_vec())).await?;
-    Ok(viewer.page("Suppressions", spoor_pages::suppressions::view(&rules, &prefilled, viewer.medium)))
 }
 
 pub(super) async fn response(viewer: Viewer) -> PageResult {

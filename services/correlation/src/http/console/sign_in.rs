@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Extension,
+    extract::State,
     http::{HeaderMap, StatusCode},
     response::{Html, IntoResponse, Redirect, Response},
 };
@@ -12,7 +13,8 @@ use spoor_pages::layout;
 
 use crate::{
     clock::now,
-    http::{extract::FormFields, guard::Guard, refusal::Refusal},
+    http::{blocking::with_correlator, extract::FormFields, guard::Guard, refusal::Refusal},
+    tenant::Tenant,
     tokens::SESSION_SECONDS,
 };
 
@@ -30,10 +32,25 @@ pub(super) async fn sign_in(
         let page = layout::sign_in_page(Some("That is not a read or triage token of this tenant."));
         return Ok((StatusCode::UNAUTHORIZED, Html(page)).into_response());
     };
-    let cookie = guard.cookie.set(&principal.session(now()), SESSION_SECONDS, &headers);
+    let cookie = guard.cookie.set(&principal.session_cookie(now()), SESSION_SECONDS, &headers);
     Ok(([cookie], Redirect::to("/")).into_response())
 }
 
-pub(super) async fn sign_out(Extension(guard): Extension<Arc<Guard>>, headers: HeaderMap) -> Response {
-    ([guard.cookie.set("", 0, &headers)], Redirect::to("/")).into_response()
+/// Ends the session for good, so that a copy of its cookie is of no use either.
+pub(super) async fn sign_out(
+    State(tenant): State<Arc<Tenant>>,
+    Extension(guard): Extension<Arc<Guard>>,
+    headers: HeaderMap,
+) -> Response {
+    let cleared = [guard.cookie.set("", 0, &headers)];
+    for session in guard.sessions(&headers) {
+        if let Err(refusal) = with_correlator(&tenant, move |correlator| correlator.end_session(session.ends)).await {
+            let message = format!(
+                "This browser is signed out, but a copy of its cookie works until you withdraw the token: {}",
+                refusal.message
+            );
+            return (refusal.status, cleared, Html(layout::error_page(&message))).into_response();
+        }
+    }
+    (cleared, Redirect::to("/")).into_response()
 }

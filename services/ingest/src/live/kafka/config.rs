@@ -1,10 +1,19 @@
 //! From a tenant's settings to those of a librdkafka consumer.
 
+use std::path::PathBuf;
+
 use anyhow::Context as _;
 use rdkafka::ClientConfig;
 use spoor_kafka::Security;
 use spoor_process::Settings;
 use spoor_settings::{KafkaInput, SecretRef};
+
+/// The files that [`client_config`] reads.
+pub fn secret_files(input: &KafkaInput, secrets: &Settings) -> Vec<PathBuf> {
+    let identity = input.identity.iter().flat_map(|identity| [&identity.certificate, &identity.key]);
+    let password = input.sasl.iter().map(|sasl| &sasl.password);
+    input.ca.iter().chain(identity).chain(password).map(|secret| secrets.secret_path(secret)).collect()
+}
 
 pub fn client_config(input: &KafkaInput, secrets: &Settings) -> anyhow::Result<ClientConfig> {
     let read_secret = |secret: &SecretRef| {

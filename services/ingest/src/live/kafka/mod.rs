@@ -19,11 +19,12 @@ use std::{
 use anyhow::Context as _;
 use backon::{BlockingRetryable, ConstantBuilder};
 use rdkafka::{
-    ClientConfig, ClientContext, Message, Offset, TopicPartitionList,
+    ClientContext, Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance},
     error::KafkaError,
     message::BorrowedMessage,
 };
+use spoor_files::FileWatch;
 use spoor_formats::{Output, Records, Tally, datagrams::Arrival, logs::LogOptions, message};
 use spoor_process::Settings;
 use spoor_records::Time;
@@ -45,7 +46,7 @@ const END_NOTE: &str = "spoor-batch-end=";
 
 pub struct KafkaReader {
     input: KafkaInput,
-    config: ClientConfig,
+    secrets: Settings,
     pub health: Arc<Mutex<KafkaHealth>>,
 }
 
@@ -90,13 +91,14 @@ impl KafkaReader {
             "a Kafka input needs brokers and topics"
         );
         let health = Arc::new(Mutex::new(KafkaHealth { topics: input.topics.clone(), ..KafkaHealth::default() }));
-        let reader = Self { input: input.clone(), config: config::client_config(input, secrets)?, health };
+        let reader = Self { input: input.clone(), secrets: secrets.clone(), health };
         reader.consumer().context("cannot use the Kafka settings")?;
         Ok(reader)
     }
 
-    fn consumer(&self) -> Result<BaseConsumer<Callbacks>, KafkaError> {
-        self.config.create_with_context(Callbacks { health: self.health.clone(), rebalanced: AtomicBool::new(false) })
+    fn consumer(&self) -> anyhow::Result<BaseConsumer<Callbacks>> {
+        let callbacks = Callbacks { health: self.health.clone(), rebalanced: AtomicBool::new(false) };
+        Ok(config::client_config(&self.input, &self.secrets)?.create_with_context(callbacks)?)
     }
 
     /// Blocks until shutdown. Any failure is met by joining the group afresh, at the committed offsets.
@@ -113,6 +115,7 @@ impl KafkaReader {
     }
 
     fn session(&self, collector: &Collector, shutdown: &CancellationToken) -> anyhow::Result<()> {
+        let mut secrets = FileWatch::new(config::secret_files(&self.input, &self.secrets));
         let consumer = self.consumer()?;
         consumer.subscribe(&self.input.topics.iter().map(String::as_str).collect::<Vec<_>>())?;
         let mut session = Session {
@@ -126,6 +129,7 @@ impl KafkaReader {
         while !shutdown.is_cancelled() {
             session.read_round()?;
             session.store()?;
+            anyhow::ensure!(!secrets.take_change(), "a secret has changed; joining the group again with it");
         }
         Ok(())
     }

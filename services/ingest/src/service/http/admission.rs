@@ -8,11 +8,13 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use sha2::{Digest, Sha256};
 use spoor_records::Time;
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::refusal::unavailable;
+use super::{
+    refusal::unavailable,
+    tokens::{Check, Tokens},
+};
 use crate::{live::now, service::status::Status};
 
 /// Requests whose bodies are in memory at once. The rest wait.
@@ -22,25 +24,20 @@ const CONCURRENT_PARSES: usize = 2;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(50);
 
 pub struct Endpoint {
-    /// Digests are compared, so that the time that a comparison takes says nothing about a token.
-    token_digests: Vec<[u8; 32]>,
+    tokens: Tokens,
     requests: Semaphore,
     pub parses: Arc<Semaphore>,
     pub status: Arc<Status>,
 }
 
 impl Endpoint {
-    pub fn new(tokens: &[String], status: Arc<Status>) -> Self {
+    pub fn new(tokens: Tokens, status: Arc<Status>) -> Self {
         Self {
-            token_digests: tokens.iter().map(|token| Sha256::digest(token).into()).collect(),
+            tokens,
             requests: Semaphore::new(CONCURRENT_REQUESTS),
             parses: Arc::new(Semaphore::new(CONCURRENT_PARSES)),
             status,
         }
-    }
-
-    fn accepts(&self, token: &str) -> bool {
-        self.token_digests.contains(&Sha256::digest(token).into())
     }
 }
 
@@ -55,7 +52,8 @@ pub struct Received(pub Time);
 
 /// No body is read before its token has been checked.
 pub async fn admit(State(endpoint): State<Arc<Endpoint>>, mut request: Request, next: Next) -> Response {
-    let response = if bearer_token(request.headers()).is_some_and(|token| endpoint.accepts(token)) {
+    let check = bearer_token(request.headers()).map_or(Check::Refused, |token| endpoint.tokens.check(token));
+    let response = if check == Check::Accepted {
         spoor_http_server::mark_authenticated(request.extensions());
         request.extensions_mut().insert(Received(now()));
         let in_turn = async {
@@ -63,6 +61,9 @@ pub async fn admit(State(endpoint): State<Arc<Endpoint>>, mut request: Request, 
             next.run(request).await
         };
         timeout(REQUEST_TIMEOUT, in_turn).await.unwrap_or_else(|_| unavailable().into_response())
+    } else if check == Check::NoTokens {
+        // Shippers keep their data after a 503, and many drop it after a 401.
+        (StatusCode::SERVICE_UNAVAILABLE, "the tenant's file of tokens is missing or unusable").into_response()
     } else {
         let message = "send the tenant's token as `Authorization: Bearer TOKEN`";
         (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], message).into_response()

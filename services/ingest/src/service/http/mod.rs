@@ -5,6 +5,7 @@ mod forwarded;
 mod logs;
 mod refusal;
 mod request;
+mod tokens;
 
 use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -21,7 +22,10 @@ use spoor_process::Settings;
 use spoor_settings::HttpInput;
 use tokio::net::TcpListener;
 
-use self::admission::{Endpoint, admit};
+use self::{
+    admission::{Endpoint, admit},
+    tokens::Tokens,
+};
 use super::status::Status;
 use crate::{endpoint, live};
 
@@ -35,12 +39,12 @@ pub fn start(
     secrets: &Settings,
     status: Arc<Status>,
 ) -> anyhow::Result<(SocketAddr, impl Future<Output = Infallible> + use<>)> {
-    let tokens = endpoint::read_tokens(&secrets.secret_path(&input.token))?;
+    let tokens = Tokens::new(secrets.secret_path(&input.token))?;
     let tls = input
         .tls
         .as_ref()
         .map(|tls| ServerTls::load(&secrets.secret_path(&tls.certificate), &secrets.secret_path(&tls.key)));
-    let state = Arc::new(Endpoint::new(&tokens, status));
+    let state = Arc::new(Endpoint::new(tokens, status));
     let routes = Router::new()
         .route(endpoint::LOGS_PATH, post(logs::take_logs).put(logs::take_logs))
         .route(endpoint::SEGMENTS_PATH, post(forwarded::take_segment))
