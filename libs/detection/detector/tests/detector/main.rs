@@ -5,3 +5,4 @@ mod features;
 mod floods;
 mod sweeps;
 mod tenant;
+mod views;

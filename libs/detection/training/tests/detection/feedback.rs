@@ -1,42 +1,124 @@
+use std::collections::BTreeSet;
+
 use spoor_correlator::Subject;
-use spoor_findings::{Judgement, RaisedBy, Stage};
+use spoor_detector::{Identities, Snapshot, Watcher};
+use spoor_findings::{FeatureRows, Finding, FindingKind, Judgement, RaisedBy, Stage, Verdict};
+use spoor_model::{features::EdgeFeature, inference::Embedded};
 use spoor_records::{Flow, Observation};
 use spoor_simulator::{Export, Scenario};
 
 use crate::tenant::{ENGINE, Office, Tenant, connection, named};
 
 #[test]
-fn three_dismissals_silence_a_recurring_pattern_but_not_an_intruder_and_can_be_undone() {
+fn a_dismissal_silences_its_destination_for_every_host_but_no_look_alike_and_can_be_undone() {
     let mut office = Office::new(5.0);
     let hosts = office.desktops.clone();
-    // A licence client that each team points at its own server.
-    for (team, &host) in (0..).zip(&hosts[..4]) {
-        let from = if team < 3 { 51.0 } else { 76.0 };
-        office.add((from, 120.0), 120.0, |_| connection(host, [198, 18, team, 7], 7070, 700, 500));
-    }
-    office.add((76.0, 120.0), 400.0, |_| connection(hosts[4], [203, 0, 113, 9], 443, 1500, 900));
+    let agent = |host| connection(host, [198, 18, 0, 7], 7070, 700, 500);
+    office.add((51.0, 120.0), 60.0, |_| agent(hosts[0]));
+    office.add((76.0, 120.0), 60.0, |_| agent(hosts[1]));
+    office.add((76.0, 120.0), 60.0, |_| connection(hosts[2], [203, 0, 113, 9], 7070, 700, 500));
 
     let mut tenant = Tenant::new();
     let alerts = tenant.observe(office.between(0.0, 75.0));
-    assert_eq!(named(&alerts), hosts[..3].iter().copied().collect());
-    alerts.iter().for_each(|alert| tenant.judge(&alert.id, Some(Judgement::FalsePositive)));
-    assert_eq!(named(&tenant.fork().observe(office.between(75.0, 120.0))), [hosts[4]].into());
+    assert_eq!(named(&alerts), [hosts[0]].into());
+    tenant.judge(&alerts[0].id, Some(Judgement::FalsePositive));
+    assert_eq!(named(&tenant.fork().observe(office.between(75.0, 120.0))), [hosts[2]].into());
 
-    alerts.iter().for_each(|alert| tenant.judge(&alert.id, None));
-    assert!(named(&tenant.observe(office.between(75.0, 120.0))).contains(&hosts[3]));
+    tenant.judge(&alerts[0].id, None);
+    assert!(named(&tenant.observe(office.between(75.0, 120.0))).contains(&hosts[1]));
 }
 
 #[test]
-fn a_dismissal_that_would_hide_a_confirmed_intrusion_is_refused() {
+fn only_a_dismissal_that_would_hide_a_confirmed_intrusion_is_refused() {
     let mut office = Office::new(3.0);
     for (team, host) in (0..2).zip(office.desktops.clone()) {
         office.add((51.0, 70.0), 120.0, |_| connection(host, [198, 18, team, 7], 7070, 700, 500));
     }
     let mut tenant = Tenant::new();
-    let alerts = tenant.observe(&office.flows);
-    tenant.judge(&alerts[0].id, Some(Judgement::TruePositive));
-    tenant.judge(&alerts[1].id, Some(Judgement::FalsePositive));
-    assert_eq!(tenant.detector.status().refused_verdicts, [alerts[1].id.clone()]);
+    tenant.observe(&office.flows);
+    let campaigns = tenant.correlator.campaigns().unwrap();
+    tenant.judge(&campaigns[0].id, Some(Judgement::TruePositive));
+    tenant.judge(&campaigns[1].id, Some(Judgement::FalsePositive));
+    assert_eq!(tenant.detector.status().refused_verdicts, [""; 0]);
+
+    let confirmation = tenant.correlator.verdicts().unwrap().remove(0);
+    let contrary = Verdict { id: "contrary".into(), judgement: Some(Judgement::FalsePositive), ..confirmation };
+    tenant.detector.state_mut().apply_verdicts(&[contrary]);
+    assert_eq!(tenant.detector.status().refused_verdicts, ["contrary"]);
+}
+
+#[test]
+fn a_confirmation_that_cannot_be_used_does_not_get_the_others_refused() {
+    let mut office = Office::new(3.0);
+    let host = office.desktops[0];
+    office.add((51.0, 70.0), 120.0, |_| connection(host, [198, 18, 0, 7], 7070, 700, 500));
+    let mut tenant = Tenant::new();
+    let intrusion = tenant.observe(&office.flows).remove(0);
+    tenant.judge(&intrusion.id, Some(Judgement::TruePositive));
+
+    let mut browsing = OutboundWebEdges::default();
+    let flows = Observation::Flows(office.between(0.0, 60.0).into());
+    Tenant::new().detector.observe(&flows, &*ENGINE, &mut browsing).unwrap();
+    let rows = browsing.0.iter().step_by(browsing.0.len() / Verdict::MAX_EDGES).map(Vec::as_slice);
+    let edges = FeatureRows::new(EdgeFeature::NAMES, rows);
+    let mistake = Verdict { judgement: Some(Judgement::TruePositive), edges, ..Verdict::undo("mistake".into()) };
+    tenant.detector.state_mut().apply_verdicts(&[mistake]);
+    assert_eq!(tenant.detector.status().refused_verdicts, ["mistake"]);
+}
+
+#[derive(Default)]
+struct OutboundWebEdges(Vec<Vec<f32>>);
+
+impl Watcher for OutboundWebEdges {
+    fn finding(&mut self, _: Finding) {}
+
+    fn embedded(&mut self, _: Identities, snapshot: &Snapshot, _: &Embedded) {
+        let edge = snapshot.edge_row(0);
+        if EdgeFeature::ToOutside.is_set(edge) && EdgeFeature::Web.is_set(edge) {
+            self.0.push(edge.to_vec());
+        }
+    }
+}
+
+/// Spoor 0.1.0 made such review items, and they are still in its users' queues.
+#[test]
+fn dismissing_a_review_item_that_repeats_a_campaigns_edge_takes_nothing_from_the_campaign() {
+    let mut office = Office::new(5.0);
+    let hosts = office.desktops.clone();
+    let beacon = |host| connection(host, [203, 0, 113, 9], 7070, 700, 500);
+    office.add((51.0, 120.0), 120.0, |_| beacon(hosts[0]));
+    office.add((76.0, 120.0), 120.0, |_| beacon(hosts[1]));
+    let mut tenant = Tenant::new();
+    let campaign = tenant.observe(office.between(0.0, 70.0)).remove(0);
+    let dismissal = tenant.correlator.judge(&campaign.id, Some(Judgement::FalsePositive), "", "").unwrap();
+
+    let (mut untouched, mut dismissed) = (tenant.fork(), tenant.fork());
+    dismissed.detector.state_mut().apply_verdicts(&[Verdict { on_review_item: true, ..dismissal }]);
+    let alerts = dismissed.observe(office.between(70.0, 120.0));
+    untouched.observe(office.between(70.0, 120.0));
+    assert_eq!(named(&alerts), [hosts[0], hosts[1]].into());
+    assert!(dismissed.findings == untouched.findings);
+}
+
+#[test]
+fn no_review_item_repeats_an_edge_that_is_evidence() {
+    let mut reviews = 0;
+    for seed in [3, 4] {
+        let simulation = Scenario::LongIntrusion { workstations: 120, days: 8.0, export: Export::Log }.run(seed);
+        let mut tenant = Tenant::new();
+        tenant.observe(&Vec::from_iter(simulation.flows()));
+        let mut evidence = BTreeSet::new();
+        for finding in &tenant.findings {
+            let mut edges = finding.evidence.iter().map(|edge| (edge.client, edge.server, edge.port));
+            match finding.kind {
+                FindingKind::Compromise => evidence.extend(edges),
+                FindingKind::Review => assert!(edges.all(|edge| !evidence.contains(&edge)), "{finding:?}"),
+                FindingKind::Update => {}
+            }
+            reviews += usize::from(finding.kind == FindingKind::Review);
+        }
+    }
+    assert!(reviews > 0);
 }
 
 /// The simulator has nothing like it: a desktop that dumps a database, a piece at a time.

@@ -4,6 +4,7 @@
 
 mod campaigns;
 mod cold_start;
+mod evidence;
 mod feedback;
 mod intrusion;
 mod invariants;
