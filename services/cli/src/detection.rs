@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use ipnet::IpNet;
 use spoor_alerts::Alert;
 use spoor_engine::Engine;
 use spoor_findings::Phase;
@@ -34,13 +33,8 @@ impl ModelArgs {
         Ok(Engine::with_bf16(load_model(self.model.as_deref())?, self.precision.bf16))
     }
 
-    /// With no `internal` ranges, the private ones.
-    pub fn settings(&self, internal: &[IpNet]) -> DetectionSettings {
-        let mut settings = DetectionSettings { sensitivity: self.sensitivity, ..DetectionSettings::default() };
-        if !internal.is_empty() {
-            settings.internal = internal.to_vec();
-        }
-        settings
+    pub fn settings(&self) -> DetectionSettings {
+        DetectionSettings { sensitivity: self.sensitivity, ..DetectionSettings::default() }
     }
 }
 
@@ -140,6 +134,14 @@ impl Printer {
             let percent = 100.0 * status.learning_progress;
             eprintln!(
                 "spoor: still learning ({percent:.0}% of two days' traffic): blatant behaviour alerts, novelty does not yet"
+            );
+        }
+        if let (unscored @ 1.., all) = pipeline.unscored() {
+            eprintln!(
+                "spoor: warning: {unscored} of {all} conversations ({:.1}%) have no internal end, and were not scored. \
+                 If these ranges are yours, list them with your others in --internal: {}",
+                100.0 * unscored as f64 / all as f64,
+                status.suggested_ranges.join(",")
             );
         }
         for (reason, count) in status.dropped.iter().filter(|(reason, _)| reason.ends_with("_limit")) {

@@ -14,12 +14,14 @@ macro_rules! eprintln {
 
 mod cases;
 mod commands;
+mod config;
 mod console;
 mod demo_malware;
 mod detection;
 mod input;
 mod malware;
 mod progress;
+mod remembered;
 mod signals;
 mod single_candle_thread;
 mod table;

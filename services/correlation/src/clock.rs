@@ -1,7 +1,1 @@
-use std::time::SystemTime;
-
-use spoor_records::Time;
-
-pub(crate) fn now() -> Time {
-    SystemTime::now().into()
-}
+pub(crate) use spoor_process::clock::now;

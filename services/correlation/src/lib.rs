@@ -6,6 +6,7 @@ mod clock;
 mod correlation_service;
 mod health;
 mod http;
+mod inputs;
 mod intelligence;
 mod lock;
 mod options;

@@ -2,14 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use spoor_api::{CollectorStatus, GraphView, Health, HostDetail, Silence, Status};
+use spoor_api::{GraphView, Health, HostDetail, Status};
 use spoor_correlator::{ATTRIBUTION, Event, GRAPH, SOAR, STDOUT, StoreError, VIRUSTOTAL};
 use spoor_findings::question::{Answer, Question};
-use spoor_process::report::IngestReport;
 use spoor_records::Host;
 
 use crate::{
-    Upstream, attribution::MalwareAttribution, health::HealthTable, intelligence::Intelligence,
+    Upstream, attribution::MalwareAttribution, health::HealthTable, inputs, intelligence::Intelligence,
     shared_correlator::SharedCorrelator,
 };
 
@@ -47,12 +46,15 @@ impl Tenant {
     pub fn status(&self) -> Result<Status, StoreError> {
         let mut status = Status { tenant: self.name.clone(), feeds: self.feeds.snapshot(), ..Status::default() };
         match self.upstream.ask(Question::Status) {
-            Ok(Answer::Status(detector)) => status.detector = Some(detector),
+            Ok(Answer::Status(detector)) => {
+                status.problems.extend(detector.blind_spot());
+                status.detector = Some(detector);
+            }
             Ok(_) => {}
             Err(error) => status.problems.push(error.to_string()),
         }
         match self.upstream.collectors() {
-            Ok(reports) => status.collectors = reports.into_iter().map(collector_status).collect(),
+            Ok(reports) => inputs::add_to_status(reports, &mut status),
             Err(error) => status.problems.push(error.to_string()),
         }
         status.campaigns = self.correlator.with(|correlator| correlator.counts())?;
@@ -74,9 +76,4 @@ impl Tenant {
         }
         Ok(outputs)
     }
-}
-
-fn collector_status(report: IngestReport) -> CollectorStatus {
-    let silence = report.silence.map(|silence| Silence { reason: silence.reason, message: silence.message });
-    CollectorStatus { flows: report.flows, silence, detail: report.detail }
 }

@@ -3,8 +3,10 @@
 //! Findings are stored before the checkpoint that covers them, or else in it. After a crash the stream is replayed from
 //! that checkpoint, which gives the same findings under the same ids.
 
+mod clock_watch;
 mod repeats;
 mod stand_in;
+mod status_metrics;
 pub mod store;
 
 use std::{
@@ -27,12 +29,14 @@ use spoor_process::{
     report::{GraphReport, Report},
     telemetry::continue_trace,
 };
-use spoor_records::Observation;
+use spoor_records::{Observation, Time};
 use spoor_settings::DetectionSettings;
 use tokio::{runtime::Handle, sync::watch};
 use tokio_util::sync::CancellationToken;
 
+pub use self::status_metrics::publish_metrics;
 use self::{
+    clock_watch::ClockWatch,
     repeats::Repeats,
     stand_in::{StandIn, WithStandIn},
 };
@@ -108,6 +112,7 @@ pub async fn run<I: Inference + 'static>(
         questions: bus.questions().await?,
         runtime: Handle::current(),
         give_up: give_up.clone(),
+        clock_watch: ClockWatch::default(),
         unsaved: None,
         saving: None,
         detector,
@@ -146,6 +151,7 @@ struct Worker {
     saving: Option<Position>,
     interval: Duration,
     repeats: Repeats,
+    clock_watch: ClockWatch,
     /// Findings that NATS has yet to store. Any are left over only at shutdown.
     unsent: VecDeque<Finding>,
     monitor: Monitor,
@@ -220,6 +226,14 @@ impl Worker {
             {
                 metrics::counter!("spoor_graph_repeated_batches_total").increment(1);
             }
+            Ok(FlowMessage::Observation(Observation::Tick(tick))) => {
+                let stored = Time((delivery.position.stored_nanos / 1000) as i64);
+                if self.clock_watch.calls_for_rewind(tick, stored, detector.is_ahead_of(tick)) {
+                    tracing::warn!(%tick, "event time was ahead of ingest's clock, and goes back to it");
+                    detector.observe(&Observation::Rewind(tick), &inference, &mut findings)?;
+                }
+                detector.observe(&Observation::Tick(tick), &inference, &mut findings)?;
+            }
             Ok(FlowMessage::Observation(observation)) => {
                 detector.observe(&observation, &inference, &mut findings)?;
                 if let Observation::Flows(flows) = observation {
@@ -254,12 +268,8 @@ impl Worker {
         unsaved.position = position;
         unsaved.bytes += payload.len() as u64;
         let status = self.detector.status();
-        metrics::gauge!("spoor_graph_hosts").set(status.hosts as f64);
-        metrics::gauge!("spoor_graph_edges").set(status.edges as f64);
+        publish_metrics(&status);
         metrics::gauge!("spoor_graph_backlog_messages").set(backlog as f64);
-        for (reason, count) in &status.dropped {
-            metrics::counter!("spoor_graph_dropped_total", "reason" => reason.clone()).absolute(*count);
-        }
         self.progress.send_modify(|report| (report.detector, report.backlog) = (status, backlog));
     }
 

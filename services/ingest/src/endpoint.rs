@@ -10,6 +10,7 @@ pub const BACKFILL_PATH: &str = "/v1/backfill";
 pub const HEALTH_PATH: &str = "/v1/health";
 
 pub const SITE_HEADER: &str = "spoor-site";
+pub const SOURCE_HEADER: &str = "spoor-source";
 pub const FORWARDER_HEADER: &str = "spoor-forwarder";
 pub const BATCH_HEADER: &str = "spoor-batch";
 pub const AGAIN_HEADER: &str = "spoor-again";

@@ -28,7 +28,7 @@ pub use fleet::{Answers, Fleet};
 pub use host::{GraphView, HostDetail, HostRecord, SiteQuery};
 pub use kubectl::TenantSelector;
 pub use page::{Page, PageQuery};
-pub use status::{CollectorStatus, Health, Silence, Status, TestAlertQuery, TestAlertQueued};
+pub use status::{CollectorStatus, Health, Silence, SourceStatus, Status, TestAlertQuery, TestAlertQueued};
 pub use suppression::{
     CoveredCampaign, CoveredCampaigns, Rule, RuleAdded, RulePreview, SuggestedRules, Suppression, SuppressionList,
     range_text,

@@ -15,7 +15,10 @@ pub struct Status {
     #[schema(required)]
     pub detector: Option<DetectorStatus>,
     pub collectors: Vec<CollectorStatus>,
-    /// Why `detector` or `collectors` is missing.
+    /// Each exporter, uploader, forwarder and Kafka topic that is remembered.
+    #[serde(default)]
+    pub sources: Vec<SourceStatus>,
+    /// What needs attention: a service that does not answer, a silent source, hosts that go unscored, a full disk.
     pub problems: Vec<String>,
     /// How many are in each state.
     pub campaigns: BTreeMap<State, u64>,
@@ -39,10 +42,24 @@ pub struct Health {
 pub struct CollectorStatus {
     /// The flows that it has passed on since it started.
     pub flows: u64,
-    /// Why no flows have come of late. Null while they do.
+    /// Why no flows have come of late. Null while any source keeps to its rhythm.
     pub silence: Option<Silence>,
     /// Anything else, such as each exporter's health.
     pub detail: serde_json::Value,
+}
+
+/// One source of flows, judged by its own rhythm.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SourceStatus {
+    /// Such as `exporter 192.0.2.1`.
+    pub name: String,
+    pub site: u16,
+    #[schema(required)]
+    pub last_flows: Option<Time>,
+    /// How long it may go without flows.
+    pub silent_after_seconds: i64,
+    /// Why it counts as silent. Null while it keeps to its rhythm.
+    pub silence: Option<Silence>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

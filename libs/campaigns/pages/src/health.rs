@@ -16,6 +16,7 @@ pub fn view(status: &Status, medium: Medium) -> Markup {
         @for problem in &status.problems { p.problem { (problem) } }
         @if let Some(detector) = &status.detector { (w::card("Detector", learning(detector))) }
         @if medium != Medium::File {
+            (w::card("Sources", sources(status)))
             (w::card("Exporters", exporters(status)))
             div.columns.even {
                 div { (w::card("Outputs", connections(&status.outputs, "Waiting", medium == Medium::Triage))) }
@@ -32,6 +33,9 @@ fn learning(detector: &DetectorStatus) -> Markup {
             (w::figure("Flows", w::amount(detector.flows as f64, "")))
             (w::figure("Hosts", detector.hosts))
             (w::figure("Live edges", detector.edges))
+            @if detector.unscored_share > 0.0 {
+                (w::figure("No internal end", format!("{:.1}%", 100.0 * detector.unscored_share)))
+            }
             @if let Some(time) = detector.event_time { (w::figure("Event time", w::time(time))) }
         }
         progress.wide.probe value=(detector.learning_progress) aria-label="Learning progress" {}
@@ -39,11 +43,34 @@ fn learning(detector: &DetectorStatus) -> Markup {
             (format!("{:.0}% of the baseline is learned. ", detector.learning_progress * 100.0))
             @if detector.learning_progress < 1.0 { "Until it is whole, blatant behaviour alerts and novelty does not. " }
             @for (reason, count) in &detector.dropped { "Left out, " (reason.replace('_', " ")) ": " (count) ". " }
+            @if !detector.suggested_ranges.is_empty() { "Flows with no internal end come from " (detector.suggested_ranges.join(", ")) "." }
         }
         @for id in &detector.refused_verdicts {
             p.problem { "The model does not use the verdict on " (id) ": it cannot tell that traffic from traffic judged the other way." }
         }
     }
+}
+
+fn sources(status: &Status) -> Markup {
+    let headings = ["Source", "Site", "Last flows", "Silent after", "State"];
+    let rows = html! {
+        @for source in &status.sources {
+            tr {
+                td.mono { (source.name) }
+                td { (source.site) }
+                td { @if let Some(time) = source.last_flows { (w::time(time)) } }
+                td { (source.silent_after_seconds / 60) " min" }
+                td {
+                    @match (&source.silence, source.last_flows) {
+                        (Some(silence), _) => span.chip.theft title=(silence.message) { "Silent" },
+                        (None, Some(_)) => "Sending",
+                        (None, None) => "No flows yet",
+                    }
+                }
+            }
+        }
+    };
+    w::table(&headings, "No source has been heard.", rows)
 }
 
 fn items(list: &Value) -> &[Value] {
@@ -59,7 +86,7 @@ fn all_exporters(status: &Status) -> Vec<&Value> {
     for collector in &status.collectors {
         let Some(forwarders) = collector.detail["forwarders"].as_object() else { continue };
         for forwarder in forwarders.values() {
-            exporters.extend(items(&forwarder["health"]["collector"]["exporters"]));
+            exporters.extend(items(&forwarder["exporters"]));
         }
     }
     exporters

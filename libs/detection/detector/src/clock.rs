@@ -46,3 +46,37 @@ impl Clock {
         self.observed_steps as f32 / STEPS_PER_HOUR as f32
     }
 }
+
+/// Moves stored times by whole steps, so that the open step becomes the one that holds `now`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TimeShift {
+    pub now: Millis,
+    steps: i64,
+    /// Otherwise only what lies in the future moves.
+    moves_the_past: bool,
+}
+
+impl TimeShift {
+    pub fn new(clock: &Clock, now: Millis, moves_the_past: bool) -> Self {
+        Self { now, steps: now.div_euclid(STEP) - clock.step, moves_the_past }
+    }
+
+    pub fn open_step(self) -> i64 {
+        self.now.div_euclid(STEP)
+    }
+
+    pub fn time(self, time: Millis) -> Millis {
+        let moves = self.moves_the_past || time > self.now;
+        if moves { time.saturating_add(self.steps * STEP).min(self.now) } else { time }
+    }
+
+    /// No step but the open one becomes the open one.
+    pub fn step(self, step: i64) -> i64 {
+        if self.moves_the_past || step >= self.open_step() { step + self.steps } else { step }
+    }
+
+    /// For the end of something that `lasts` for a fixed time.
+    pub fn deadline(self, until: Millis, lasts: Millis) -> Millis {
+        self.time(until - lasts) + lasts
+    }
+}

@@ -13,11 +13,12 @@ use spoor_settings::DetectionSettings;
 
 use crate::{
     backfill::Backfill,
-    clock::{self, Millis, STEP},
-    conversations::{Conversation, Direction, JOIN_WINDOW, is_internal},
+    clock::{self, Millis, STEP, TimeShift},
+    conversations::{Conversation, Direction, JOIN_WINDOW},
     drops::Dropped,
     ids::NodeId,
     prefetch::PREFETCH_BATCH,
+    rewind::{self, DoubtfulRewind},
     scoring::{SWEEP_SPAN, ScoringContext},
     state::DetectorState,
     watcher::Watcher,
@@ -51,6 +52,7 @@ impl Detector {
             state.scorer.change_model();
             state.progress.model_digest.clone_from(&card.digest);
         }
+        state.progress.unscored.set_ranges(&settings.internal);
         Self { settings, card, state, notable: Vec::new() }
     }
 
@@ -68,6 +70,7 @@ impl Detector {
             Observation::Names(names) => self.learn_names(names),
             Observation::Lease(lease) => self.apply_lease(lease),
             Observation::Tick(now) => self.tick(*now, &mut caller)?,
+            Observation::Rewind(now) => self.rewind(*now, &mut caller)?,
         }
         Ok(())
     }
@@ -90,12 +93,29 @@ impl Detector {
         self.state.status()
     }
 
-    pub fn internal(&self) -> &[IpNet] {
-        &self.settings.internal
+    pub fn set_internal(&mut self, ranges: Vec<IpNet>) {
+        self.state.progress.unscored.set_ranges(&ranges);
+        self.settings.internal = ranges;
     }
 
-    pub fn set_internal(&mut self, ranges: Vec<IpNet>) {
-        self.settings.internal = ranges;
+    pub fn has_internal_end(&self, flow: &Flow) -> bool {
+        let is_marked = self.settings.internal.is_empty() && (flow.src_local || flow.dst_local);
+        is_marked || self.is_internal(&flow.src_ip) || self.is_internal(&flow.dst_ip)
+    }
+
+    /// Whether [`Observation::Rewind`] to this time would do anything.
+    pub fn is_ahead_of(&self, now: Time) -> bool {
+        self.last_flow_end().is_some() && self.state.graph.clock.now - clock::millis(now) > rewind::TOLERANCE
+    }
+
+    /// Carries on from another state of the same tenant.
+    pub fn replace_state(&mut self, state: DetectorState) {
+        *self = Self::resume(state, self.settings.clone(), self.card.clone());
+    }
+
+    #[inline]
+    fn is_internal(&self, address: &IpAddr) -> bool {
+        self.state.progress.internal.contains(address, &self.settings.internal)
     }
 
     pub fn last_flow_end(&self) -> Option<Time> {
@@ -106,7 +126,7 @@ impl Detector {
         for batch in flows.chunks(PREFETCH_BATCH) {
             if self.state.graph.is_large() {
                 self.state.joiner.prefetch_flows(batch);
-                self.state.graph.prefetch_flows(batch, |address| is_internal(address, &self.settings.internal));
+                self.state.graph.prefetch_flows(batch, |address| self.is_internal(address));
             }
             for flow in batch {
                 self.take_flow(flow, caller)?;
@@ -134,6 +154,7 @@ impl Detector {
             progress.drops.count(Dropped::NotUnicast);
             return Ok(());
         }
+        progress.internal.learn_from(flow);
         let known = |site, address, proto, port| graph.is_service(site, address, proto, port);
         // Borrowed, since a copy would wait until the joiner's writes to its large tables have reached the cache.
         match &joiner.push(flow, graph.clock.now, &known, &mut progress.drops) {
@@ -148,19 +169,40 @@ impl Detector {
         if self.is_backfilling(now, caller.inference)? || self.last_flow_end().is_none() {
             return Ok(());
         }
-        self.advance(clock::millis(now), caller)
+        self.advance(clock::millis(now), caller)?;
+        self.state.progress.unscored.update_suggestions();
+        Ok(())
+    }
+
+    fn rewind(&mut self, now: Time, caller: &mut Caller) -> Result<(), InferenceError> {
+        if !self.is_ahead_of(now) {
+            return Ok(());
+        }
+        let now = clock::millis(now);
+        let moves_the_past = !self.state.graph.is_sound_until(now);
+        if moves_the_past {
+            self.state.progress.doubtful_rewind = Some(DoubtfulRewind { distance: self.state.graph.clock.now - now });
+        }
+        self.shift_times(now, moves_the_past, caller)
+    }
+
+    #[cold]
+    fn shift_times(&mut self, now: Millis, moves_the_past: bool, caller: &mut Caller) -> Result<(), InferenceError> {
+        self.sweep_until(Millis::MAX, caller)?;
+        self.state.shift_times(TimeShift::new(&self.state.graph.clock, now, moves_the_past));
+        Ok(())
     }
 
     fn learn_names(&mut self, names: &[PeerName]) {
         for name in names {
-            if !is_internal(&name.address, &self.settings.internal) {
+            if !self.is_internal(&name.address) {
                 self.state.peer_names.learn(name.address, &name.name);
             }
         }
     }
 
     fn apply_lease(&mut self, lease: &Lease) {
-        if is_internal(&lease.host.address, &self.settings.internal) {
+        if self.is_internal(&lease.host.address) {
             self.state.graph.lease(lease);
         }
     }
@@ -200,6 +242,10 @@ impl Detector {
     /// Runs everything that falls due up to `now`, each at its own time.
     fn advance(&mut self, now: Millis, caller: &mut Caller) -> Result<(), InferenceError> {
         let now = now.max(self.state.graph.clock.now);
+        let jump = now - self.state.graph.clock.now;
+        if self.state.progress.doubtful_rewind.take_if(|rewind| rewind.is_undone_by(jump)).is_some() {
+            self.shift_times(now, true, caller)?;
+        }
         while let Some(deadline) = self.state.joiner.due(now) {
             self.advance_steps(deadline, caller)?;
             let DetectorState { joiner, graph, .. } = &mut self.state;
@@ -220,11 +266,13 @@ impl Detector {
             return Ok(());
         }
         self.sweep_until(now, caller)?;
-        let DetectorState { graph, scorer, .. } = &mut self.state;
+        let DetectorState { graph, scorer, progress, .. } = &mut self.state;
         // A step without traffic changes nothing, so ticks through a quiet night equal one jump over it.
         if now >= step_end && !graph.active_hosts.is_empty() {
             graph.clock.now = step_end;
             scorer.forget(&graph.shed(&self.settings));
+            progress.unscored.close_step();
+            progress.internal.forget_old(&graph.clock, self.settings.memory_days);
             scorer.begin_sweep(graph);
             self.sweep_until(now, caller)?;
         }
@@ -259,7 +307,8 @@ impl Detector {
                 scorer.preserve(graph, host);
             }
         }
-        let direction = conversation.direction(&settings.internal);
+        let direction = conversation.direction(|address| progress.internal.contains(address, &settings.internal));
+        progress.unscored.note(conversation, direction);
         if direction == Direction::Inbound && conversation.is_accepted_connection() {
             visitors.note(conversation, graph.clock.now);
         }

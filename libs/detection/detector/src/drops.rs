@@ -26,6 +26,8 @@ pub(crate) enum Dropped {
     NewcomerLimit,
     #[serde(rename = "fan_out_limit")]
     FanOutLimit,
+    #[serde(rename = "clock_correction")]
+    ClockCorrection,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

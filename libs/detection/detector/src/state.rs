@@ -12,12 +12,15 @@ use spoor_records::Time;
 use crate::{
     backfill::Backfill,
     checkpoint::{self, CheckpointError, Chunk, Durability, Section, SectionWriter, Stored},
-    clock,
+    clock::{self, TimeShift},
     conversations::Joiner,
     drops::Drops,
     graph::Graph,
+    internal::InternalAddresses,
     peer_names::PeerNames,
+    rewind::DoubtfulRewind,
     scoring::Scorer,
+    unscored::Unscored,
     views::Views,
     visitors::Visitors,
 };
@@ -76,6 +79,9 @@ pub(crate) struct Progress {
     pub flows: u64,
     pub drops: Drops,
     pub backfill: Option<Backfill>,
+    pub internal: InternalAddresses,
+    pub unscored: Unscored,
+    pub doubtful_rewind: Option<DoubtfulRewind>,
 }
 
 impl Stored for Progress {
@@ -132,6 +138,8 @@ impl DetectorState {
             dropped: self.progress.drops.by_name(),
             client_rules: self.joiner.client_rules(),
             refused_verdicts: self.scorer.head.refused().to_vec(),
+            unscored_share: self.progress.unscored.share(),
+            suggested_ranges: self.progress.unscored.suggestions(),
         }
     }
 
@@ -144,10 +152,27 @@ impl DetectorState {
         }
     }
 
+    /// For how long the tenant's traffic has been watched, without its outages.
+    pub fn observed_hours(&self) -> f32 {
+        self.graph.clock.observed_hours()
+    }
+
+    /// Moves every stored time. No sweep may be under way.
+    pub(crate) fn shift_times(&mut self, shift: TimeShift) {
+        self.progress.last_flow_end =
+            self.progress.last_flow_end.map(|end| clock::time(shift.time(clock::millis(end))));
+        self.joiner.start_afresh(&mut self.progress.drops);
+        self.graph.shift_times(shift);
+        self.scorer.shift_times(&mut self.graph, shift);
+        self.visitors.shift_times(shift);
+    }
+
     /// Forgets all but the verdicts.
     pub(crate) fn start_afresh(&mut self) {
         let old = std::mem::take(self);
         self.progress.model_digest = old.progress.model_digest;
         self.scorer.head = old.scorer.head;
+        self.progress.internal = old.progress.internal;
+        self.progress.unscored = old.progress.unscored;
     }
 }

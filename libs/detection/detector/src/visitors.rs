@@ -7,7 +7,7 @@ use spoor_records::Host;
 
 use crate::{
     checkpoint::{CheckpointError, Chunk, SectionWriter, Stored, columns},
-    clock::Millis,
+    clock::{Millis, TimeShift},
     conversations::Conversation,
 };
 
@@ -59,6 +59,14 @@ impl Visitors {
         visits.start = Some(visits.start.unwrap_or(visits.first).min(conversation.start));
         visits.end = visits.end.max(Some(conversation.end));
         visits.count = visits.count.saturating_add(1);
+    }
+
+    pub fn shift_times(&mut self, shift: TimeShift) {
+        for Visits { first, last, start, end, .. } in self.current.values_mut().chain(self.previous.values_mut()) {
+            for time in [first, last].into_iter().chain(start).chain(end) {
+                *time = shift.time(*time);
+            }
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Visitor, &Visits)> {

@@ -21,6 +21,34 @@ pub struct DetectorStatus {
     pub client_rules: BTreeMap<String, u64>,
     /// Ids of verdicts that the tenant's head left out, because they failed the check on retained examples.
     pub refused_verdicts: Vec<String>,
+    /// The share of recent conversations that had no internal end, and so were not scored. From 0 to 1.
+    #[serde(default)]
+    pub unscored_share: f32,
+    /// The ranges that the tenant's own ends of those conversations seem to be in, the busiest first.
+    #[serde(default)]
+    pub suggested_ranges: Vec<String>,
+}
+
+/// Every network has a few flows between outsiders, such as those of its router's outer interface.
+const NOTABLE_UNSCORED_SHARE: f32 = 0.01;
+
+impl DetectorStatus {
+    /// How many conversations have had no internal end, and how many there have been in all.
+    pub fn unscored_and_all(&self) -> (u64, u64) {
+        (self.dropped.get("no_internal_end").copied().unwrap_or(0), self.client_rules.values().sum())
+    }
+
+    /// Says so if the internal ranges seem to leave out some of the tenant's hosts.
+    pub fn blind_spot(&self) -> Option<String> {
+        (self.unscored_share >= NOTABLE_UNSCORED_SHARE).then(|| {
+            format!(
+                "{:.0}% of recent flows have no internal end, and are not scored. If these ranges are yours, list them \
+                 with your others in detection.internal or --internal: {}",
+                100.0 * self.unscored_share,
+                self.suggested_ranges.join(", ")
+            )
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

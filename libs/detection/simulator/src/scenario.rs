@@ -7,7 +7,7 @@ use std::{
 
 use spoor_findings::Behaviour;
 use spoor_records::{Flow, Time};
-use spoor_settings::DetectionSettings;
+use spoor_settings::private_ranges;
 
 use crate::{
     attack::{Plot, long_intrusion, random_campaigns},
@@ -159,7 +159,7 @@ fn truth(plots: &[Plot], records: &[Record], epoch: Time) -> Truth {
         edges: Vec::new(),
     };
     Truth {
-        internal: DetectionSettings::default().internal,
+        internal: private_ranges(),
         clean_host_days: host_days.iter().filter(|(host, _)| !victims.contains(host)).count() as u64,
         ignore: Vec::new(),
         campaigns: plots.iter().map(campaign).collect(),

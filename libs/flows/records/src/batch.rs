@@ -33,7 +33,9 @@ struct Head {
     start: I64,
     src_port: U16,
     dst_port: U16,
-    sampling_rate: U32,
+    /// The sampling rate, or without [`HAS_SAMPLING`] the flow's [`Flow::local_bits`]. Spoor 0.1.0 wrote zero there and
+    /// does not look, so each release reads the other's batches. The logs that mark local ends state no rate.
+    rate_or_local: U32,
     sensor: U32,
     site: U16,
 }
@@ -170,7 +172,7 @@ fn head(flow: &Flow, marks: u8) -> Head {
         start: flow.start.0.into(),
         src_port: flow.src_port.unwrap_or(0).into(),
         dst_port: flow.dst_port.unwrap_or(0).into(),
-        sampling_rate: flow.sampling_rate.unwrap_or(0).into(),
+        rate_or_local: flow.sampling_rate.unwrap_or(flow.local_bits()).into(),
         sensor: flow.sensor.into(),
         site: flow.site.into(),
     }
@@ -199,7 +201,7 @@ fn take_flow(bytes: &mut &[u8]) -> Option<Flow> {
         (addresses.map(IpAddr::from), counts.map(|n| (n != u32::MAX).then_some(u64::from(n.get()))))
     };
     let [duration_micros, src_bytes, dst_bytes, src_packets, dst_packets] = counts.map(Count::from);
-    Some(Flow {
+    let flow = Flow {
         start: Time(head.start.get()),
         duration_micros,
         proto: head.proto,
@@ -211,12 +213,14 @@ fn take_flow(bytes: &mut &[u8]) -> Option<Flow> {
         dst_bytes,
         src_packets,
         dst_packets,
-        sampling_rate: has(HAS_SAMPLING).then_some(head.sampling_rate.get()),
+        sampling_rate: has(HAS_SAMPLING).then_some(head.rate_or_local.get()),
         tcp_flags: has(HAS_TCP_FLAGS).then_some(head.tcp_flags),
         orientation: Orientation::from_code(head.orientation)?,
         sensor: head.sensor.get(),
         site: head.site.get(),
-    })
+        ..Flow::EMPTY
+    };
+    Some(if has(HAS_SAMPLING) { flow } else { flow.with_local_bits(head.rate_or_local.get()) })
 }
 
 #[cfg(test)]
@@ -227,7 +231,7 @@ mod tests {
         let limit = u64::from(u32::MAX);
         let counts = [None, Some(0), Some(limit - 1), Some(limit), Some(limit + 1), Some(u64::MAX - 1)];
         let addresses = ["192.0.2.1", "2001:db8::1", "::ffff:192.0.2.1"].map(|text| text.parse::<IpAddr>().unwrap());
-        let mut flows = vec![Flow::EMPTY];
+        let mut flows: Vec<Flow> = (0..4).map(|bits| Flow::EMPTY.with_local_bits(bits)).collect();
         for (count, src_ip) in counts.into_iter().flat_map(|count| addresses.map(|address| (count, address))) {
             flows.extend(addresses.map(|dst_ip| Flow {
                 start: Time(-7),
@@ -246,6 +250,7 @@ mod tests {
                 orientation: Orientation::SourceIsClient,
                 sensor: 5,
                 site: 6,
+                ..Flow::EMPTY
             }));
         }
         flows

@@ -114,6 +114,11 @@ pub struct Flow {
     pub sensor: u32,
     /// Branches reuse address ranges, so a host is a site and an address. 0 is the default site.
     pub site: u16,
+    /// The log says that this end is in the monitored network, though its address is not a private one.
+    #[serde(default)]
+    pub src_local: bool,
+    #[serde(default)]
+    pub dst_local: bool,
 }
 
 impl Flow {
@@ -135,12 +140,25 @@ impl Flow {
         orientation: Orientation::OneWay,
         sensor: 0,
         site: 0,
+        src_local: false,
+        dst_local: false,
     };
 
     /// When the flow happens: its counters are unknown before it ends.
     #[inline]
     pub fn end(&self) -> Time {
         Time(self.start.0.saturating_add_unsigned(self.duration_micros.get().unwrap_or(0)))
+    }
+
+    /// `src_local` and `dst_local` as the two lowest bits of a number, for binary formats.
+    #[inline]
+    pub fn local_bits(&self) -> u32 {
+        u32::from(self.src_local) | u32::from(self.dst_local) << 1
+    }
+
+    #[inline]
+    pub fn with_local_bits(self, bits: u32) -> Self {
+        Self { src_local: bits & 1 != 0, dst_local: bits & 2 != 0, ..self }
     }
 
     /// The total order in which files are read. It depends on content alone, and on addresses last, so that neither
@@ -151,7 +169,7 @@ impl Flow {
             (
                 (f.start, f.duration_micros, f.proto, f.dst_port, f.src_port, f.src_bytes, f.dst_bytes),
                 (f.src_packets, f.dst_packets, f.tcp_flags, f.orientation, f.sampling_rate),
-                (f.site, f.src_ip, f.dst_ip, f.sensor),
+                (f.site, f.src_ip, f.dst_ip, f.sensor, f.src_local, f.dst_local),
             )
         };
         self.end().cmp(&other.end()).then_with(|| rest(self).cmp(&rest(other)))

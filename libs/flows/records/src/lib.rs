@@ -6,6 +6,7 @@ pub mod format_1;
 mod host;
 mod observation;
 mod peer_name;
+mod private;
 mod time;
 
 pub use batch::{DamagedBatch, FlowBatch};
@@ -13,4 +14,5 @@ pub use flow::{Count, Flow, Orientation, proto, tcp};
 pub use host::{Host, Lease};
 pub use observation::Observation;
 pub use peer_name::PeerName;
+pub use private::is_private;
 pub use time::Time;

@@ -12,4 +12,6 @@ pub enum Observation<'a> {
     Lease(Lease),
     /// Event time has reached this instant, even if no flow says so.
     Tick(Time),
+    /// A live input's clock reads this. If event time is well ahead of it, a wrong clock took it there, and it goes back.
+    Rewind(Time),
 }

@@ -93,6 +93,7 @@ fn every_message_of_the_flow_stream_opens_whole() {
             }
         };
         let kind = match FlowMessage::decode(&delivery).unwrap() {
+            FlowMessage::Observation(Observation::Rewind(_)) => panic!("no message holds a rewind"),
             FlowMessage::Observation(Observation::Flows(flows)) => {
                 print(&flows);
                 "flows"

@@ -4,6 +4,7 @@
 //! [`Context::monitor`], and returns when [`Context::shutdown`] is cancelled. Counters recorded with the `metrics`
 //! crate, by convention named `spoor_SERVICE_*`, appear at `/metrics`.
 
+pub mod clock;
 mod monitor;
 mod panic;
 mod process;

@@ -7,6 +7,7 @@ use rustix::{
     fs::Mode,
     process::{Resource, Rlimit, getrlimit, setrlimit, umask},
 };
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use spoor_settings::SecretRef;
 use tokio::signal::unix::{SignalKind, signal};
@@ -42,8 +43,14 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn parse<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
-        serde_json::from_str(&self.json).context("cannot read --settings")
+    /// During a rollout the operator may be of a later release, so a setting that this one lacks is passed over.
+    pub fn parse<T: DeserializeOwned + JsonSchema>(&self) -> anyhow::Result<T> {
+        let parsed = spoor_settings::check::parse_leniently(&self.json);
+        let (settings, unknown_keys) = parsed.map_err(anyhow::Error::msg).context("cannot read --settings")?;
+        for problem in unknown_keys {
+            tracing::warn!(problem, "passed over a setting");
+        }
+        Ok(settings)
     }
 
     /// The file that holds a Secret's value. The operator restarts the service when the value changes.

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use spoor_findings::DetectorStatus;
+use spoor_records::Time;
 
 /// A service fills in its own section.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,10 +30,39 @@ pub struct Report {
 pub struct IngestReport {
     /// Flows that JetStream has acknowledged.
     pub flows: u64,
-    /// Why no flows have come of late. `None` while they do.
+    /// Why no flows have come of late. `None` while any source keeps to its rhythm.
     pub silence: Option<Silence>,
+    /// Every source that is remembered. Read the replicas' lists through [`merge_sources`].
+    pub sources: Vec<SourceReport>,
     /// Anything else, such as each exporter's health. The operator does not read it.
     pub detail: serde_json::Value,
+}
+
+/// One exporter, uploader, forwarder or Kafka input, or a site of the settings that has none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SourceReport {
+    /// The same on every replica, such as `exporter 192.0.2.1`.
+    pub name: String,
+    pub site: u16,
+    pub last_flows: Option<Time>,
+    /// How long it may go without flows, which follows from its own rhythm.
+    pub silent_after_seconds: i64,
+    /// Why it counts as silent. The message stays the same while the silence lasts.
+    pub silence: Option<Silence>,
+}
+
+/// Each source once, as the replica that heard it last sees it, in order of name.
+pub fn merge_sources<'a>(reports: impl IntoIterator<Item = &'a IngestReport>) -> Vec<SourceReport> {
+    let freshness = |source: &SourceReport| (source.last_flows, source.silence.is_none());
+    let mut merged: BTreeMap<&str, &SourceReport> = BTreeMap::new();
+    for source in reports.into_iter().flat_map(|report| &report.sources) {
+        let known = merged.entry(&source.name).or_insert(source);
+        if freshness(source) > freshness(known) {
+            *known = source;
+        }
+    }
+    merged.into_values().cloned().collect()
 }
 
 /// Becomes the reason and the message of the tenant's `ReceivingFlows` condition.

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct DetectionSettings {
-    /// The tenant's own address ranges, in CIDR form. Defaults to the private IPv4 and IPv6 ranges.
-    #[schemars(with = "Vec<String>")]
-    #[serde(deserialize_with = "crate::range::list")]
+    /// The tenant's own address ranges, in CIDR form. Defaults to the private IPv4 and IPv6 ranges, 100.64.0.0/10, and
+    /// every address that a log marks as local.
+    #[schemars(with = "Vec<String>", length(min = 1, max = 4096))]
+    #[serde(deserialize_with = "crate::range::list", skip_serializing_if = "Vec::is_empty")]
     pub internal: Vec<IpNet>,
     /// How readily to alert. `high` finds more and is wrong more often.
     pub sensitivity: Sensitivity,
@@ -37,9 +38,8 @@ pub enum Sensitivity {
 
 impl Default for DetectionSettings {
     fn default() -> Self {
-        let private = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
         Self {
-            internal: private.iter().filter_map(|range| range.parse().ok()).collect(),
+            internal: Vec::new(),
             sensitivity: Sensitivity::Normal,
             idle_hours: 24,
             memory_days: 35,

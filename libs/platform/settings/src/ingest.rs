@@ -26,6 +26,11 @@ pub struct IngestSettings {
     /// Also read flows from Kafka.
     #[schemars(length(max = 8))]
     pub kafka: Vec<KafkaInput>,
+    /// Sources whose silence is no problem, by the names that the status gives them, such as `exporter 192.0.2.1`.
+    /// Their flows are still taken.
+    #[schemars(length(max = 1024))]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub retired_sources: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,7 +40,7 @@ pub struct Site {
     #[schemars(range(min = 1))]
     pub id: u16,
     /// The source addresses of this site's exporters, in CIDR form.
-    #[schemars(with = "Vec<String>")]
+    #[schemars(with = "Vec<String>", length(max = 256))]
     #[serde(deserialize_with = "crate::range::list")]
     pub exporters: Vec<IpNet>,
 }
@@ -47,7 +52,7 @@ pub struct SamplingRate {
     #[schemars(range(min = 1))]
     pub rate: u32,
     /// The source addresses of the exporters, in CIDR form.
-    #[schemars(with = "Vec<String>")]
+    #[schemars(with = "Vec<String>", length(max = 256))]
     #[serde(deserialize_with = "crate::range::list")]
     pub exporters: Vec<IpNet>,
 }
@@ -61,6 +66,7 @@ impl Default for IngestSettings {
             buffer_mebibytes: 64,
             http: None,
             kafka: Vec::new(),
+            retired_sources: Vec::new(),
         }
     }
 }

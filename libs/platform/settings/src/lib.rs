@@ -1,5 +1,6 @@
 //! A tenant's settings, each declared once. The CRD, the configuration file and their reference come from these types.
 
+pub mod check;
 mod correlation;
 mod detection;
 mod ingest;
@@ -19,6 +20,6 @@ pub use ingest::{
 };
 pub use malware::{MalwareSettings, VirusTotalSettings};
 pub use open_paths::{OpenPath, OpenPaths, PathEnd, Transport};
-pub use range::parse_range;
+pub use range::{parse_range, private_ranges};
 pub use secret::SecretRef;
 pub use severity::Severity;

@@ -9,6 +9,12 @@ pub fn parse_range(text: &str) -> Result<IpNet, String> {
     address.or_else(|_| text.parse()).map_err(|_| "expected an address, or a range such as 10.0.0.0/8".to_owned())
 }
 
+/// The ranges of RFC 1918, and IPv6's unique local one.
+pub fn private_ranges() -> Vec<IpNet> {
+    let ranges = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
+    ranges.iter().filter_map(|range| range.parse().ok()).collect()
+}
+
 struct Written(IpNet);
 
 impl<'de> Deserialize<'de> for Written {

@@ -15,7 +15,7 @@ use spoor_findings::{
     question::{Answer, Question},
 };
 use spoor_graph::store::Bookmark;
-use spoor_ingest::live::{Collector, Payload, SILENCE_SECONDS, now};
+use spoor_ingest::live::{Collector, Payload};
 use spoor_process::report::IngestReport;
 use spoor_records::Observation;
 
@@ -57,8 +57,7 @@ impl Graph {
         // A checkpoint remembers which findings were sent, so none may be written before they are stored.
         ensure!(lock(&self.unstored)?.is_empty(), "findings are waiting for room in the database");
         let mut state = lock(state)?;
-        let bookmark = Bookmark { internal: detector.internal().to_vec(), ..Bookmark::default() };
-        state.checkpoints.stage(detector.state(), &bookmark)?;
+        state.checkpoints.stage(detector.state(), &Bookmark::default())?;
         drop(detector);
         state.checkpoints.commit()
     }
@@ -86,16 +85,7 @@ impl Upstream for Graph {
     }
 
     fn collectors(&self) -> Result<Vec<IngestReport>> {
-        let report = |collector: &Arc<Collector>| {
-            let (health, now) = (collector.health(), now());
-            let heard = health
-                .exporters
-                .iter()
-                .any(|each| each.flows > 0 && each.last_seen.plus_seconds(SILENCE_SECONDS) > now);
-            let silence = (!heard).then(|| health.explain_silence(now));
-            IngestReport { flows: health.queue.flows, silence, detail: serde_json::json!(health) }
-        };
-        Ok(self.collector.iter().map(report).collect())
+        Ok(self.collector.iter().map(|collector| collector.report()).collect())
     }
 }
 
@@ -123,6 +113,14 @@ impl Live {
         let (mut findings, mut detector) = (Vec::<Finding>::new(), self.graph.detector()?);
         let observation = payload.observation()?;
         self.has_had_flows |= matches!(observation, Observation::Flows(_));
+        if let Observation::Tick(now) = observation {
+            let is_wall_clock = self.graph.collector.as_ref().is_some_and(|collector| !collector.trusts_timestamps());
+            if is_wall_clock && detector.is_ahead_of(now) {
+                tracing::warn!(%now, "event time was ahead of the clock, and goes back to it");
+                detector.observe(&Observation::Rewind(now), &self.graph.engine, &mut findings)?;
+            }
+            spoor_graph::publish_metrics(&detector.status());
+        }
         // Opening the console on a directory of daily runs must not move its time past the files that are to come.
         if self.has_had_flows || !matches!(observation, Observation::Tick(_)) {
             detector.observe(&observation, &self.graph.engine, &mut findings)?;

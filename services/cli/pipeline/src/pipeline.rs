@@ -9,10 +9,12 @@ use spoor_engine::Engine;
 use spoor_findings::{DetectorStatus, Finding};
 use spoor_graph::store::Bookmark;
 use spoor_records::{Flow, Lease, Observation, PeerName, Time};
-use spoor_settings::DetectionSettings;
+use spoor_settings::{DetectionSettings, private_ranges};
 
 use crate::{
+    going_back::return_to_files,
     overlap::Overlap,
+    run_options::RunOptions,
     state_directory::{StateDirectory, reconcile_verdicts},
 };
 
@@ -26,7 +28,14 @@ pub struct Pipeline {
     pub(crate) correlator: Correlator,
     pub(crate) state: Option<StateDirectory>,
     overlap: Overlap,
+    /// To be remembered once the run counts.
+    options: RunOptions,
+    /// The ranges in a checkpoint of Spoor 0.1.0.
     saved_ranges: Vec<IpNet>,
+    /// The checkpoint was left by a run over files, and not by live flows.
+    follows_files: bool,
+    /// The status before this run's first flow.
+    status_before: DetectorStatus,
     /// Whether any flow of this run had an internal end, once there has been a flow.
     saw_inside: Option<bool>,
     hunter: Hunter,
@@ -52,32 +61,68 @@ impl Pipeline {
             None => (None, Correlator::in_memory(tenant)?),
             Some(state) => (state.checkpoints.restore(DetectorState::read)?, state.correlator(tenant)?),
         };
+        if let (None, Some(state)) = (&restored, &state) {
+            state.checkpoints.discard_that_of_files()?;
+        }
         let (mut learned, bookmark) = restored.unwrap_or_default();
         reconcile_verdicts(&mut correlator, &mut learned)?;
-        let detector = Detector::resume(learned, settings, card);
-        let now = SystemTime::now().into();
-        correlator.set_clock(now)?;
-        Ok(Self {
+        correlator.set_clock(SystemTime::now().into())?;
+        let mut pipeline = Self {
             engine,
-            overlap: Overlap::new(detector.last_flow_end(), bookmark.flows, bookmark.strays, now),
+            overlap: Overlap::default(),
             hunter: Hunter::default(),
             hunted: None,
-            names: bookmark.names.into(),
-            events: bookmark.leases.iter().map(|(time, lease)| Event::Lease(*time, lease.clone())).collect(),
-            leases: bookmark.leases.into(),
-            saved_ranges: bookmark.internal,
+            names: VecDeque::new(),
+            events: VecDeque::new(),
+            leases: VecDeque::new(),
+            options: RunOptions { tenant: Some(tenant.to_owned()), ..RunOptions::default() },
+            saved_ranges: bookmark.internal.clone(),
+            follows_files: false,
+            status_before: learned.status(),
             saw_inside: None,
-            detector,
+            detector: Detector::resume(learned, settings, card),
             correlator,
             state,
-        })
+        };
+        pipeline.carry_on_from(bookmark);
+        Ok(pipeline)
     }
 
-    /// Takes the internal ranges of the last run, if there was one, in place of those in the settings.
-    pub fn keep_saved_ranges(&mut self) {
-        if !self.saved_ranges.is_empty() {
-            self.detector.set_internal(self.saved_ranges.clone());
+    /// The same, and the `state` directory remembers the options.
+    pub fn with_options(mut options: RunOptions, model: impl Into<Engine>, state: Option<&Path>) -> Result<Self> {
+        let mut pipeline = Self::new(options.detection(), model, options.tenant(), state)?;
+        // Spoor 0.1.0 saved its default as if it had been named.
+        let saved = std::mem::take(&mut pipeline.saved_ranges);
+        if options.internal.is_none() && !saved.is_empty() && saved != private_ranges() {
+            pipeline.detector.set_internal(saved.clone());
+            options.internal = Some(saved);
         }
+        pipeline.options = options;
+        Ok(pipeline)
+    }
+
+    fn carry_on_from(&mut self, bookmark: Bookmark) {
+        self.follows_files = !bookmark.flows.is_empty();
+        let (settled, now) = (self.detector.last_flow_end(), SystemTime::now().into());
+        self.overlap = Overlap::new(settled, bookmark.flows, bookmark.strays, now);
+        let leases = bookmark.leases.into_iter().map(|(time, lease)| Event::Lease(time, lease));
+        self.schedule(bookmark.names, leases.collect());
+    }
+
+    /// Live flows, or a clock that was ahead, may have taken event time past a run whose flows begin at `first`.
+    fn go_back_for(&mut self, first: Time) -> Result<()> {
+        let is_past = self.status().event_time.is_some_and(|time| first <= time);
+        let Some(state) = self.state.as_ref().filter(|_| is_past && !self.follows_files) else { return Ok(()) };
+        let now = SystemTime::now().into();
+        if let Some(bookmark) = return_to_files(state, &mut self.detector, &mut self.correlator)? {
+            self.carry_on_from(bookmark);
+            self.status_before = self.status();
+        } else if first <= now && self.detector.is_ahead_of(now) {
+            let last_sound_time = self.detector.last_flow_end().map_or(now, |last| last.min(now));
+            self.pass_on(&Observation::Rewind(last_sound_time))?;
+            self.carry_on_from(Bookmark::default());
+        }
+        Ok(())
     }
 
     /// Says so if the latest checkpoint was damaged.
@@ -122,11 +167,11 @@ impl Pipeline {
 
     /// Takes flows in event order.
     pub fn observe(&mut self, flows: &[Flow]) -> Result<Vec<Alert>> {
+        if let (None, Some(first)) = (self.saw_inside, flows.first()) {
+            self.go_back_for(first.end())?;
+        }
         if self.saw_inside != Some(true) && !flows.is_empty() {
-            let ranges = self.detector.internal();
-            let is_inside =
-                |flow: &Flow| ranges.iter().any(|range| range.contains(&flow.src_ip) || range.contains(&flow.dst_ip));
-            self.saw_inside = Some(flows.iter().any(is_inside));
+            self.saw_inside = Some(flows.iter().any(|flow| self.detector.has_internal_end(flow)));
         }
         if self.state.is_none() {
             return self.detect(flows);
@@ -141,8 +186,8 @@ impl Pipeline {
         let (settled, flows) = self.overlap.finish();
         let mut alerts = self.detect(&settled)?;
         let (names, leases) = (self.names.clone().into(), self.leases.clone().into());
-        let (strays, internal) = (self.strays().to_vec(), self.detector.internal().to_vec());
-        let bookmark = Bookmark { flows, strays, names, leases, internal, ..Bookmark::default() };
+        let bookmark = Bookmark { flows, strays: self.strays().to_vec(), names, leases, ..Bookmark::default() };
+        self.follows_files = !bookmark.flows.is_empty();
         if let Some(state) = &mut self.state {
             state.checkpoints.stage(self.detector.state(), &bookmark)?;
         }
@@ -163,7 +208,11 @@ impl Pipeline {
     /// Makes a finished run count, once its alerts are out. A run that ends sooner can simply be made again.
     pub fn commit(&mut self) -> Result<()> {
         let Some(state) = &mut self.state else { return Ok(()) };
+        self.correlator.set_run_options(&self.options)?;
         state.checkpoints.commit()?;
+        if self.follows_files {
+            state.checkpoints.discard_that_of_files()?;
+        }
         self.correlator.prune()?;
         Ok(self.correlator.mark_all_printed()?)
     }
@@ -174,6 +223,12 @@ impl Pipeline {
 
     pub fn status(&self) -> DetectorStatus {
         self.detector.status()
+    }
+
+    /// How many of this run's conversations had no internal end, and how many it had in all.
+    pub fn unscored(&self) -> (u64, u64) {
+        let (before, after) = (self.status_before.unscored_and_all(), self.status().unscored_and_all());
+        (after.0 - before.0, after.1 - before.1)
     }
 
     /// How many flows were left out because the saved state is past them, and how far it goes.
@@ -191,8 +246,17 @@ impl Pipeline {
         self.overlap.strays()
     }
 
-    /// Takes what the last run held back, since no more files will come.
+    /// Takes what the last run held back. Should more files come after all, they carry on from before that.
     pub(crate) fn catch_up(&mut self) -> Result<()> {
+        // A full disk must not stop detection.
+        if let Err(error) = self.correlator.set_run_options(&self.options) {
+            tracing::warn!(%error, "cannot remember this run's options");
+        }
+        if let Some(state) = self.state.as_ref().filter(|_| self.follows_files)
+            && let Err(error) = state.checkpoints.keep_as_that_of_files()
+        {
+            tracing::warn!(%error, "cannot keep the checkpoint of the last files, so older files may be skipped");
+        }
         let (mut flows, held) = self.overlap.finish();
         flows.extend(held);
         // Event time could not come back from the future.

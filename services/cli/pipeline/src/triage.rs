@@ -6,7 +6,10 @@ use spoor_detector::DetectorState;
 use spoor_findings::Judgement;
 use spoor_graph::store::Checkpoints;
 
-use crate::state_directory::{StateDirectory, reconcile_verdicts};
+use crate::{
+    run_options::RunOptions,
+    state_directory::{StateDirectory, reconcile_verdicts},
+};
 
 /// Who the audit trail says gave the verdict.
 const ACTOR: &str = "spoor triage";
@@ -30,8 +33,9 @@ impl Triage {
     pub fn open(path: &Path) -> Result<Self> {
         let holds_state = Checkpoints::exist_in(path) || path.join(DATABASE).exists();
         ensure!(holds_state, "{} holds no state; `spoor detect --state` writes it", path.display());
+        let options = RunOptions::remembered(Some(path))?;
         let state = StateDirectory::open(path)?;
-        Ok(Self { correlator: state.correlator("")?, state })
+        Ok(Self { correlator: state.correlator(options.tenant())?, state })
     }
 
     pub fn items(&self) -> Result<Vec<TriageItem>> {

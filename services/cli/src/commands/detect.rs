@@ -1,34 +1,30 @@
 use std::path::PathBuf;
 
-use ipnet::IpNet;
-use spoor_pipeline::Pipeline;
-use spoor_settings::parse_range;
+use spoor_inference::Precision;
+use spoor_pipeline::RunOptions;
 
 use crate::{
-    detection::{ModelArgs, PrintArgs, Printer},
+    detection::{PrintArgs, Printer},
     input::InputArgs,
+    remembered::RememberedArgs,
     signals::SignalArgs,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One of your own address ranges. May be repeated. [default: those of the last run with --state, or else the private ones]
-    #[arg(long, value_name = "CIDR", value_parser = parse_range, value_delimiter = ',')]
-    internal: Vec<IpNet>,
     #[command(flatten)]
     print: PrintArgs,
     /// Keeps what was learned, and the campaigns, for the next run and for `spoor triage`.
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
-    /// The name that alerts carry.
-    #[arg(long, default_value = "local")]
-    tenant: String,
     #[command(flatten)]
-    model: ModelArgs,
+    precision: Precision,
     #[command(flatten)]
     signals: SignalArgs,
     #[command(flatten)]
     input: InputArgs,
+    #[command(flatten)]
+    remembered: RememberedArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -40,11 +36,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn detect(args: Args) -> anyhow::Result<()> {
-    let mut pipeline =
-        Pipeline::new(args.model.settings(&args.internal), args.model.engine()?, &args.tenant, args.state.as_deref())?;
-    if args.internal.is_empty() {
-        pipeline.keep_saved_ranges();
-    }
+    let state = args.state.as_deref();
+    let mut pipeline = args.remembered.open(RunOptions::remembered(state)?, &args.precision, state)?;
     if let Some(damage) = pipeline.damage() {
         eprintln!("spoor: warning: {damage}. Give the files of the last run again, with these");
     }

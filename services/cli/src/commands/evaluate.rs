@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<()> {
         |desktops| Scenario::LongIntrusion { workstations: desktops as usize, days: 14.0, export: Export::Log };
     cases.extend(args.intrusion.map(|desktops| Case::simulated(&intrusion(desktops), u64::from(args.seed))));
     ensure!(!cases.is_empty() || args.simulated > 0, "nothing to evaluate: name a case, or use --simulated");
-    let (engine, settings) = (args.model.engine()?, args.model.settings(&[]));
+    let (engine, settings) = (args.model.engine()?, args.model.settings());
     let score = |case: &Case| evaluate::run(case, &settings, engine.card(), &engine);
 
     let mut outcomes = cases.iter().map(|case| Ok((case.name.as_str(), score(case)?))).collect::<Result<Vec<_>>>()?;

@@ -1,24 +1,15 @@
-use std::{
-    fs, io,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{fs, io, net::SocketAddr, path::PathBuf, time::Duration};
 
-use anyhow::{Context, ensure};
-use ipnet::IpNet;
-use serde::Deserialize;
+use anyhow::Context;
 use spoor_correlation::ServiceOptions;
-use spoor_engine::Engine;
 use spoor_graph::CheckpointOptions;
 use spoor_http::{Egress, EgressPolicy};
 use spoor_inference::Precision;
-use spoor_ingest::live::{Collector, UdpOptions};
-use spoor_pipeline::Pipeline;
+use spoor_ingest::live::{Collector, SourcesFile, UdpOptions};
+use spoor_pipeline::RunOptions;
 use spoor_process::ProcessOptions;
-use spoor_settings::{CorrelationSettings, DetectionSettings, IngestSettings, parse_range};
 
-use crate::{console, detection::load_model};
+use crate::{config::Config, console, remembered::RememberedArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,9 +25,6 @@ pub struct Args {
     /// Where to serve the console and the API.
     #[arg(long, value_name = "ADDRESS", default_value = console::DEFAULT_ADDRESS)]
     api: SocketAddr,
-    /// One of your own address ranges. May be repeated. [default: those of the last run, or else the private ones]
-    #[arg(long, value_name = "CIDR", value_parser = parse_range, value_delimiter = ',')]
-    internal: Vec<IpNet>,
     /// Move time by the records and not by the clock, for `spoor replay`.
     #[arg(long)]
     trust_timestamps: bool,
@@ -52,12 +40,6 @@ pub struct Args {
     /// Let outputs and feeds reach this loopback or link-local host or range. May be repeated.
     #[arg(long, value_name = "HOST|CIDR")]
     allow_outbound: Vec<String>,
-    /// The name that alerts carry.
-    #[arg(long, default_value = "local")]
-    tenant: String,
-    /// Weights from `spoor train`, in place of the built-in ones.
-    #[arg(long, value_name = "FILE")]
-    model: Option<PathBuf>,
     #[command(flatten)]
     precision: Precision,
     #[command(flatten)]
@@ -66,33 +48,16 @@ pub struct Args {
     checkpoints: CheckpointOptions,
     #[command(flatten)]
     process: ProcessOptions,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Config {
-    detection: DetectionSettings,
-    ingest: IngestSettings,
-    correlation: CorrelationSettings,
-}
-
-fn read_config(path: &Path) -> anyhow::Result<Config> {
-    let config: Config = serde_saphyr::from_str::<Option<_>>(&fs::read_to_string(path)?)?.unwrap_or_default();
-    let only_udp = config.ingest.http.is_none() && config.ingest.kafka.is_empty();
-    ensure!(
-        only_udp,
-        "ingest.http and ingest.kafka acknowledge what they take, and so need `spoor serve ingest` with NATS"
-    );
-    Ok(config)
+    #[command(flatten)]
+    remembered: RememberedArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let config = args.config.as_deref().map(|path| read_config(path).with_context(|| path.display().to_string()));
-    let Config { mut detection, mut ingest, mut correlation } = config.transpose()?.unwrap_or_default();
-    let names_ranges = !args.internal.is_empty() || detection.internal != DetectionSettings::default().internal;
-    if !args.internal.is_empty() {
-        detection.internal = args.internal;
-    }
+    let mut run_options = RunOptions::remembered(Some(&args.state))?;
+    let Config { mut ingest, mut correlation, .. } = match &args.config {
+        Some(path) => Config::read(path, &mut run_options).with_context(|| path.display().to_string())?,
+        None => Config::default(),
+    };
     ingest.trust_timestamps |= args.trust_timestamps;
     if let Some(model) = args.malware_model {
         let malware = correlation.malware.get_or_insert_default();
@@ -102,11 +67,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     for path in &args.intel {
         fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
-    let engine = Engine::with_bf16(load_model(args.model.as_deref())?, args.precision.bf16);
-    let mut pipeline = Pipeline::new(detection, engine, &args.tenant, Some(&args.state))?;
-    if !names_ranges {
-        pipeline.keep_saved_ranges();
-    }
+    let pipeline = args.remembered.open(run_options, &args.precision, Some(&args.state))?;
     if let Some(damage) = pipeline.damage() {
         eprintln!("spoor: warning: {damage}");
     }
@@ -114,7 +75,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let options = ServiceOptions {
         settings: correlation,
         egress: Egress { policy: EgressPolicy { allow: args.allow_outbound, ..EgressPolicy::default() }, secrets },
-        state: args.state,
+        state: args.state.clone(),
         intelligence: args.intel,
         may_read_files: true,
         alerts: Box::new(io::stdout()),
@@ -123,6 +84,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     spoor_process::run("run", &args.process, async |context| {
         let _stop_receiving = context.shutdown.clone().drop_guard();
         let collector = Collector::bind(&args.udp, &ingest)?;
+        let sources = SourcesFile::load(&args.state, collector.clone());
         let mut live = console::open(pipeline, Some(collector.clone()), options, args.api).await?;
         context.monitor.set_ready(true);
         let (runtime, source) = (tokio::runtime::Handle::current(), collector.clone());
@@ -132,6 +94,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             }
             live.stop()
         });
-        tokio::try_join!(collector.run(context.shutdown.clone()), async { detect.await? }).map(drop)
+        let work = async { tokio::try_join!(collector.run(context.shutdown.clone()), async { detect.await? }) };
+        tokio::select! {
+            outcome = work => outcome.map(drop),
+            never = sources.keep_saved() => match never {},
+        }
     })
 }

@@ -29,7 +29,7 @@ pub struct Bookmark {
     pub strays: Vec<Flow>,
     pub names: Vec<PeerName>,
     pub leases: Vec<(Time, Lease)>,
-    /// The address ranges of the run that wrote it, outside Kubernetes.
+    /// The address ranges of the run that wrote it, if that was of Spoor 0.1.0. They are now kept in the database.
     pub internal: Vec<IpNet>,
 }
 

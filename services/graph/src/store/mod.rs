@@ -2,6 +2,7 @@
 
 mod bookmark;
 mod file;
+mod of_files;
 
 use std::{
     fs::{self, File},
@@ -51,12 +52,7 @@ impl Checkpoints {
         let Some(Newest { mut file, path, damage }) = newest(&self.directory)? else { return Ok(None) };
         self.latest_is_sound = path.ends_with(LATEST);
         self.problem = damage;
-        let restore = || {
-            let (state_bytes, bookmark) = file::read_bookmark(&mut file).map_err(CheckpointError::from)?;
-            let state = read(&mut file.take(state_bytes))?;
-            anyhow::Ok((state, Bookmark::decode(&bookmark).context("cannot read how far the input had come")?))
-        };
-        restore().map(Some).with_context(|| path.display().to_string())
+        read_whole(&mut file, read).map(Some).with_context(|| path.display().to_string())
     }
 
     /// The damage that [`Self::restore`] found, or why the last save failed, until one succeeds.
@@ -118,10 +114,8 @@ impl Checkpoints {
         fs::rename(file, self.directory.join(STAGED))?;
         self.latest_is_sound = false;
         self.commit()?;
-        match fs::remove_file(self.directory.join(PREVIOUS)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(()),
-        }
+        self.discard_that_of_files()?;
+        Ok(remove_if_present(&self.directory.join(PREVIOUS))?)
     }
 
     fn failed(&mut self, error: &io::Error) -> anyhow::Error {
@@ -137,6 +131,22 @@ impl Checkpoints {
 impl Drop for Checkpoints {
     fn drop(&mut self) {
         self.settle().ok();
+    }
+}
+
+fn read_whole<T>(
+    file: &mut File,
+    read: impl FnOnce(&mut dyn Read) -> Result<T, CheckpointError>,
+) -> anyhow::Result<(T, Bookmark)> {
+    let (state_bytes, bookmark) = file::read_bookmark(file).map_err(CheckpointError::from)?;
+    let state = read(&mut file.take(state_bytes))?;
+    Ok((state, Bookmark::decode(&bookmark).context("cannot read how far the input had come")?))
+}
+
+fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        _ => Ok(()),
     }
 }
 

@@ -27,7 +27,7 @@ use spoor_process::{
     report::{IngestReport, Report},
 };
 use spoor_records::Time;
-use spoor_settings::IngestSettings;
+use spoor_settings::{IngestSettings, check::parse_strictly};
 use tokio::{
     sync::Notify,
     task::{JoinError, spawn_blocking},
@@ -41,15 +41,13 @@ use self::{
 };
 use crate::{
     endpoint, live,
-    live::{Collector, Health, Payload, UdpOptions},
+    live::{Collector, Health, Payload, SourcesFile, UdpOptions},
     lock::lock,
 };
 
 /// The spool is synced this often, which bounds what a power cut loses, and a segment gathers flows for as long.
 const SYNC_INTERVAL: Duration = Duration::from_millis(250);
 const HEALTH_INTERVAL: Duration = Duration::from_secs(15);
-/// An exporter's rate fades without ever reaching zero, so below this it counts as silent.
-const SILENT_FLOWS_PER_SECOND: f64 = 0.001;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -96,7 +94,8 @@ struct Forwarder {
 }
 
 pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
-    let settings: IngestSettings = serde_json::from_str(&options.settings).context("cannot read --settings")?;
+    let settings: IngestSettings =
+        parse_strictly(&options.settings).map_err(anyhow::Error::msg).context("cannot read --settings")?;
     let directory = &options.spool;
     let unusable = || format!("cannot use the spool {}", directory.display());
     let claim = directory::claim(directory).with_context(unusable)?;
@@ -115,6 +114,7 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
     for domain in templates.domains() {
         forwarder.collector.restore_templates(domain);
     }
+    let sources = SourcesFile::load(directory, forwarder.collector.clone());
     context.monitor.report_with({
         let forwarder = forwarder.clone();
         move || forwarder.report()
@@ -130,6 +130,7 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
         outcome = collecting => outcome.map(drop),
         outcome = forwarder.deliver() => outcome,
         outcome = forwarder.keep_synced() => outcome,
+        never = sources.keep_saved() => match never {},
     }?;
     forwarder.sync().context("cannot sync the spool")
 }
@@ -251,12 +252,8 @@ impl Forwarder {
 
     fn report(&self) -> Report {
         let health = self.health();
-        let flowing =
-            health.collector.exporters.iter().any(|exporter| exporter.flows_per_second > SILENT_FLOWS_PER_SECOND);
-        let silence = (!flowing).then(|| health.collector.explain_silence(live::now()));
-        Report {
-            ingest: Some(IngestReport { flows: health.spool.flows, silence, detail: serde_json::json!(health) }),
-            ..Report::default()
-        }
+        let ingest =
+            IngestReport { flows: health.spool.flows, detail: serde_json::json!(health), ..self.collector.report() };
+        Report { ingest: Some(ingest), ..Report::default() }
     }
 }

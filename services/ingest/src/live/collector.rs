@@ -9,16 +9,21 @@ use spoor_formats::{
     Records,
     datagrams::{Arrival, Decoder, DecoderOptions, ExporterHealth, IpfixEncoder, SavedDomain},
 };
+use spoor_process::{
+    clock::now,
+    report::{IngestReport, SourceReport},
+};
 use spoor_records::{Flow, FlowBatch};
 use spoor_settings::IngestSettings;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    health::{Gauges, Health},
+    expiry::ExpiryClock,
+    health::{Gauges, Health, is_receiving},
     queue::{Payload, Queue, Receipt},
+    sources::{Kind, Sources},
     ticks::EventClock,
     udp::{self, Socket, UdpOptions},
-    wall_clock::now,
 };
 use crate::lock::lock;
 
@@ -33,6 +38,7 @@ pub struct Collector {
     clock: EventClock,
     sockets: Vec<Socket>,
     gauges: Mutex<Gauges>,
+    sources: Mutex<Sources>,
 }
 
 impl Collector {
@@ -53,6 +59,7 @@ impl Collector {
             clock: EventClock::new(settings.trust_timestamps),
             sockets: udp.bind()?,
             gauges: Mutex::default(),
+            sources: Mutex::new(Sources::new(settings, now())),
         }))
     }
 
@@ -70,23 +77,28 @@ impl Collector {
         });
         let mut interval = tokio::time::interval(HOUSEKEEPING_INTERVAL);
         interval.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let mut expiry = ExpiryClock::new(now());
         let outcome = loop {
             tokio::select! {
                 outcome = &mut receiver => break outcome,
-                _ = interval.tick() => self.do_housekeeping(),
+                _ = interval.tick() => self.do_housekeeping(&mut expiry),
             }
         };
         self.queue.close();
         outcome?
     }
 
-    fn do_housekeeping(&self) {
+    fn do_housekeeping(&self, expiry: &mut ExpiryClock) {
         if let Some(time) = self.clock.tick() {
             self.queue.tick(time);
         }
-        lock(&self.decoder).expire(now());
+        let safe_time = expiry.safe_time(now());
+        lock(&self.decoder).expire(safe_time);
         let mut health = self.health();
         lock(&self.gauges).update(&mut health);
+        let sources = self.sources(&health);
+        lock(&self.gauges).publish_sources(&sources);
+        lock(&self.sources).forget_old(safe_time);
     }
 
     /// Decodes datagrams into the queue. Never waits: flows that find no room are counted and dropped.
@@ -158,9 +170,41 @@ impl Collector {
         self.queue.submit(id, flows.chunks(FlowBatch::MAX_FLOWS).map(|flows| Payload::Backfill(flows.iter().collect())))
     }
 
-    /// Adds an exporter that a forwarder hears to the metrics.
-    pub fn publish_health(&self, exporter: &ExporterHealth) {
+    /// Adds an exporter that a forwarder hears to the metrics and the sources.
+    pub fn note_forwarded_exporter(&self, exporter: &ExporterHealth, forwarder: &str) {
         lock(&self.gauges).publish_exporter(exporter);
+        lock(&self.sources).note_exporter(exporter, Some(forwarder), now());
+    }
+
+    /// A source other than an exporter has brought these flows, which may be none.
+    pub fn note_call(&self, source: &str, kind: Kind, flows: &[Flow]) {
+        lock(&self.sources).note_call(source, kind, flows, now());
+    }
+
+    /// Judges each source by its own rhythm.
+    pub fn sources(&self, health: &Health) -> Vec<SourceReport> {
+        let (mut sources, now) = (lock(&self.sources), now());
+        for exporter in &health.exporters {
+            sources.note_exporter(exporter, None, now);
+        }
+        sources.report(now)
+    }
+
+    pub fn save_sources(&self) -> serde_json::Result<Vec<u8>> {
+        self.sources(&self.health());
+        lock(&self.sources).to_json()
+    }
+
+    pub fn restore_sources(&self, json: &[u8]) -> anyhow::Result<()> {
+        lock(&self.sources).merge_json(json, now())
+    }
+
+    /// For a process whose only input is UDP.
+    pub fn report(&self) -> IngestReport {
+        let health = self.health();
+        let sources = self.sources(&health);
+        let silence = (!is_receiving(&sources)).then(|| health.explain_silence(now()));
+        IngestReport { flows: health.queue.flows, silence, sources, detail: serde_json::json!(health) }
     }
 
     /// The domains whose templates have changed since the last call, or all of them.

@@ -9,15 +9,16 @@ use foldhash::{HashMap, HashSet};
 use metrics::{counter, gauge};
 use serde::{Deserialize, Serialize};
 use spoor_formats::datagrams::{ExporterHealth, Totals};
-use spoor_process::report::Silence;
+use spoor_process::report::{Silence, SourceReport};
 use spoor_records::Time;
 
-use super::queue::QueueHealth;
+use super::{
+    queue::QueueHealth,
+    sources::{SILENCE_SECONDS, fault_of},
+};
 
 /// A series is never forgotten, and source addresses can be forged. Later exporters appear in the document alone.
 const MAX_EXPORTERS_IN_METRICS: usize = 500;
-/// Exporters with little to say still say something within their active timeout, which is five minutes or less.
-pub const SILENCE_SECONDS: i64 = 300;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,29 +57,13 @@ impl Health {
     pub fn explain_silence(&self, now: Time) -> Silence {
         let recent = || self.exporters.iter().filter(|exporter| exporter.last_seen.plus_seconds(SILENCE_SECONDS) > now);
         let name = |exporter: &ExporterHealth| exporter.address.map(|address| address.to_string()).unwrap_or_default();
-        let (reason, message) = if let Some(exporter) = recent().find(|exporter| exporter.waiting_sets > 0) {
-            let name = name(exporter);
-            let ids = &exporter.missing_templates;
-            (
-                "MissingTemplates",
-                format!("{name} sends data without templates {ids:?}. Set its template timeout to a minute."),
-            )
-        } else if let Some(exporter) = recent().find(|exporter| exporter.malformed_datagrams * 2 > exporter.datagrams) {
-            (
-                "MalformedDatagrams",
-                format!(
-                    "Most datagrams from {} are malformed. Check whether the path cuts them short.",
-                    name(exporter)
-                ),
-            )
-        } else if let Some(exporter) = recent().next() {
-            let advice =
-                "Check that its flow record has both IP addresses, and is applied to an interface with traffic";
-            (
-                "NoFlowRecords",
-                format!("{} sends templates, options or counters, but no flows. {advice}.", name(exporter)),
-            )
-        } else if let Some(exporter) = self.exporters.iter().max_by_key(|exporter| exporter.last_seen) {
+        let waits_for_templates = recent().find(|exporter| exporter.waiting_sets > 0);
+        let is_cut_short = recent().find(|exporter| exporter.malformed_datagrams * 2 > exporter.datagrams);
+        if let Some(exporter) = waits_for_templates.or(is_cut_short).or(recent().next()) {
+            return fault_of(exporter, &name(exporter));
+        }
+        let (reason, message) = if let Some(exporter) = self.exporters.iter().max_by_key(|exporter| exporter.last_seen)
+        {
             ("ExportersStopped", format!("The last datagram came from {} at {}.", name(exporter), exporter.last_seen))
         } else if self.totals.unrecognised > 0 {
             let count = self.totals.unrecognised;
@@ -95,6 +80,11 @@ impl Health {
     }
 }
 
+/// Whether any source has sent flows, and keeps to its rhythm.
+pub fn is_receiving(sources: &[SourceReport]) -> bool {
+    sources.iter().any(|source| source.last_flows.is_some() && source.silence.is_none())
+}
+
 type ExporterKey = (u16, Option<IpAddr>);
 
 /// Turns counts into rates, and publishes both as metrics.
@@ -105,6 +95,8 @@ pub struct Gauges {
     rates: HashMap<ExporterKey, (u64, f64)>,
     in_metrics: HashSet<ExporterKey>,
     warned_of_conflicts: HashSet<ExporterKey>,
+    /// The sources that have a series, and whether each was silent at the last update.
+    sources: HashMap<(String, u16), bool>,
 }
 
 impl Gauges {
@@ -136,6 +128,27 @@ impl Gauges {
         counter!("spoor_ingest_refused_datagrams_total").absolute(health.totals.refused);
         counter!("spoor_ingest_queue_dropped_flows_total").absolute(health.queue.dropped_flows);
         gauge!("spoor_ingest_queue_bytes").set(health.queue.bytes as f64);
+    }
+
+    pub fn publish_sources(&mut self, sources: &[SourceReport]) {
+        let mut silent = HashSet::default();
+        for source in sources {
+            let key = (source.name.clone(), source.site);
+            if self.sources.len() < MAX_EXPORTERS_IN_METRICS {
+                self.sources.entry(key.clone()).or_default();
+            }
+            let Some(silence) = &source.silence else { continue };
+            if self.sources.get(&key) == Some(&false) {
+                tracing::warn!(problem = silence.message, "a source has fallen silent");
+            }
+            silent.insert(key);
+        }
+        gauge!("spoor_ingest_silent_sources").set(silent.len() as f64);
+        for (key, is_silent) in &mut self.sources {
+            *is_silent = silent.contains(key);
+            let labels = [("source", key.0.clone()), ("site", key.1.to_string())];
+            gauge!("spoor_ingest_source_silent", &labels).set(u8::from(*is_silent));
+        }
     }
 
     pub fn publish_exporter(&mut self, exporter: &ExporterHealth) {

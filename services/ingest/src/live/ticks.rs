@@ -5,9 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use spoor_process::clock::now;
 use spoor_records::{Flow, Time};
 
-use super::wall_clock::now;
 use crate::lock::lock;
 
 /// A sender of trusted times that has been silent for this long has finished. `spoor replay` says so at once.

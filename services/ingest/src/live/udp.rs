@@ -12,9 +12,10 @@ use mio::{Events, Interest, Poll, Token, unix::SourceFd};
 use quinn_udp::{BATCH_SIZE, RecvMeta, UdpSocketState};
 use socket2::{Domain, Type};
 use spoor_formats::datagrams::Arrival;
+use spoor_process::clock::now;
 use tokio_util::sync::CancellationToken;
 
-use super::{health::SocketHealth, wall_clock::now};
+use super::health::SocketHealth;
 
 /// The kernel grants at most `net.core.rmem_max`.
 const WANTED_BUFFER_BYTES: usize = 32 << 20;

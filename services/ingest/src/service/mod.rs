@@ -3,6 +3,7 @@
 mod forwarders;
 mod http;
 mod publisher;
+mod sources;
 mod status;
 mod templates;
 
@@ -87,10 +88,14 @@ pub async fn run(options: Options, context: Context) -> anyhow::Result<()> {
     tokio::select! {
         outcome = questions.answer_as_ingest(work, || status.report().ingest.unwrap_or_default()) => outcome?,
         never = templates::share(&collector, &bus) => match never {},
+        never = sources::share(&collector, &bus) => match never {},
         () = out_of_time => anyhow::bail!("gave up waiting for NATS or Kafka, with {} bytes of flows unsent", collector.queue.health().bytes),
     };
     servers.shutdown().await;
-    templates::save_last(&collector, &bus).await;
+    let ((), shared) = tokio::join!(templates::save_last(&collector, &bus), sources::exchange(&collector, &bus));
+    if let Err(error) = shared {
+        tracing::warn!(%error, "could not save the sources' latest rhythms");
+    }
     Ok(())
 }
 

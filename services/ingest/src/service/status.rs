@@ -6,12 +6,12 @@ use std::{
 };
 
 use spoor_bus::Bus;
-use spoor_process::report::{IngestReport, Report, Silence};
+use spoor_process::report::{IngestReport, Report, Silence, SourceReport};
 use spoor_records::Time;
 
 use super::forwarders::Forwarders;
 use crate::{
-    live::{Collector, Health, KafkaHealth, SILENCE_SECONDS, now},
+    live::{Collector, Health, KafkaHealth, SILENCE_SECONDS, is_receiving, now},
     lock::lock,
 };
 
@@ -50,20 +50,29 @@ impl Status {
         let stored = *lock(&self.stored);
         let bus_problem = self.bus.problem();
         let kafka: Vec<KafkaHealth> = self.kafka.iter().map(|input| lock(input).clone()).collect();
-        let silent = stored.last.is_none_or(|last| last.plus_seconds(SILENCE_SECONDS) < now());
-        let silence = silent.then(|| match &bus_problem {
-            Some(problem) => because("StreamUnavailable", format!("Flows cannot be stored: {problem}.")),
-            None => self.explain_silence(&health, &kafka),
-        });
+        let sources = self.collector.sources(&health);
+        let has_stored_lately = stored.last.is_some_and(|last| last.plus_seconds(SILENCE_SECONDS) >= now());
+        let silence = match &bus_problem {
+            _ if has_stored_lately => None,
+            Some(problem) => Some(because("StreamUnavailable", format!("Flows cannot be stored: {problem}."))),
+            None if is_receiving(&sources) => None,
+            None => Some(self.explain_silence(&health, &kafka, &sources)),
+        };
         let mut detail = serde_json::json!(health);
         detail["http"] = serde_json::json!(self.http.get());
         detail["forwarders"] = serde_json::json!(self.forwarders.all());
         detail["kafka"] = serde_json::json!(kafka);
-        Report { bus_problem, ingest: Some(IngestReport { flows: stored.flows, silence, detail }), ..Report::default() }
+        Report {
+            bus_problem,
+            ingest: Some(IngestReport { flows: stored.flows, silence, sources, detail }),
+            ..Report::default()
+        }
     }
 
     /// An input that was set up, or has been heard from, is more likely the one that the user is waiting for.
-    fn explain_silence(&self, health: &Health, kafka: &[KafkaHealth]) -> Silence {
+    fn explain_silence(&self, health: &Health, kafka: &[KafkaHealth], sources: &[SourceReport]) -> Silence {
+        let last_source =
+            sources.iter().filter(|source| source.last_flows.is_some()).max_by_key(|source| source.last_flows);
         let forwarder = self.forwarders.all().into_iter().max_by_key(|(_, forwarder)| forwarder.last_seen);
         if let Some(problem) = kafka.iter().find_map(|input| input.problem.as_ref()) {
             because("KafkaUnavailable", problem.clone())
@@ -77,6 +86,8 @@ impl Status {
             }
             let Silence { reason, message } = forwarder.health.collector.explain_silence(now());
             Silence { reason, message: format!("At forwarder {id}: {message}") }
+        } else if let Some(silence) = last_source.and_then(|source| source.silence.clone()) {
+            silence
         } else if let Some(input) = kafka.first() {
             let partitions = input.partitions;
             let topics = input.topics.join(", ");

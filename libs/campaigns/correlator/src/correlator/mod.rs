@@ -24,6 +24,7 @@ pub(crate) mod reconciliation;
 mod requests;
 mod retention;
 mod rule_preview;
+mod run_options;
 mod save;
 mod sessions;
 mod signals;

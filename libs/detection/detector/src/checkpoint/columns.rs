@@ -300,5 +300,7 @@ columns!(Flow {
     tcp_flags,
     orientation,
     sensor,
-    site
+    site,
+    src_local,
+    dst_local
 });

@@ -1,7 +1,5 @@
 use std::net::IpAddr;
 
-use ipnet::IpNet;
-
 use crate::clock::Millis;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,8 +39,8 @@ pub(crate) enum Direction {
 
 impl Conversation {
     #[inline]
-    pub fn direction(&self, internal: &[IpNet]) -> Direction {
-        match (is_internal(&self.client, internal), is_internal(&self.server, internal)) {
+    pub fn direction(&self, is_internal: impl Fn(&IpAddr) -> bool) -> Direction {
+        match (is_internal(&self.client), is_internal(&self.server)) {
             (true, true) => Direction::Internal,
             (true, false) => Direction::Outbound,
             (false, true) => Direction::Inbound,
@@ -54,9 +52,4 @@ impl Conversation {
     pub fn is_accepted_connection(&self) -> bool {
         self.answered != Some(false) && !self.continued
     }
-}
-
-#[inline]
-pub(crate) fn is_internal(address: &IpAddr, internal: &[IpNet]) -> bool {
-    internal.iter().any(|range| range.contains(address))
 }

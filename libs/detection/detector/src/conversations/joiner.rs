@@ -95,6 +95,14 @@ impl Joiner {
         Some(conversation)
     }
 
+    /// Forgets the recent connections, whose times no longer hold, and drops the halves that were waiting.
+    pub fn start_afresh(&mut self, drops: &mut Drops) {
+        for _ in self.waiting.iter().flatten() {
+            drops.count(Dropped::ClockCorrection);
+        }
+        *self = Self { joined_share: self.joined_share, rules: self.rules, ..Self::default() };
+    }
+
     pub fn client_rules(&self) -> BTreeMap<String, u64> {
         Rule::ALL.iter().zip(self.rules).map(|(rule, count)| (rule.name().to_owned(), count)).collect()
     }

@@ -10,5 +10,5 @@ mod sampling;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use conversation::{Conversation, Direction, is_internal};
+pub(crate) use conversation::{Conversation, Direction};
 pub(crate) use joiner::{JOIN_WINDOW, Joiner};

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     checkpoint::columns,
-    clock::{Clock, Millis, STEPS_PER_DAY},
+    clock::{Clock, Millis, STEPS_PER_DAY, TimeShift},
     conversations::Conversation,
     ids::NodeId,
     scale::ln,
@@ -325,5 +325,31 @@ impl Dormant {
             tally: Tally { restarts: self.tally_restarts.wrapping_add(1), ..Tally::default() },
             ..Edge::new(key, self.birth, step)
         }
+    }
+}
+
+impl Edge {
+    pub fn shift_times(&mut self, shift: TimeShift) {
+        self.last_seen = shift.time(self.last_seen);
+        self.birth.at = shift.time(self.birth.at);
+        self.calendar.step = shift.step(self.calendar.step);
+        self.examples = self.examples.map(|example| example.shifted(shift));
+        self.rhythm.shift_times(shift);
+        self.span.shift_times(shift);
+        self.tally.since = self.tally.since.shifted(shift);
+        if self.calendar.step == shift.open_step() {
+            self.opened.uncount_step();
+            self.sent.uncount_step();
+            self.received = DayMeter::with_usual(self.received.usual);
+        }
+    }
+}
+
+impl Dormant {
+    pub fn shift_times(&mut self, shift: TimeShift) {
+        self.last_seen = shift.time(self.last_seen);
+        self.birth.at = shift.time(self.birth.at);
+        self.calendar.step = shift.step(self.calendar.step);
+        self.span.shift_times(shift);
     }
 }

@@ -2,7 +2,11 @@
 
 use spoor_findings::ExampleFlow;
 
-use crate::{checkpoint::columns, clock::time, conversations::Conversation};
+use crate::{
+    checkpoint::columns,
+    clock::{TimeShift, time},
+    conversations::Conversation,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
@@ -31,6 +35,14 @@ impl Example {
             start_and_port: conversation.start << 16 | i64::from(conversation.client_port),
             sizes: [conversation.sent, conversation.received].map(|bytes| bytes.map_or(UNKNOWN, shorten)),
         }
+    }
+
+    pub fn shifted(self, shift: TimeShift) -> Self {
+        if self == Self::NONE {
+            return self;
+        }
+        let (start, port) = (self.start_and_port >> 16, self.start_and_port & 0xffff);
+        Self { start_and_port: shift.time(start) << 16 | port, ..self }
     }
 
     pub fn flow(self) -> Option<ExampleFlow> {

@@ -110,6 +110,7 @@ impl Graph {
         self.subnets.retain(|_, subnet| subnet.nodes > 0);
         let is_kept = |node: &NodeId| ids.binary_search(node).is_err();
         self.active_hosts.retain(is_kept);
+        self.displaced.retain(|_, node| is_kept(node));
         for path in self.hops.paths.values_mut() {
             path.members.retain(is_kept);
         }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     checkpoint::{CheckpointError, Chunk, SectionWriter, Stored, columns},
-    clock::{Clock, HOUR, Millis, STEP, STEPS_PER_DAY},
+    clock::{Clock, HOUR, Millis, STEP, STEPS_PER_DAY, TimeShift},
     ids::NodeId,
 };
 
@@ -215,6 +215,14 @@ impl Hops {
             target.depth = source_depth + 1;
             target.has_left = false;
             target.reached = hop.surprise - hop.habit;
+        }
+    }
+
+    pub fn shift_times(&mut self, shift: TimeShift) {
+        let hops = self.recent.values_mut().map(|hop| &mut hop.at);
+        let paths = self.paths.values_mut().map(|path| &mut path.last_hop);
+        for time in hops.chain(paths).chain(self.subnet_pairs.values_mut()) {
+            *time = shift.time(*time);
         }
     }
 

@@ -2,12 +2,12 @@
 
 use std::{collections::HashMap, hash::Hash, net::IpAddr};
 
-use spoor_records::{Host, Lease, proto};
+use spoor_records::{Host, Lease, is_private, proto};
 use spoor_settings::DetectionSettings;
 
 use super::{Graph, edge::EdgeKey};
 use crate::{
-    clock::{DAY, HOUR, STEP},
+    clock::{DAY, HOUR, STEP, TimeShift},
     conversations::Conversation,
 };
 
@@ -107,7 +107,7 @@ fn conversation(random: &mut fastrand::Rng, now: i64) -> Conversation {
 }
 
 #[test]
-fn the_counts_stay_true_through_limits_leases_shedding_and_forgetting() {
+fn the_counts_stay_true_through_limits_leases_shedding_rewinding_and_forgetting() {
     for seed in 0..24 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (max_nodes, max_edges) = (random.u32(20..150), random.u32(30..400));
@@ -115,10 +115,14 @@ fn the_counts_stay_true_through_limits_leases_shedding_and_forgetting() {
         let mut graph = Graph::default();
         let mut forgotten = 0;
         for _ in 0..150 {
+            // The internal ranges gain or lose this address for a step.
+            let inside = random.bool();
+            let renamed = random.bool().then(|| address(&mut random, inside));
             for _ in 0..random.usize(1..25) {
                 let conversation = conversation(&mut random, graph.clock.now);
                 if conversation.client != conversation.server {
-                    let direction = conversation.direction(&settings.internal);
+                    let direction =
+                        conversation.direction(|address| is_private(*address) != (Some(*address) == renamed));
                     // A conversation that a limit turns away must leave the counts true as well.
                     graph.record(&conversation, direction, &settings, &mut Vec::new()).ok();
                 }
@@ -126,6 +130,10 @@ fn the_counts_stay_true_through_limits_leases_shedding_and_forgetting() {
             if random.u8(..4) == 0 {
                 let host = Host { site: 0, address: address(&mut random, true) };
                 graph.lease(&Lease { machine: random.u8(..6).to_string(), host });
+            }
+            if random.u8(..20) == 0 {
+                let back = [HOUR, DAY, 400 * DAY][random.usize(..3)];
+                graph.shift_times(TimeShift::new(&graph.clock, graph.clock.now - back, random.bool()));
             }
             graph.check_invariants();
 

@@ -80,6 +80,18 @@ impl Meter {
         self
     }
 
+    /// Takes back what was added in the open step, and any peak that it set.
+    pub fn uncount_step(&mut self) {
+        let amount = std::mem::take(&mut self.step);
+        for (total, peak) in [(&mut self.hour, &mut self.peak.hour), (&mut self.day, &mut self.peak.day)] {
+            let has_set_peak = *total >= *peak;
+            *total = (*total - amount).max(0.0);
+            if has_set_peak {
+                *peak = *total;
+            }
+        }
+    }
+
     /// Folds the day's peak into what is usual.
     pub fn close_day(&mut self, day_end: DayEnd, unit: f32) {
         let Self { usual, peak, .. } = *self;

@@ -15,9 +15,11 @@ mod leases;
 mod machines;
 pub(crate) mod meter;
 pub(crate) mod node;
+mod outages;
 pub(crate) mod prefetch;
 mod record;
 pub(crate) mod rhythm;
+mod shift;
 mod slab;
 mod stored;
 pub(crate) mod tally;
@@ -56,6 +58,8 @@ pub(crate) struct Graph {
     /// Connections of the whole tenant, which tell working hours from nights.
     pub activity: Option<(Calendar, Meter)>,
     node_ids: HashMap<Host, NodeId>,
+    /// The node that an address had as a host while it is a peer, or the reverse. It is forgotten like any idle one.
+    displaced: HashMap<Host, NodeId>,
     internal_nodes: u32,
     admission: admission::Admission,
     pub dormant: HashMap<EdgeKey, Dormant>,
@@ -63,6 +67,7 @@ pub(crate) struct Graph {
     /// Hosts with an active edge in the open step, in order of their first.
     pub active_hosts: Vec<NodeId>,
     last_upkeep: Millis,
+    outages: outages::Outages,
     machines: machines::Machines,
 }
 

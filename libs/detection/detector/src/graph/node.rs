@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     checkpoint::columns,
-    clock::{Clock, HOUR, Millis, STEP},
+    clock::{Clock, HOUR, Millis, STEP, TimeShift},
     ids::EdgeId,
 };
 
@@ -257,5 +257,34 @@ impl Profile {
     #[inline]
     pub fn meter(&self, habit: Habit, step: i64) -> Meter {
         self.meters.0[habit as usize].decayed(Decay::over(step - self.calendar.step))
+    }
+}
+
+impl Node {
+    pub fn shift_times(&mut self, shift: TimeShift) {
+        self.born = shift.time(self.born);
+        self.last_seen = shift.time(self.last_seen).max(self.born);
+        self.newcomers_step = shift.step(self.newcomers_step);
+        if let Some(profile) = &mut self.profile {
+            profile.shift_times(shift);
+        }
+    }
+}
+
+impl Profile {
+    fn shift_times(&mut self, shift: TimeShift) {
+        self.calendar.step = shift.step(self.calendar.step);
+        if self.calendar.step == shift.open_step() {
+            self.meters.0.iter_mut().for_each(Meter::uncount_step);
+        }
+        self.last_day = LastDay::default();
+        self.last_client_hour = None;
+        self.last_kerberos = None;
+        self.last_visitor = None;
+        self.burst = (0, 0);
+        self.hop_history.path = self.hop_history.path.map(|(path, since)| (path, shift.time(since)));
+        self.active_step = self.active_step.map(|step| shift.step(step));
+        self.swept_step = self.swept_step.map(|step| shift.step(step));
+        self.notable_step = shift.step(self.notable_step);
     }
 }

@@ -109,7 +109,8 @@ impl Graph {
         settings: &DetectionSettings,
     ) -> Result<NodeId, Dropped> {
         let id = match self.node_ids.get(&host) {
-            Some(&id) => id,
+            Some(&id) if self.nodes[id].profile.is_some() == internal => id,
+            Some(&id) => self.change_role(host, id, internal, settings)?,
             None if client.is_some_and(|client| self.has_fanned_out(client)) => return Err(Dropped::FanOutLimit),
             None => self.add_node(host, internal, settings)?,
         };
@@ -122,6 +123,29 @@ impl Graph {
             profile.conversations = profile.conversations.saturating_add(1);
             profile.advance(&self.clock);
         }
+        Ok(id)
+    }
+
+    /// The internal ranges have changed, so a peer has become a host, or the reverse. Its node is kept aside, in case
+    /// the change was a mistake.
+    #[cold]
+    fn change_role(
+        &mut self,
+        host: Host,
+        old: NodeId,
+        internal: bool,
+        settings: &DetectionSettings,
+    ) -> Result<NodeId, Dropped> {
+        let earlier = self.displaced.insert(host, old).filter(|&id| self.nodes[id].profile.is_some() == internal);
+        self.node_ids.remove(&host);
+        if let Some(profile) = self.nodes[old].profile.as_deref_mut() {
+            self.hosts -= u32::from(std::mem::take(&mut profile.alive));
+        }
+        let id = match earlier {
+            Some(id) => id,
+            None => self.add_node(host, internal, settings)?,
+        };
+        self.node_ids.insert(host, id);
         Ok(id)
     }
 

@@ -1,6 +1,9 @@
 //! The timing of an edge's connections.
 
-use crate::{checkpoint::columns, clock::Millis};
+use crate::{
+    checkpoint::columns,
+    clock::{Millis, TimeShift},
+};
 
 const GAPS: usize = 16;
 /// Connections closer than this are one burst, such as a page and its images.
@@ -62,6 +65,12 @@ impl Rhythm {
             self.count = self.count.wrapping_add(1);
         }
         self.last_start = start;
+    }
+
+    pub fn shift_times(&mut self, shift: TimeShift) {
+        if self.last_start != NEVER {
+            self.last_start = shift.time(self.last_start);
+        }
     }
 
     pub fn periodicity(&self) -> Option<Periodicity> {

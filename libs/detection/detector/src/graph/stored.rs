@@ -56,6 +56,8 @@ impl Stored for Graph {
         section.map("subnets", &self.subnets)?;
         section.map("port_edges", &self.port_edges)?;
         section.map("addresses", &self.node_ids)?;
+        section.map("displaced", &self.displaced)?;
+        section.document("outages", &self.outages)?;
         section.map("pairs", &self.pairs)?;
         section.document("active_hosts", &self.active_hosts)?;
         section.document("admission", &self.admission)?;
@@ -83,6 +85,8 @@ impl Stored for Graph {
             "subnets" => chunk.fill_map(&mut self.subnets)?,
             "port_edges" => chunk.fill_map(&mut self.port_edges)?,
             "addresses" => chunk.fill_map(&mut self.node_ids)?,
+            "displaced" => chunk.fill_map(&mut self.displaced)?,
+            "outages" => self.outages = chunk.document()?,
             "pairs" => chunk.fill_map(&mut self.pairs)?,
             "active_hosts" => self.active_hosts = chunk.document()?,
             "admission" => self.admission = chunk.document()?,

@@ -2,7 +2,7 @@
 
 use crate::{
     checkpoint::{Column, Columns, columns},
-    clock::{Millis, SECOND},
+    clock::{Millis, SECOND, TimeShift},
     conversations::Conversation,
 };
 
@@ -23,6 +23,10 @@ impl Stamp {
 
     pub fn get(self) -> Option<Millis> {
         (self.seconds != 0).then_some(Millis::from(self.seconds) * SECOND)
+    }
+
+    pub fn shifted(self, shift: TimeShift) -> Self {
+        self.get().map_or(self, |time| Self::of(shift.time(time)))
     }
 
     #[inline]
@@ -88,6 +92,11 @@ pub(crate) struct Span {
 columns!(Span { first, last, only_port });
 
 impl Span {
+    pub fn shift_times(&mut self, shift: TimeShift) {
+        self.first = self.first.shifted(shift);
+        self.last = self.last.shifted(shift).max(self.first);
+    }
+
     pub fn starting_with(conversation: &Conversation) -> Self {
         let start = Stamp::of(conversation.start);
         Self { first: start, last: start, only_port: conversation.server_port }

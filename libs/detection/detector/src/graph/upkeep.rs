@@ -27,10 +27,13 @@ impl Graph {
             return Vec::new();
         }
         let new_day = now.div_euclid(DAY) != self.last_upkeep.div_euclid(DAY);
+        if self.clock.observed_steps > 1 {
+            self.outages.note_gap(self.last_upkeep, now);
+        }
         self.last_upkeep = now;
 
         let idle = i64::from(settings.idle_hours) * HOUR;
-        let memory = (i64::from(settings.memory_days) * DAY).max(idle + HOP_MEMORY);
+        let memory = self.outages.lengthen(now, (i64::from(settings.memory_days) * DAY).max(idle + HOP_MEMORY));
         self.prune(idle, memory, settings.max_edges as usize);
         self.census();
         self.hops.forget(now, memory);
@@ -40,7 +43,7 @@ impl Graph {
     /// Moves idle edges to the long memory. A pinned hop stays for as long as its path can grow.
     fn prune(&mut self, idle: Millis, memory: Millis, max_dormant: usize) {
         let (clock, hops) = (self.clock, &self.hops.recent);
-        // After a long outage its nodes are about to be forgotten, and no edge may outlive those.
+        // No edge may outlive its nodes.
         let in_view = |edge: &Edge| clock.now - edge.last_seen < memory && hops.contains_key(&edge.key.ends());
         for id in self.edges.ids_where(|edge| clock.now - edge.last_seen >= idle && !in_view(edge)) {
             let edge = self.edges.remove(id);

@@ -9,7 +9,7 @@ use spoor_text::name_of;
 use super::{drift::Drift, policy::AlertPolicy};
 use crate::{
     checkpoint::{CheckpointError, Chunk, SectionWriter, Stored, raw},
-    clock::STEPS_PER_DAY,
+    clock::{STEPS_PER_DAY, TimeShift},
     ids::NodeId,
 };
 
@@ -64,6 +64,14 @@ impl Embeddings {
 
     pub fn close_day(&mut self) {
         self.drift.close_day(self.peaks.iter_mut().filter_map(Option::take));
+    }
+
+    pub fn shift_times(&mut self, shift: TimeShift) {
+        self.pooled.shift_times(shift);
+        for cached in self.hosts.iter_mut().flatten() {
+            cached.step = shift.step(cached.step);
+            cached.history.shift_times(shift);
+        }
     }
 
     fn make_slot(&mut self, host: NodeId) -> usize {
@@ -139,6 +147,12 @@ impl History {
         });
         self.rows[row * embedding.len()..][..embedding.len()].convert_from_f32_slice(embedding);
         self.steps[row] = step;
+    }
+
+    fn shift_times(&mut self, shift: TimeShift) {
+        for step in &mut self.steps {
+            *step = shift.step(*step);
+        }
     }
 
     /// Appends the steps up to `step`, oldest first, with zeros for idle ones.

@@ -9,7 +9,7 @@ use spoor_records::Host;
 use super::policy::AlertPolicy;
 use crate::{
     checkpoint::{CheckpointError, Chunk, SectionWriter, Stored},
-    clock::{Millis, time},
+    clock::{Millis, TimeShift, millis, time},
     explain::describe,
     graph::{
         Graph,
@@ -177,6 +177,15 @@ impl Followed {
             }
         }
         updates
+    }
+
+    pub fn shift_times(&mut self, shift: TimeShift) {
+        for followed in self.edges.values_mut() {
+            followed.until = shift.deadline(followed.until, AlertPolicy::followed_for(followed.is_familiar));
+            for moment in [&mut followed.evidence.time, &mut followed.traffic.first, &mut followed.traffic.last] {
+                *moment = time(shift.time(millis(*moment)));
+            }
+        }
     }
 
     /// `nodes` are in ascending order.

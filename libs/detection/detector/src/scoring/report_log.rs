@@ -10,7 +10,7 @@ use spoor_records::Host;
 use super::{likeness::likeness, policy::AlertPolicy};
 use crate::{
     checkpoint::{CheckpointError, Chunk, SectionWriter, Stored, vectors::EdgeVector},
-    clock::{DAY, Millis},
+    clock::{DAY, Millis, TimeShift},
 };
 
 const REMEMBERED_REVIEWS: usize = 256;
@@ -71,6 +71,13 @@ impl ReportLog {
 
     pub fn is_named(&self, host: &Host, now: Millis) -> bool {
         self.sent.get(host).is_some_and(|evidence| still_names_host(evidence, now))
+    }
+
+    pub fn shift_times(&mut self, shift: TimeShift) {
+        let sent = self.sent.values_mut().flatten().map(|sent| &mut sent.at);
+        for time in sent.chain(self.reviewed.iter_mut().map(|(at, _)| at)) {
+            *time = shift.time(*time);
+        }
     }
 
     pub fn forget_old(&mut self, now: Millis) {

@@ -2,10 +2,10 @@ use spoor_model::{ModelCard, inference::Inference};
 use spoor_settings::DetectionSettings;
 
 use super::{
-    embeddings::Embeddings, extremes::Extremes, followed::Followed, head::Head, report_log::ReportLog,
-    statistics::TenantStatistics, sweep::Sweep,
+    embeddings::Embeddings, extremes::Extremes, followed::Followed, head::Head, policy::AlertPolicy,
+    report_log::ReportLog, statistics::TenantStatistics, sweep::Sweep,
 };
-use crate::{ids::NodeId, peer_names::PeerNames, watcher::Watcher};
+use crate::{clock::TimeShift, graph::Graph, ids::NodeId, peer_names::PeerNames, watcher::Watcher};
 
 /// What one round of scoring needs from outside.
 pub(crate) struct ScoringContext<'a> {
@@ -34,6 +34,17 @@ impl Scorer {
         self.followed.forget(nodes);
         for &node in nodes {
             self.embeddings.forget(node);
+        }
+    }
+
+    /// No sweep may be under way.
+    pub fn shift_times(&mut self, graph: &mut Graph, shift: TimeShift) {
+        self.embeddings.shift_times(shift);
+        self.reports.shift_times(shift);
+        self.followed.shift_times(shift);
+        for profile in graph.nodes.iter_mut().filter_map(|node| node.profile.as_deref_mut()) {
+            profile.suspect_until =
+                profile.suspect_until.map(|until| shift.deadline(until, AlertPolicy::SUSPICION_LASTS));
         }
     }
 

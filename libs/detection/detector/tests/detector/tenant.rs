@@ -3,13 +3,16 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use spoor_detector::{Detector, DetectorState, Identities, Snapshot, Watcher};
-use spoor_findings::Finding;
+use spoor_findings::{
+    Finding,
+    question::{Answer, HostView, Question},
+};
 use spoor_model::{
     Model, ModelCard,
     features::CLASSES,
     inference::{Candidates, Embedded, Inference, InferenceError, Neighbourhoods, Scored},
 };
-use spoor_records::{Count, Flow, Observation, Orientation, Time, proto};
+use spoor_records::{Count, Flow, Host, Observation, Orientation, Time, proto};
 use spoor_settings::DetectionSettings;
 
 pub const SERVER: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 168, 0, 1));
@@ -81,6 +84,22 @@ impl Tenant {
 
     pub fn tick(&mut self, time: Time) {
         self.detector.observe(&Observation::Tick(time), &self.model, &mut self.sights).unwrap();
+    }
+
+    pub fn rewind(&mut self, time: Time) {
+        self.detector.observe(&Observation::Rewind(time), &self.model, &mut self.sights).unwrap();
+    }
+
+    pub fn restart_with(&mut self, settings: DetectionSettings) {
+        self.settings = settings;
+        self.restart();
+    }
+
+    pub fn view(&self, address: IpAddr) -> Option<HostView> {
+        match self.detector.state().answer(&Question::Host(Host { site: 0, address })) {
+            Answer::Host(view) => view,
+            other => panic!("{other:?}"),
+        }
     }
 
     pub fn restart(&mut self) {

@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use spoor_findings::Behaviour;
 use spoor_records::{Count, Flow, Time};
-use spoor_settings::DetectionSettings;
+use spoor_settings::private_ranges;
 use spoor_simulator::truth::{Campaign, HostileEdge, Truth};
 
 use super::table::{field, for_each_row};
@@ -33,12 +33,7 @@ pub fn case(flows: &Path, red_team: &Path) -> Result<Case> {
     ensure!(!victims.is_empty(), "{}: the file is empty", red_team.display());
     let campaign =
         Campaign { name: "red-team".to_owned(), stages: vec!["lateral-movement".to_owned()], victims, until, edges };
-    let truth = Truth {
-        internal: DetectionSettings::default().internal,
-        clean_host_days: 0,
-        ignore: Vec::new(),
-        campaigns: vec![campaign],
-    };
+    let truth = Truth { internal: private_ranges(), clean_host_days: 0, ignore: Vec::new(), campaigns: vec![campaign] };
     let flows = flows.to_owned();
     Ok(Case::new("lanl".to_owned(), truth, move |sink| read_flows(&flows, sink)))
 }

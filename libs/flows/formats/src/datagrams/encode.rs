@@ -9,13 +9,16 @@ use spoor_records::{Flow, Orientation, Time};
 
 use super::{clock::to_ntp, layout::REVERSE_ENTERPRISE};
 
-/// "SPOR". In this observation domain, `observationPointId` is the sensor that the flow was read with.
+/// "SPOR". In this observation domain, `observationPointId` is the sensor that the flow was read with, and above
+/// its 32 bits come the flow's [`Flow::local_bits`].
 pub const REPLAY_DOMAIN: u32 = 0x5350_4f52;
 /// Fits in one packet on Ethernet, even inside a tunnel.
 const MAX_BYTES: usize = 1400;
 /// A collector that starts late waits at most this many datagrams for each template.
 const TEMPLATE_INTERVAL: u32 = 64;
 const HEADER_BYTES: usize = 16;
+/// Above all of a [`Shape`]'s other choices.
+const MARKS_LOCAL_ENDS: u16 = 1 << 13;
 
 /// One flow's template fields and data record.
 #[derive(Default)]
@@ -70,7 +73,13 @@ impl Shape {
         self.put_known(2, false, flow.src_packets.get().map(u64::to_be_bytes));
         self.put_known(34, false, flow.sampling_rate.map(u32::to_be_bytes));
         self.put_known(6, false, flow.tcp_flags.map(|flags| [0, flags]));
-        self.put_known(138, false, (flow.sensor != 0).then(|| flow.sensor.to_be_bytes()));
+        let marks_local_ends = flow.local_bits() != 0;
+        if marks_local_ends {
+            let point = u64::from(flow.local_bits()) << 32 | u64::from(flow.sensor);
+            self.put_known(138, false, Some(point.to_be_bytes()));
+        } else {
+            self.put_known(138, false, (flow.sensor != 0).then(|| flow.sensor.to_be_bytes()));
+        }
         let two_way = self.choose(flow.orientation != Orientation::OneWay);
         // Reverse elements would make a one-way record two-way. The responder's counters do not.
         let [bytes_id, packets_id] = if two_way { [1, 2] } else { [232, 299] };
@@ -81,6 +90,9 @@ impl Shape {
             // A record is a biflow only if it has a reverse element, and its counters may be unknown. This is the
             // reverse flow's end reason, with the reserved value.
             self.put(136, true, &[0]);
+        }
+        if marks_local_ends {
+            self.choices |= MARKS_LOCAL_ENDS;
         }
     }
 }

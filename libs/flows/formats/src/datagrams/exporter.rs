@@ -73,6 +73,7 @@ impl Exporter {
         self.health.flows += flows.len() as u64;
         if let Some(last) = flows.last() {
             self.health.sampling_rate = last.sampling_rate;
+            self.health.last_flow = Some(self.health.last_seen);
         }
     }
 

@@ -15,6 +15,8 @@ pub struct ExporterHealth {
     pub address: Option<IpAddr>,
     pub protocol: Option<Protocol>,
     pub last_seen: Time,
+    /// When a datagram last gave a flow.
+    pub last_flow: Option<Time>,
     pub datagrams: u64,
     pub flows: u64,
     /// Over the last ten seconds or so. Filled in by whoever has a clock.

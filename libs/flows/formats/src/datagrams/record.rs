@@ -155,6 +155,7 @@ impl Context<'_> {
             orientation: layout.orientation,
             sensor: self.sensor | u32::from(number(Role::Direction) == Some(1)),
             site: self.site,
+            ..Flow::EMPTY
         }
     }
 
@@ -180,7 +181,8 @@ impl Context<'_> {
         }
         flow.sampling_rate = stated_rate(record, layout).or(flow.sampling_rate);
         if self.replayed {
-            flow.sensor = number(Role::ObservationPoint).unwrap_or(0) as u32;
+            let point = number(Role::ObservationPoint).unwrap_or(0);
+            flow = Flow { sensor: point as u32, ..flow }.with_local_bits((point >> 32) as u32);
         }
         if flow.orientation == Orientation::TwoWay {
             match number(Role::BiflowDirection) {

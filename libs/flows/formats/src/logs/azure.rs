@@ -5,6 +5,7 @@ use spoor_records::{Count, Flow, Orientation, Time, proto};
 use super::{
     Problem,
     address::address,
+    local::{End, mark_observer},
     number::{self, DecimalMark},
     time::{LAST_MICROS, epoch},
     transport,
@@ -13,7 +14,7 @@ use super::{
 pub fn flow(tuple: &[u8]) -> Result<Flow, Problem> {
     let invalid = || Problem::invalid(tuple, "an Azure flow tuple");
     let cells: Vec<&[u8]> = tuple.splitn(14, |byte| *byte == b',').map(<[u8]>::trim_ascii).collect();
-    let [time, src_ip, dst_ip, src_port, dst_port, protocol, _direction, rest @ ..] = &cells[..] else {
+    let [time, src_ip, dst_ip, src_port, dst_port, protocol, direction, rest @ ..] = &cells[..] else {
         return Err(invalid());
     };
     let counters = match rest {
@@ -32,7 +33,7 @@ pub fn flow(tuple: &[u8]) -> Result<Flow, Problem> {
         b"U" => proto::UDP,
         other => transport::protocol(other)?,
     };
-    Ok(Flow {
+    let mut flow = Flow {
         start: Time(epoch(time).filter(|micros| *micros <= LAST_MICROS).ok_or_else(invalid)? as i64),
         proto,
         src_ip: address(src_ip)?,
@@ -45,5 +46,11 @@ pub fn flow(tuple: &[u8]) -> Result<Flow, Problem> {
         dst_bytes: counter(3)?,
         orientation: Orientation::SourceIsClient,
         ..Flow::EMPTY
-    })
+    };
+    match *direction {
+        b"O" => mark_observer(&mut flow, End::Source),
+        b"I" => mark_observer(&mut flow, End::Destination),
+        _ => {}
+    }
+    Ok(flow)
 }

@@ -48,8 +48,15 @@ pub enum Field {
     Direction,
     /// Suricata's.
     EventType,
-    /// AWS's.
+    /// These three are AWS's.
     LogStatus,
+    InterfaceId,
+    FlowDirection,
+    /// GCP's.
+    Reporter,
+    /// Whether that end is in the monitored network.
+    SrcLocal,
+    DstLocal,
     /// These three give domain names.
     Query,
     Answers,
@@ -136,6 +143,8 @@ fn known(key: &[u8]) -> (Field, Dialect) {
         b"dstpackets" | b"dstpkts" | b"dpkts" | b"outpackets" | b"opkt" => (DstPackets, Plain),
         b"samplingrate" => (SamplingRate, Plain),
         b"tcpflags" | b"flg" => (TcpFlags, Plain),
+        b"srclocal" | b"localorig" => (SrcLocal, Plain),
+        b"dstlocal" | b"localresp" => (DstLocal, Plain),
 
         b"idorigh" => (SrcIp, Zeek),
         b"idresph" => (DstIp, Zeek),
@@ -178,6 +187,9 @@ fn known(key: &[u8]) -> (Field, Dialect) {
         b"totallengthofbwdpacket" | b"totallengthofbwdpackets" | b"totlenbwdpkts" => (DstPayloadBytes, CicFlowMeter),
 
         b"logstatus" => (LogStatus, OneWay),
+        b"interfaceid" => (InterfaceId, Plain),
+        b"flowdirection" => (FlowDirection, Plain),
+        b"reporter" => (Reporter, Plain),
         b"pktsrcaddr" => (PacketSrcIp, OneWay),
         b"pktdstaddr" => (PacketDstIp, OneWay),
         b"timeflowstart" | b"timeflowstartns" | b"timeflowstartms" => (Start, OneWay),
@@ -210,7 +222,8 @@ impl FromStr for ColumnMapping {
         match known(&key(field.as_bytes())).0 {
             Field::Ignored => Err(format!(
                 "{field:?} is not a field. Use start, end, duration, duration_ms, duration_us, proto, src_ip, \
-                 src_port, dst_ip, dst_port, src_bytes, dst_bytes, src_packets, dst_packets, sampling_rate or tcp_flags"
+                 src_port, dst_ip, dst_port, src_bytes, dst_bytes, src_packets, dst_packets, sampling_rate, tcp_flags, \
+                 src_local or dst_local"
             )),
             field => Ok(Self { field, key: key(column.as_bytes()) }),
         }

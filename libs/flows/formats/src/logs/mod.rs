@@ -10,6 +10,7 @@ mod json;
 mod json_record;
 mod json_shapes;
 mod lines;
+mod local;
 mod names;
 mod number;
 mod options;

@@ -69,6 +69,12 @@ pub fn write_json_line(target: &mut impl Write, flow: &Flow) -> io::Result<()> {
             other => other.write(target)?,
         }
     }
+    if flow.src_local {
+        target.write_all(b",\"src_local\":true")?;
+    }
+    if flow.dst_local {
+        target.write_all(b",\"dst_local\":true")?;
+    }
     target.write_all(b"}\n")
 }
 

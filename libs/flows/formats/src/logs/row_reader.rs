@@ -6,7 +6,7 @@ use super::{
     LogOptions, Problem,
     address::address,
     field::{Dialect, Field},
-    names,
+    local, names,
     number::{self, DecimalMark},
     row::Row,
     time::{LAST_MICROS, TimeReader},
@@ -68,6 +68,7 @@ impl RowReader {
             ..Flow::EMPTY
         };
         self.apply_conventions(row, &mut flow)?;
+        local::mark(row, &mut flow);
         Ok(flow)
     }
 

@@ -5,6 +5,7 @@ mod build;
 mod corpus;
 mod exporters;
 mod files;
+mod local;
 mod logs;
 mod properties;
 mod quirks;

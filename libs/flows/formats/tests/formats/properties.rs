@@ -31,6 +31,8 @@ fn any_flow(random: &mut Rng) -> Flow {
         proto: random.u8(..),
         orientation: [Orientation::OneWay, Orientation::TwoWay, Orientation::SourceIsClient][random.usize(..3)],
         site: 0,
+        src_local: random.u8(..8) == 0,
+        dst_local: random.u8(..8) == 0,
         src_ip,
         src_port,
         dst_ip,

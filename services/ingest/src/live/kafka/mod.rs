@@ -26,13 +26,13 @@ use rdkafka::{
 };
 use spoor_files::FileWatch;
 use spoor_formats::{Output, Records, Tally, datagrams::Arrival, logs::LogOptions, message};
-use spoor_process::Settings;
+use spoor_process::{Settings, clock::now};
 use spoor_records::Time;
 use spoor_settings::KafkaInput;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::{collector::Collector, health::KafkaHealth, wall_clock::now};
+use super::{collector::Collector, health::KafkaHealth, sources::Kind};
 use crate::lock::lock;
 
 /// A round of reading ends after this long, or this many records.
@@ -232,10 +232,11 @@ impl Session<'_> {
             finished.add_partition_offset(topic, *number, Offset::Offset(batch.end))?;
         }
         self.consumer.commit(&begun, CommitMode::Sync).context("cannot commit offsets")?;
-        for batch in batches.values_mut() {
+        for ((topic, _), batch) in &mut batches {
             if let Some(site) = self.reader.input.site {
                 batch.records.flows.iter_mut().for_each(|flow| flow.site = site);
             }
+            self.collector.note_call(&format!("kafka {topic}"), Kind::Batches, &batch.records.flows);
             let id = format!("{}/{}", batch.id, batch.end);
             let submit = || self.collector.submit(&id, &mut batch.records).ok_or("the queue is full");
             let Ok(receipt) = submit.retry(WAIT_FOR_ROOM).when(|_| !self.shutdown.is_cancelled()).call() else {

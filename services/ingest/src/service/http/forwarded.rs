@@ -9,7 +9,7 @@ use axum::{
 };
 use spoor_bus::Bus;
 use spoor_findings::question::BackfillOffer;
-use spoor_formats::{Records, segment};
+use spoor_formats::{Records, datagrams::ExporterHealth, segment};
 use spoor_records::{Flow, Time};
 
 use super::{
@@ -17,9 +17,14 @@ use super::{
     refusal::{Refusal, bad_request, unavailable},
     request::{apply_site, content_id, off_thread, optional_header, read_body, wait_until_stored},
 };
-use crate::{endpoint, forward::ForwarderHealth, live::now};
+use crate::{
+    endpoint,
+    forward::ForwarderHealth,
+    live::{SourceKind, now},
+};
 
 const MAX_HEALTH_BYTES: usize = 512 << 10;
+const SILENT_FLOWS_PER_SECOND: f64 = 0.001;
 /// For the graph's answer whether a backfill is welcome.
 const GRAPH_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -31,6 +36,10 @@ fn forwarder_id(headers: &HeaderMap) -> Result<String, Refusal> {
     let id: String = required_header(headers, endpoint::FORWARDER_HEADER)?;
     let valid = (1..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
     valid.then_some(id).ok_or_else(|| bad_request("a forwarder's id is up to 64 letters and digits"))
+}
+
+fn source_name(forwarder_id: &str) -> String {
+    format!("forwarder {forwarder_id}")
 }
 
 /// The flows of a segment, and its id.
@@ -62,6 +71,7 @@ pub(super) async fn take_segment(
     if !endpoint.status.collector.trusts_timestamps() {
         flows.iter_mut().for_each(|flow| flow.start.0 = flow.start.0.saturating_add(correction));
     }
+    endpoint.status.collector.note_call(&source_name(&forwarder), SourceKind::Forwarder, &flows);
     let receipt = endpoint.status.collector.submit(&id, &mut Records { flows, names: Vec::new() });
     endpoint.status.collector.wait_for_forwarder();
     // The queue keeps the flows even if the link drops now, so the note must outlive this request too.
@@ -108,20 +118,35 @@ async fn check_backfill_is_welcome(bus: &Bus) -> Result<(), Refusal> {
     }
 }
 
+/// The same health, with its times by this service's clock.
+fn on_own_clock(exporter: &ExporterHealth, correction_micros: i64) -> ExporterHealth {
+    // A forwarder of 0.1.0 gives no time for the last flow, but a rate that halves every five seconds after it.
+    let is_flowing = exporter.flows_per_second > SILENT_FLOWS_PER_SECOND;
+    let last_flow = exporter.last_flow.or(is_flowing.then_some(exporter.last_seen));
+    let correct = |time: Time| Time(time.0.saturating_add(correction_micros));
+    ExporterHealth { last_seen: correct(exporter.last_seen), last_flow: last_flow.map(correct), ..exporter.clone() }
+}
+
 pub(super) async fn take_health(
     State(endpoint): State<Arc<Endpoint>>,
+    axum::Extension(Received(received)): axum::Extension<Received>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<&'static str, Refusal> {
     let mut health: ForwarderHealth =
         serde_json::from_slice(&read_body(body, MAX_HEALTH_BYTES).await?).map_err(bad_request)?;
     let site = optional_header(&headers, endpoint::SITE_HEADER)?;
+    let forwarder = forwarder_id(&headers)?;
+    let clock = optional_header(&headers, endpoint::CLOCK_HEADER)?.unwrap_or(received);
+    let correction = endpoint.status.forwarders.correction(&forwarder, clock, received);
+    let source = source_name(&forwarder);
+    endpoint.status.collector.note_call(&source, SourceKind::Forwarder, &[]);
     health.collector.exporters.truncate(endpoint::MAX_FORWARDED_EXPORTERS);
     for exporter in &mut health.collector.exporters {
         exporter.site = site.unwrap_or(exporter.site);
-        endpoint.status.collector.publish_health(exporter);
+        endpoint.status.collector.note_forwarded_exporter(&on_own_clock(exporter, correction), &source);
     }
-    endpoint.status.forwarders.set_health(&forwarder_id(&headers)?, health);
+    endpoint.status.forwarders.set_health(&forwarder, health);
     if endpoint.status.forwarders.have_finished() {
         endpoint.status.collector.end_forwarded_replay();
     }

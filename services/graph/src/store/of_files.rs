@@ -1,0 +1,38 @@
+//! The checkpoint that the last run over files left, kept while live flows move the latest one past the files to come.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+};
+
+use anyhow::Context as _;
+use spoor_detector::CheckpointError;
+
+use super::{Bookmark, Checkpoints, LATEST, PREVIOUS, file, read_whole, remove_if_present};
+
+const OF_FILES: &str = "files.checkpoint";
+
+impl Checkpoints {
+    /// Keeps the one that [`Self::restore`] read.
+    pub fn keep_as_that_of_files(&self) -> io::Result<()> {
+        self.discard_that_of_files()?;
+        let restored = self.directory.join(if self.latest_is_sound { LATEST } else { PREVIOUS });
+        let kept = self.directory.join(OF_FILES);
+        // A checkpoint is never changed in place, so a link will do where the file system has them.
+        fs::hard_link(&restored, &kept).or_else(|_| fs::copy(&restored, &kept).map(drop))
+    }
+
+    /// `None` if there is none that is whole.
+    pub fn restore_that_of_files<T>(
+        &self,
+        read: impl FnOnce(&mut dyn Read) -> Result<T, CheckpointError>,
+    ) -> anyhow::Result<Option<(T, Bookmark)>> {
+        let path = self.directory.join(OF_FILES);
+        let Ok(Some(mut file)) = File::open(&path).and_then(file::if_whole) else { return Ok(None) };
+        read_whole(&mut file, read).map(Some).with_context(|| path.display().to_string())
+    }
+
+    pub fn discard_that_of_files(&self) -> io::Result<()> {
+        remove_if_present(&self.directory.join(OF_FILES))
+    }
+}

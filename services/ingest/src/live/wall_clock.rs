@@ -1,9 +1,0 @@
-//! The time by this machine's clock.
-
-use std::time::SystemTime;
-
-use spoor_records::Time;
-
-pub fn now() -> Time {
-    SystemTime::now().into()
-}
