@@ -1,6 +1,8 @@
 """The API does what its document says, for those who may."""
 
 import json
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -67,9 +69,15 @@ class Api(Stage):
         rules = call("GET", "campaigns/{id}/suggested-rules", id=id)["items"]
         self.assertEqual(call("POST", "suppressions/preview", rules)["hidden"]["count"], 1)
         expires = (datetime.now(UTC) + timedelta(1)).isoformat()
-        numbers = [call("POST", "suppressions", rule | {"reason": "lab", "expires": expires})["number"] for rule in rules]
+        numbers = [
+            call("POST", "suppressions", rule | {"reason": "lab", "expires": expires})["number"] for rule in rules
+        ]
         self.assertEqual((call("GET", "campaigns")["items"], len(call("GET", "suppressions")["items"])), ([], 2))
         call("DELETE", "suppressions/{number}", number=numbers[0])
+        with closing(sqlite3.connect(self.directory / "state/campaigns.sqlite", 60)) as database, database:
+            database.execute("INSERT INTO outbox (destination, id, not_before, body) VALUES ('siem', 'cut', 1, '{')")
+        [unreadable] = call("GET", "set-aside")["items"]
+        call("DELETE", "set-aside/{number}", number=unreadable["number"])
         for path in ("campaigns", "status", "audit", "assets"):
             call("GET", path, scope="read")
         self.assertEqual(len(used), sum(map(len, document["paths"].values())))

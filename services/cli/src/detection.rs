@@ -74,8 +74,8 @@ pub struct PrintArgs {
 /// A format gives a line for each alert as it happens. Text waits, and tells each campaign once, whole.
 pub struct Printer {
     format: Option<Format>,
-    /// Opened at the start, so that a wrong path is not found out after all the work.
-    report: Option<fs::File>,
+    /// Checked at the start, so that a wrong path is not found out after all the work.
+    report: Option<PathBuf>,
     /// The campaigns that alerted in this run.
     ids: Vec<String>,
 }
@@ -89,14 +89,13 @@ impl Printer {
             AlertOutput::Leef => Some(Format::Leef),
             AlertOutput::Ocsf => Some(Format::Ocsf),
         };
-        let open = |path: &PathBuf| {
+        if let Some(path) = &args.report {
             // `--report *.csv` must not overwrite the first of the logs.
             let is_html = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("html") || end == "htm");
             ensure!(is_html, "--report takes the name of an .html file to write, not {}", path.display());
-            let file = fs::File::options().write(true).create(true).truncate(false).open(path);
-            file.with_context(|| format!("cannot write {}", path.display()))
-        };
-        Ok(Self { format, report: args.report.as_ref().map(open).transpose()?, ids: Vec::new() })
+            spoor_files::check_replaceable(path).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(Self { format, report: args.report.clone(), ids: Vec::new() })
     }
 
     pub fn alerts(&mut self, alerts: Vec<Alert>) -> Result<()> {
@@ -111,9 +110,9 @@ impl Printer {
 
     pub fn finish(mut self, pipeline: &mut Pipeline) -> Result<()> {
         self.alerts(pipeline.finish()?)?;
-        if let Some(file) = &mut self.report {
+        if let Some(path) = &self.report {
             let report = pipeline.report()?;
-            file.set_len(0).and_then(|()| file.write_all(report.as_bytes())).context("cannot write the report")?;
+            spoor_files::replace_file(path, report.as_bytes()).context("cannot write the report")?;
         }
         let mut campaigns = pipeline.correlator().campaigns()?;
         campaigns.retain(|campaign| self.ids.contains(&campaign.id));

@@ -15,7 +15,7 @@ pub(crate) struct MalwareAttribution {
     attributor: Mutex<Option<Arc<Attributor>>>,
     loaded: Condvar,
     /// Stays empty unless the tenant opted in.
-    pub virustotal: OnceLock<VirusTotal>,
+    pub virustotal: OnceLock<Arc<VirusTotal>>,
 }
 
 impl MalwareAttribution {

@@ -14,6 +14,7 @@ pub mod service;
 mod shared_correlator;
 mod tenant;
 mod tokens;
+mod unstored;
 mod upstream;
 mod workers;
 

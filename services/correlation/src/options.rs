@@ -4,6 +4,7 @@ use anyhow::Context;
 use spoor_delivery::Destination;
 use spoor_http::Egress;
 use spoor_intel::Fetcher;
+use spoor_process::Monitor;
 use spoor_settings::CorrelationSettings;
 
 use crate::workers::{delivery, malware, malware_model::ModelSources};
@@ -19,6 +20,8 @@ pub struct ServiceOptions {
     pub may_read_files: bool,
     /// Gets each alert as a line of JSON.
     pub alerts: Box<dyn Write + Send>,
+    /// Is told of problems with storage and with findings. The API's status shows those that it knows of.
+    pub monitor: Monitor,
 }
 
 impl ServiceOptions {

@@ -3,23 +3,25 @@
 use std::{io::Write, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
-use backon::{BlockingRetryable, ConstantBuilder};
 use spoor_bus::{Bus, BusOptions, Delivery, Outgoing, Role, layout};
 use spoor_correlator::{Correlator, DATABASE, Notice};
-use spoor_findings::question::{Answer, Question};
+use spoor_findings::{
+    Finding,
+    question::{Answer, Question},
+};
 use spoor_http::{Egress, EgressPolicy};
 use spoor_process::{
-    Context, Settings, StateOptions,
+    Context, Monitor, Settings, StateOptions,
     report::{CorrelationReport, IngestReport, Report},
     telemetry::continue_trace,
 };
 use spoor_settings::CorrelationSettings;
 use tokio::{runtime::Handle, sync::watch};
 
-use crate::{CorrelationService, ServiceOptions, Tokens, Upstream};
+use crate::{CorrelationService, ServiceOptions, Tokens, Upstream, unstored::report_storage_failure};
 
 const PATIENCE: Duration = Duration::from_secs(5);
-const EVERY_SECOND: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_secs(1)).without_max_times();
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -38,6 +40,9 @@ pub struct Options {
     /// Where outputs and feeds may lead, as JSON. The operator sets it from the chart's `outbound`.
     #[arg(long, env = "SPOOR_OUTBOUND", value_name = "JSON", default_value = "{}")]
     pub outbound: String,
+    /// What the pod's NetworkPolicy lets out, as JSON. The operator sets it.
+    #[arg(long, env = "SPOOR_OPEN_PATHS", value_name = "JSON")]
+    pub open_paths: Option<String>,
     #[command(flatten)]
     pub settings: Settings,
     #[command(flatten)]
@@ -72,6 +77,7 @@ impl Upstream for Remote {
 }
 
 pub async fn run(options: Options, alerts: impl Write + Send + 'static, context: Context) -> anyhow::Result<()> {
+    let Context { shutdown, monitor } = context;
     let state = options.state.state;
     let _lock = spoor_process::lock_state(&state, "correlation")?;
     let database = state.join(DATABASE);
@@ -84,7 +90,8 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
     let mut reader = bus.read(layout::FINDINGS, position);
 
     let settings: CorrelationSettings = options.settings.parse()?;
-    let egress = Egress { policy: policy(&options.outbound)?, secrets: options.settings.secrets };
+    let egress =
+        Egress { policy: policy(&options.outbound, options.open_paths.as_deref())?, secrets: options.settings.secrets };
     let tokens = Tokens::new(&settings.api, &egress, options.tokens.as_deref());
     let runtime = Handle::current();
     let upstream = Arc::new(Remote { bus: bus.clone(), runtime: runtime.clone() });
@@ -92,73 +99,84 @@ pub async fn run(options: Options, alerts: impl Write + Send + 'static, context:
     let service = CorrelationService::start(
         correlator,
         upstream,
-        ServiceOptions { settings, egress, state, intelligence: Vec::new(), may_read_files: false, alerts },
+        ServiceOptions {
+            settings,
+            egress,
+            state,
+            intelligence: Vec::new(),
+            may_read_files: false,
+            alerts,
+            monitor: monitor.clone(),
+        },
     )?;
     if let Some(address) = options.api {
         service.serve(address, tokens).await?;
     }
 
-    let Context { shutdown, monitor } = context;
-    monitor.report_with(move || Report {
-        bus_problem: bus.problem(),
-        correlation: Some(latest.borrow().clone()),
-        ..Default::default()
+    let reported = service.clone();
+    monitor.report_with(move || {
+        let failing_outputs = Some(reported.failing_outputs());
+        let correlation = Some(CorrelationReport { failing_outputs, ..latest.borrow().clone() });
+        Report { bus_problem: bus.problem(), correlation, ..Default::default() }
     });
     monitor.set_ready(true);
 
     let work = move || {
         while let Some(delivery) = runtime.block_on(shutdown.run_until_cancelled(reader.next())) {
             if let Some(delivery) = &delivery {
+                progress.send_modify(|report| report.backlog = delivery.backlog + 1);
                 // A full disk may be given room, and this service may be upgraded to read a newer finding. Meanwhile
                 // the findings wait in the stream, and the console still shows what is stored.
-                let attempt = || apply(&service, delivery);
-                let report = |error: &anyhow::Error, _| {
-                    let problem = format!("cannot store a finding: {error}");
-                    if monitor.report().storage_problem.is_none() {
-                        tracing::error!(problem, "will try again");
-                    }
-                    monitor.set_storage_problem(Some(&problem));
-                };
-                attempt.retry(EVERY_SECOND).when(|_| !shutdown.is_cancelled()).notify(report).call()?;
-                monitor.set_storage_problem(None);
+                while !shutdown.is_cancelled() && !monitor.watch(|| take(&service, delivery, &monitor)) {
+                    std::thread::sleep(RETRY_PAUSE);
+                }
             }
             // Verdicts and intelligence change the count too, so it is taken also when no finding came.
-            let open_campaigns = service.open_campaigns()?;
+            let open_campaigns = service.open_campaigns().unwrap_or(progress.borrow().open_campaigns);
             metrics::gauge!("spoor_correlation_open_campaigns").set(open_campaigns as f64);
-            let backlog = delivery.map_or(0, |delivery| delivery.backlog);
-            progress.send_replace(CorrelationReport {
-                open_campaigns,
-                backlog,
-                recently_evicted: reader.recently_evicted(),
-                failing_outputs: None,
+            progress.send_modify(|report| {
+                report.open_campaigns = open_campaigns;
+                report.backlog = delivery.map_or(0, |delivery| delivery.backlog);
+                report.recently_evicted = reader.recently_evicted();
             });
         }
-        service.finish_printing();
-        Ok(())
+        service.finish();
     };
-    tokio::task::spawn_blocking(work).await?
+    Ok(tokio::task::spawn_blocking(work).await?)
 }
 
 /// The kubelet tells every pod where the API server is.
-fn policy(json: &str) -> anyhow::Result<EgressPolicy> {
+fn policy(json: &str, open_paths: Option<&str>) -> anyhow::Result<EgressPolicy> {
     let mut policy: EgressPolicy = serde_json::from_str(json).context("cannot read --outbound")?;
+    policy.open_paths = open_paths.map(serde_json::from_str).transpose().context("cannot read --open-paths")?;
     if let Ok(api_server) = std::env::var("KUBERNETES_SERVICE_HOST") {
         policy.deny.extend(spoor_settings::parse_range(&api_server).ok());
     }
     Ok(policy)
 }
 
-fn apply(service: &CorrelationService, delivery: &Delivery) -> anyhow::Result<()> {
+/// Returns whether the message has been dealt with. If not, the monitor knows why.
+fn take(service: &CorrelationService, delivery: &Delivery, monitor: &Monitor) -> bool {
+    // Matches whose alerts have gone out must be stored first, or those alerts would come out differently.
+    if service.keeps_findings() {
+        return false;
+    }
     let span = tracing::info_span!("correlate", sequence = delivery.position.sequence);
     continue_trace(&span, delivery.trace.as_deref());
     let _entered = span.enter();
-    let findings = match delivery.finding() {
-        Ok(finding) => vec![finding],
-        Err(error) if error.is_newer() => return Err(error.into()),
+    let correlate =
+        |findings: &[Finding]| service.correlate(findings, Some(&serde_json::to_string(&delivery.position)?));
+    let stored = match delivery.finding() {
+        Ok(finding) => correlate(&[finding]),
+        Err(error) if error.is_newer() => {
+            monitor.set_blocked(Some(&error.to_string()));
+            return false;
+        }
         Err(error) => {
-            delivery.skip(&error);
-            Vec::new()
+            let set_aside = service.set_aside(&delivery.payload, &error).and_then(|()| correlate(&[]));
+            set_aside.inspect(|()| delivery.count_as_damaged(&error))
         }
     };
-    Ok(service.correlate(&findings, Some(&serde_json::to_string(&delivery.position)?))?)
+    report_storage_failure(monitor, stored.as_ref().err());
+    stored.is_ok()
 }

@@ -1,16 +1,28 @@
 //! What the workers and the HTTP handlers share. Its methods may block.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
 use spoor_api::{GraphView, Health, HostDetail, Status};
-use spoor_correlator::{ATTRIBUTION, Event, GRAPH, SOAR, STDOUT, StoreError, VIRUSTOTAL};
+use spoor_correlator::{ATTRIBUTION, Event, FINDINGS, GRAPH, STDOUT, StoreError, VIRUSTOTAL};
 use spoor_findings::question::{Answer, Question};
+use spoor_process::Monitor;
 use spoor_records::Host;
 
 use crate::{
-    Upstream, attribution::MalwareAttribution, health::HealthTable, inputs, intelligence::Intelligence,
+    Upstream,
+    attribution::MalwareAttribution,
+    health::HealthTable,
+    inputs,
+    intelligence::Intelligence,
     shared_correlator::SharedCorrelator,
+    unstored::{Input, Unstored},
 };
+
+/// Matches can be found again later, so they leave half of the room in memory to findings.
+const MAX_UNSTORED_FOR_MATCHES: usize = Unstored::MAX_ITEMS / 2;
 
 pub(crate) struct Tenant {
     pub name: String,
@@ -20,6 +32,10 @@ pub(crate) struct Tenant {
     pub attribution: MalwareAttribution,
     pub outputs: HealthTable,
     pub feeds: HealthTable,
+    pub unstored: Unstored,
+    pub monitor: Monitor,
+    /// Their problems as of a moment ago, for a report that must not wait for the database.
+    pub failing_outputs: Mutex<BTreeMap<String, String>>,
 }
 
 impl Tenant {
@@ -31,6 +47,13 @@ impl Tenant {
         self.correlator.with(|correlator| correlator.take_events(&events))?;
         let sightings = self.attribution.sightings_to_queue(&events);
         self.correlator.with(|correlator| correlator.queue_for_attribution(&sightings))
+    }
+
+    /// With threat intelligence. On a full disk they wait in memory, and their alerts go out.
+    pub fn take_matches(&self, matches: Vec<Event>) -> anyhow::Result<()> {
+        anyhow::ensure!(self.unstored.len() < MAX_UNSTORED_FOR_MATCHES, "too much is waiting for room in the database");
+        self.unstored.store(Input::Matches(matches), &self.correlator, &self.monitor);
+        Ok(())
     }
 
     pub fn host(&self, host: Host) -> Result<HostDetail, StoreError> {
@@ -45,6 +68,9 @@ impl Tenant {
 
     pub fn status(&self) -> Result<Status, StoreError> {
         let mut status = Status { tenant: self.name.clone(), feeds: self.feeds.snapshot(), ..Status::default() };
+        let report = self.monitor.report();
+        status.problems.extend([report.storage_problem, report.stream_problem].into_iter().flatten());
+        status.problems.dedup();
         match self.upstream.ask(Question::Status) {
             Ok(Answer::Status(detector)) => {
                 status.problems.extend(detector.blind_spot());
@@ -66,13 +92,18 @@ impl Tenant {
     pub fn output_health(&self) -> Result<BTreeMap<String, Health>, StoreError> {
         let mut outputs = self.outputs.snapshot();
         for (name, count) in self.correlator.with(|correlator| correlator.outbox_counts())? {
-            let is_built_in = matches!(name.as_str(), GRAPH | SOAR | STDOUT | ATTRIBUTION | VIRUSTOTAL);
+            let is_built_in = matches!(name.as_str(), GRAPH | FINDINGS | STDOUT | ATTRIBUTION | VIRUSTOTAL);
             let is_orphan = !is_built_in && !outputs.contains_key(&name);
             let health = outputs.entry(name).or_default();
             health.count = count;
             if is_orphan {
-                health.problem = Some("no output has this name now; its alerts wait for one that has".to_owned());
+                health.problem = Some("no output has this name now; its messages wait for one that has".to_owned());
             }
+        }
+        for name in self.correlator.with(|correlator| correlator.set_aside_counts())?.into_keys() {
+            let reason = self.outputs.last_refusal(&name).map(|reason| format!(" ({reason})")).unwrap_or_default();
+            let problem = format!("some messages fail{reason}, and are set aside to be tried again");
+            outputs.entry(name).or_default().problem.get_or_insert(problem);
         }
         Ok(outputs)
     }

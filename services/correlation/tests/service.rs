@@ -56,6 +56,7 @@ impl Running {
     fn start(correlator: Correlator) -> Self {
         let state = tempfile::tempdir().unwrap();
         let options = ServiceOptions {
+            monitor: Default::default(),
             settings: CorrelationSettings::default(),
             egress: Egress::default(),
             state: state.path().to_owned(),

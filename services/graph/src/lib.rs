@@ -4,7 +4,9 @@
 //! that checkpoint, which gives the same findings under the same ids.
 
 mod clock_watch;
+mod failures;
 mod repeats;
+mod set_aside;
 mod stand_in;
 mod status_metrics;
 pub mod store;
@@ -23,9 +25,12 @@ use spoor_findings::{
     question::{Answer, Question},
 };
 use spoor_grpc::{InferenceOptions, RemoteInference};
-use spoor_model::{ModelCard, inference::Inference};
+use spoor_model::{
+    ModelCard,
+    inference::{Inference, InferenceError},
+};
 use spoor_process::{
-    Context, Monitor, Settings, StateOptions,
+    Context, Monitor, Settings, StateOptions, catch_panic,
     report::{GraphReport, Report},
     telemetry::continue_trace,
 };
@@ -37,13 +42,17 @@ use tokio_util::sync::CancellationToken;
 pub use self::status_metrics::publish_metrics;
 use self::{
     clock_watch::ClockWatch,
+    failures::Failures,
     repeats::Repeats,
+    set_aside::SetAside,
     stand_in::{StandIn, WithStandIn},
 };
 use crate::store::{Bookmark, Checkpoints};
 
 /// After SIGTERM, for how long the message in hand may wait for inference and NATS. Then it is finished without them.
 const GRACE: Duration = Duration::from_secs(5);
+/// How often a message that is being waited at is looked at again.
+const HOLD_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -83,7 +92,7 @@ pub async fn run<I: Inference + 'static>(
     let mut checkpoints = Checkpoints::open(&options.state.state)?;
     let settings: DetectionSettings = options.settings.parse()?;
     let (state, bookmark) = checkpoints.restore(DetectorState::read)?.unwrap_or_default();
-    let detector = Detector::resume(state, settings, card);
+    let detector = Detector::resume(state, settings.clone(), card.clone());
     let bus = Bus::connect(&options.bus, Role::Graph).await?;
     let give_up = CancellationToken::new();
     let inference = RemoteInference::new(&options.inference, model_digest.clone(), give_up.clone())?;
@@ -102,8 +111,14 @@ pub async fn run<I: Inference + 'static>(
     context.monitor.set_ready(true);
 
     let stand_in = Arc::new(StandIn::new());
+    let set_aside = SetAside::new(&options.state.state);
     let worker = Worker {
-        unsent: bookmark.findings,
+        unsent: set_aside.findings().into_iter().chain(bookmark.findings).collect(),
+        set_aside,
+        failures: Failures::default(),
+        held: None,
+        settings,
+        card,
         stand_in: stand_in.clone(),
         reader: bus.read(layout::FLOWS, bookmark.position),
         repeats: Repeats::new(bookmark.batches),
@@ -145,6 +160,13 @@ pub async fn run<I: Inference + 'static>(
 
 struct Worker {
     detector: Detector,
+    /// These two make the detector again, from a checkpoint.
+    settings: DetectionSettings,
+    card: ModelCard,
+    failures: Failures,
+    set_aside: SetAside,
+    /// The message that the service is waiting at.
+    held: Option<Delivery>,
     checkpoints: Checkpoints,
     unsaved: Option<Unsaved>,
     /// Where the checkpoint that was last begun stands.
@@ -180,10 +202,11 @@ impl Worker {
             let recently_evicted = self.reader.recently_evicted();
             self.progress.send_modify(|report| report.recently_evicted = recently_evicted);
             if let Some(delivery) = delivery {
-                self.apply(&delivery)
-                    .with_context(|| format!("at message {} of the flow stream", delivery.position.sequence))?;
-                self.advance(&delivery);
+                let sequence = delivery.position.sequence;
+                let taken = self.monitor.clone().watch(|| self.take(delivery));
+                taken.with_context(|| format!("at message {sequence} of the flow stream"))?;
             }
+            self.monitor.set_messages_set_aside(self.set_aside.problem());
             // A quarter, so that the stream still holds what follows the previous checkpoint, should this one be damaged.
             let most_bytes = self.reader.capacity().map_or(u64::MAX, |bytes| bytes / 4);
             let is_due = |unsaved: &Unsaved| unsaved.since.elapsed() >= self.interval || unsaved.bytes >= most_bytes;
@@ -209,24 +232,82 @@ impl Worker {
             Question::Verdicts if is_behind => Answer::Verdicts(None),
             _ => state.answer(question),
         };
-        let next = self.questions.answer_as_graph(self.reader.next(), answer, || state.backfill_offer(is_behind));
+        let delivery = async {
+            let Some(held) = self.held.take() else { return self.reader.next().await };
+            tokio::time::sleep(HOLD_PAUSE).await;
+            Some(held)
+        };
+        let next = self.questions.answer_as_graph(delivery, answer, || state.backfill_offer(is_behind));
         self.runtime.block_on(shutdown.run_until_cancelled(next))
     }
 
-    fn apply(&mut self, delivery: &Delivery) -> anyhow::Result<()> {
+    /// Applies a message, sets it aside, or waits at it.
+    fn take(&mut self, delivery: Delivery) -> anyhow::Result<()> {
         let span = tracing::info_span!("apply", subject = %delivery.subject, sequence = delivery.position.sequence);
         continue_trace(&span, delivery.trace.as_deref());
         let _entered = span.enter();
+        let message = FlowMessage::decode(&delivery);
+        let reason_to_hold = match &message {
+            // Another service has been upgraded first. The message waits in the stream for a release that can read it.
+            Err(error) if error.is_newer() => Some(error.to_string()),
+            _ => self.failures.reason_to_hold(delivery.position, Instant::now()).map(str::to_owned),
+        };
+        self.monitor.set_blocked(reason_to_hold.as_deref());
+        if reason_to_hold.is_some() {
+            self.progress.send_modify(|report| report.backlog = delivery.backlog + 1);
+            self.held = Some(delivery);
+            return Ok(());
+        }
+        match message {
+            Ok(_) if self.failures.is_skipped(delivery.position) => {}
+            Ok(message) => match catch_panic(|| self.apply(message, &delivery, &span)) {
+                Ok(Ok(())) => {}
+                // Inference is waited for until the service is told to stop.
+                Ok(Err(error @ InferenceError::Unavailable(_))) => return Err(error.into()),
+                Ok(Err(error)) => return self.recover(&delivery, &error.to_string()),
+                Err(panic) => return self.recover(&delivery, &panic),
+            },
+            Err(error) => {
+                delivery.count_as_damaged(&error);
+                self.set_aside.message(&delivery, &error.to_string());
+            }
+        }
+        self.publish()?;
+        self.advance(&delivery);
+        Ok(())
+    }
+
+    /// The detector is in the middle of a message that it cannot finish, so it goes back to its last checkpoint.
+    fn recover(&mut self, delivery: &Delivery, reason: &str) -> anyhow::Result<()> {
+        if self.failures.record(delivery.position, reason, Instant::now()) {
+            self.set_aside.message(delivery, reason);
+        }
+        let outcome = self.checkpoints.settle();
+        self.note_save(outcome);
+        let resume = |state| Detector::resume(state, self.settings.clone(), self.card.clone());
+        // There may be no memory for two.
+        self.detector = resume(DetectorState::default());
+        let (state, bookmark) = self.checkpoints.restore(DetectorState::read)?.unwrap_or_default();
+        self.detector = resume(state);
+        self.reader = self.bus.read(layout::FLOWS, bookmark.position);
+        self.repeats = Repeats::new(bookmark.batches);
+        self.clock_watch = ClockWatch::default();
+        self.unsaved = None;
+        self.progress.send_modify(|report| report.backlog = delivery.backlog + 1);
+        Ok(())
+    }
+
+    fn apply(&mut self, message: FlowMessage, delivery: &Delivery, span: &tracing::Span) -> Result<(), InferenceError> {
         let inference = WithStandIn { remote: self.inference.within(span.clone()), stand_in: &self.stand_in };
         let detector = &mut self.detector;
         let mut findings: Vec<Finding> = Vec::new();
-        match FlowMessage::decode(delivery) {
-            Ok(FlowMessage::Observation(Observation::Flows(_) | Observation::Backfill(_)))
+        match message {
+            FlowMessage::Observation(Observation::Flows(_) | Observation::Backfill(_))
                 if delivery.id.as_ref().is_some_and(|id| self.repeats.is_repeat(id)) =>
             {
                 metrics::counter!("spoor_graph_repeated_batches_total").increment(1);
             }
-            Ok(FlowMessage::Observation(Observation::Tick(tick))) => {
+            FlowMessage::Observation(Observation::Tick(tick)) => {
                 let stored = Time((delivery.position.stored_nanos / 1000) as i64);
                 if self.clock_watch.calls_for_rewind(tick, stored, detector.is_ahead_of(tick)) {
                     tracing::warn!(%tick, "event time was ahead of ingest's clock, and goes back to it");
@@ -234,19 +315,16 @@ impl Worker {
                 }
                 detector.observe(&Observation::Tick(tick), &inference, &mut findings)?;
             }
-            Ok(FlowMessage::Observation(observation)) => {
+            FlowMessage::Observation(observation) => {
                 detector.observe(&observation, &inference, &mut findings)?;
                 if let Observation::Flows(flows) = observation {
                     metrics::counter!("spoor_graph_flows_total").increment(flows.len() as u64);
                 }
             }
-            Ok(FlowMessage::Verdict(verdict)) => detector.state_mut().apply_verdicts(&[verdict]),
-            // Another service has been upgraded first. The message waits in the stream for a release that can read it.
-            Err(error) if error.is_newer() => return Err(error.into()),
-            Err(error) => delivery.skip(&error),
+            FlowMessage::Verdict(verdict) => detector.state_mut().apply_verdicts(&[verdict]),
         }
         self.unsent.extend(findings);
-        self.publish()
+        Ok(())
     }
 
     fn publish(&mut self) -> anyhow::Result<()> {
@@ -256,9 +334,14 @@ impl Worker {
             else {
                 break;
             };
-            stored?;
+            match stored {
+                Ok(_) => {
+                    self.set_aside.forget(finding);
+                    metrics::counter!("spoor_graph_findings_total").increment(1);
+                }
+                Err(too_large) => self.set_aside.finding(finding, &too_large.to_string())?,
+            }
             self.unsent.pop_front();
-            metrics::counter!("spoor_graph_findings_total").increment(1);
         }
         Ok(())
     }

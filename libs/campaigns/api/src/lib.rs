@@ -14,6 +14,7 @@ mod fleet;
 mod host;
 mod kubectl;
 mod page;
+mod set_aside;
 mod status;
 mod suppression;
 
@@ -28,6 +29,7 @@ pub use fleet::{Answers, Fleet};
 pub use host::{GraphView, HostDetail, HostRecord, SiteQuery};
 pub use kubectl::TenantSelector;
 pub use page::{Page, PageQuery};
+pub use set_aside::{SetAsideList, SetAsideMessage};
 pub use status::{CollectorStatus, Health, Silence, SourceStatus, Status, TestAlertQuery, TestAlertQueued};
 pub use suppression::{
     CoveredCampaign, CoveredCampaigns, Rule, RuleAdded, RulePreview, SuggestedRules, Suppression, SuppressionList,

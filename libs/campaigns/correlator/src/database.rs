@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use rusqlite::{Connection, OpenFlags, Params, Transaction};
+use rusqlite::{Connection, OpenFlags, Params};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -33,9 +33,20 @@ impl Database {
         Ok(Self(connection))
     }
 
-    /// It is rolled back unless it is committed.
+    /// It is rolled back unless it is committed. It may lie inside another.
     pub fn begin(&self) -> Result<Transaction<'_>, StoreError> {
-        Ok(self.0.unchecked_transaction()?)
+        let rollback = if self.0.is_autocommit() { "ROLLBACK" } else { "ROLLBACK TO work; RELEASE work" };
+        self.execute("SAVEPOINT work", [])?;
+        Ok(Transaction { database: self, rollback: Some(rollback) })
+    }
+
+    /// Begins a transaction that writes nothing to the disk, however large it grows.
+    pub fn begin_in_memory(&self) -> Result<(), StoreError> {
+        Ok(self.0.execute_batch("PRAGMA cache_spill = OFF; BEGIN")?)
+    }
+
+    pub fn undo_in_memory(&self) -> Result<(), StoreError> {
+        Ok(self.0.execute_batch("ROLLBACK; PRAGMA cache_spill = ON")?)
     }
 
     /// Returns how many rows it changed.
@@ -81,6 +92,30 @@ impl Database {
     pub fn volume_bytes(&self) -> Option<u64> {
         let volume = rustix::fs::statvfs(self.0.path()?).ok()?;
         Some(volume.f_blocks.saturating_mul(volume.f_frsize))
+    }
+}
+
+/// rusqlite's own nest only under an exclusive borrow of the connection.
+pub(crate) struct Transaction<'a> {
+    database: &'a Database,
+    /// `None` once it is committed.
+    rollback: Option<&'static str>,
+}
+
+impl Transaction<'_> {
+    pub fn commit(mut self) -> Result<(), StoreError> {
+        self.database.execute("RELEASE work", [])?;
+        self.rollback = None;
+        Ok(())
+    }
+}
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        if let Some(rollback) = self.rollback {
+            // After some errors, SQLite has already rolled it back.
+            _ = self.database.0.execute_batch(rollback);
+        }
     }
 }
 

@@ -22,6 +22,15 @@ pub enum StoreError {
     /// What the caller asked for does not fit how things stand now.
     #[error("{0}")]
     Conflict(String),
+    #[error("{0}")]
+    Bug(String),
+}
+
+impl StoreError {
+    /// Any other error may be caused by what was to be stored, whatever SQLite calls it.
+    pub fn is_disk_full(&self) -> bool {
+        matches!(self, Self::Database(error) if error.sqlite_error_code() == Some(ErrorCode::DiskFull))
+    }
 }
 
 impl From<rusqlite::Error> for StoreError {

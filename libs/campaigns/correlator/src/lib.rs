@@ -28,8 +28,9 @@ pub use attributor::{Attributor, FileReports};
 pub use content_id::content_id;
 pub use correlator::{
     Correlator,
-    outbox::{ATTRIBUTION, GRAPH, Notice, OutboxRow, SOAR, STDOUT, VIRUSTOTAL},
+    outbox::{ATTRIBUTION, FINDINGS, GRAPH, Notice, OutboxRow, SOAR, STDOUT, VIRUSTOTAL, carries_alerts},
     reconciliation::{DetectorVerdicts, VerdictCheck},
+    set_aside::MAX_SET_ASIDE_SECONDS,
     triage::{Subject, TriageItem},
 };
 pub use database::{DATABASE, copy_database};

@@ -19,6 +19,7 @@ pub struct Message {
     /// Messages with one key must stay in order.
     pub key: String,
     pub tenant: String,
+    pub namespace: Option<String>,
     pub time: Time,
     pub severity: Severity,
     pub format: Format,
@@ -33,6 +34,7 @@ impl Message {
             id: alert.message_id(),
             key: alert.id.clone(),
             tenant: alert.tenant.clone(),
+            namespace: alert.namespace.clone(),
             time: alert.time,
             severity: alert.severity,
             format,
@@ -48,26 +50,49 @@ impl Message {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Failure {
     pub reason: String,
-    /// The destination works but will not take this message, so others need not wait behind it.
-    pub this_message_only: bool,
+    pub cause: Cause,
     /// The least time that the destination asked for.
     pub retry_after: Option<Duration>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// Any message would fail.
+    Destination,
+    /// The destination works but will not take this message, so others need not wait behind it.
+    Message,
+    /// It failed after it had been shown the message, so only another message can tell.
+    Unknown,
+}
+
 impl<E: std::error::Error> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self { reason: error.to_string(), this_message_only: false, retry_after: None }
+        Self::new(Cause::Destination, error)
     }
 }
 
 impl Failure {
-    pub(crate) fn of_reply(reply: &Reply, detail: &str, this_message_only: bool) -> Self {
+    pub fn new(cause: Cause, reason: impl ToString) -> Self {
+        Self { reason: reason.to_string(), cause, retry_after: None }
+    }
+
+    pub(crate) fn of_reply(reply: &Reply, detail: &str, cause: Cause) -> Self {
         let reason = format!("the server answered {}{detail}", reply.status);
-        Self { reason, this_message_only, retry_after: reply.retry_after() }
+        Self { reason, cause, retry_after: reply.retry_after() }
     }
 }
 
 pub trait Destination: Send {
     /// Returns once the other side has the message, as far as its protocol can tell.
     fn send(&mut self, message: &Message) -> Result<(), Failure>;
+
+    /// How many messages are best sent together.
+    fn batch_size(&self) -> u32 {
+        1
+    }
+
+    /// After a failure, any of them may have arrived.
+    fn send_batch(&mut self, messages: &[Message]) -> Result<(), Failure> {
+        messages.iter().try_for_each(|message| self.send(message))
+    }
 }

@@ -4,7 +4,8 @@
 
 mod destination;
 mod format;
+mod shorten;
 mod transport;
 
-pub use destination::{Destination, Failure, Message};
+pub use destination::{Cause, Destination, Failure, Message};
 pub use format::render;

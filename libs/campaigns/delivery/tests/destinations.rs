@@ -1,10 +1,14 @@
 #![allow(clippy::unwrap_used)]
 
-use std::{io::Read, net::TcpListener, time::Duration};
+use std::{
+    io::Read,
+    net::{TcpListener, UdpSocket},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use spoor_alerts::Alert;
-use spoor_delivery::{Destination, Failure, Message, render};
+use spoor_delivery::{Cause, Destination, Failure, Message, render};
 use spoor_http::testing::{MockServer, egress_with_secret};
 use spoor_settings::{Format, Framing, Output, OutputKind};
 
@@ -73,7 +77,7 @@ fn splunk_errors_tell_a_bad_event_from_a_bad_destination() {
         let failure = send(to(OutputKind::Splunk, &MockServer::start(&[(status, headers, body)]).url)).unwrap_err();
         assert!(failure.reason.contains(says), "{failure:?}");
         assert_eq!(
-            (failure.this_message_only, failure.retry_after),
+            (failure.cause == Cause::Message, failure.retry_after),
             (this_message_only, wait.map(Duration::from_secs))
         );
     }
@@ -126,4 +130,64 @@ fn kafka_gets_the_alert_under_its_campaign() {
     let record = consumer.poll(Duration::from_secs(60)).unwrap().unwrap();
     assert_eq!(record.key(), Some(&b"abc"[..]));
     assert_eq!(serde_json::from_slice::<Alert>(record.payload().unwrap()).unwrap(), alert("text"));
+}
+
+#[test]
+fn a_webhook_error_is_laid_to_the_message_the_destination_or_neither() {
+    for (status, cause) in
+        [(422, Cause::Message), (503, Cause::Destination), (403, Cause::Unknown), (500, Cause::Unknown)]
+    {
+        let server = MockServer::start(&[(status, "", "")]);
+        assert_eq!(send(to(OutputKind::Webhook, &server.url)).unwrap_err().cause, cause, "{status}");
+    }
+}
+
+#[test]
+fn every_format_names_the_namespace_and_carries_the_message_id() {
+    let alert = Alert { namespace: Some("client-7".into()), message_id: "abc-0a1b2c3d-2".into(), ..alert("text") };
+    for format in [Format::Json, Format::Cef, Format::Leef, Format::Ocsf] {
+        let line = render(&alert, format);
+        assert!(line.contains("client-7") && line.contains("abc-0a1b2c3d-2"), "{line}");
+    }
+}
+
+fn over_udp(server: &UdpSocket, format: Format) -> (Output, Box<dyn Destination>) {
+    let url = format!("udp://{}", server.local_addr().unwrap());
+    let output = Output { format: Some(format), ..to(OutputKind::Syslog, &url) };
+    let (egress, _) = egress_with_secret(tempfile::tempdir().unwrap().path(), "");
+    let destination = <dyn Destination>::open(&output, &egress).unwrap();
+    (output, destination)
+}
+
+#[test]
+fn an_alert_too_large_for_a_datagram_arrives_shortened_with_its_victims() {
+    let hosts = (0..500u32).map(|number| std::net::Ipv4Addr::from(0x0a00_0000 + number).into()).collect();
+    let alert = Alert { hosts, actors: vec!["Bär".repeat(50); 2000], ..alert(&"é".repeat(100_000)) };
+    for (format, id, victims, mark) in [
+        (Format::Json, "/id", "/hosts", "/shortened/~1actors"),
+        (Format::Ocsf, "/finding_info/uid", "/observables", "/unmapped/shortened/~1unmapped~1actors"),
+    ] {
+        let server = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let (output, mut destination) = over_udp(&server, format);
+        destination.send(&Message::of(&alert, &output)).unwrap();
+        let mut datagram = vec![0; 1 << 16];
+        let length = server.recv(&mut datagram).unwrap();
+        let (_, body) = str::from_utf8(&datagram[..length]).unwrap().split_once(" campaign - ").unwrap();
+        let body: Value = serde_json::from_str(body).unwrap();
+        assert_eq!(body.pointer(id).unwrap(), "abc");
+        assert_eq!(body.pointer(victims).unwrap().as_array().unwrap().len(), 500);
+        assert!(body.pointer(mark).unwrap().as_u64().unwrap() > 1000);
+    }
+}
+
+#[test]
+fn a_batch_of_datagrams_notices_a_closed_port() {
+    let server = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let (output, mut destination) = over_udp(&server, Format::Cef);
+    let messages = ["one", "two"].map(|summary| Message::of(&alert(summary), &output));
+    destination.send_batch(&messages).unwrap();
+    drop(server);
+    for batch in [&messages[..], &messages[..1]] {
+        assert_eq!(destination.send_batch(batch).unwrap_err().cause, Cause::Destination);
+    }
 }

@@ -86,16 +86,24 @@ impl Fetcher {
         Ok(Self { feed: feed.clone(), http, authorization, events: BTreeMap::new() })
     }
 
-    /// All or nothing: half a feed would look like the withdrawal of the rest.
     pub fn fetch(&mut self, now: Time) -> Result<Indicators, FetchError> {
-        let mut loader = Loader::new(now, self.feed.confidence.unwrap_or(DEFAULT_CONFIDENCE));
-        match self.feed.kind {
-            FeedKind::File => loader.add(self.request(&self.feed.url, "*/*", None)?.body)?,
-            FeedKind::Misp => self.misp(&mut loader)?,
-            FeedKind::MispFeed => self.misp_feed(&mut loader)?,
-            FeedKind::Taxii => self.taxii(&mut loader)?,
-        }
+        let mut loader = self.loader(now);
+        self.fetch_into(&mut loader)?;
         Ok(loader.finish())
+    }
+
+    pub fn loader(&self, now: Time) -> Loader {
+        Loader::new(now, self.feed.confidence.unwrap_or(DEFAULT_CONFIDENCE))
+    }
+
+    /// After an error the loader must not be finished: half a feed would look like the withdrawal of the rest.
+    pub fn fetch_into(&mut self, loader: &mut Loader) -> Result<(), FetchError> {
+        match self.feed.kind {
+            FeedKind::File => Ok(loader.add(self.request(&self.feed.url, "*/*", None)?.body)?),
+            FeedKind::Misp => loader.add_pages(|loader| self.misp(loader)),
+            FeedKind::MispFeed => loader.add_pages(|loader| self.misp_feed(loader)),
+            FeedKind::Taxii => loader.add_pages(|loader| self.taxii(loader)),
+        }
     }
 
     fn base(&self, suffix: &str) -> String {
@@ -110,7 +118,9 @@ impl Fetcher {
                 "published": true, "enforceWarninglist": true,
             });
             // A short page is not the last: MISP drops events that the user may not see after it has cut the page.
-            if loader.add_page(self.request(&url, "application/json", Some(&search.to_string()))?.body)?.events == 0 {
+            if loader.add_misp_page(self.request(&url, "application/json", Some(&search.to_string()))?.body)?.events
+                == 0
+            {
                 return Ok(());
             }
         }
@@ -126,7 +136,11 @@ impl Fetcher {
         let base = self.base("/manifest.json");
         let manifest = self.request(&format!("{base}/manifest.json"), "application/json", None)?;
         let mut manifest: BTreeMap<String, Value> = parse(manifest.body)?;
+        let has_keys = !manifest.is_empty();
         manifest.retain(|uuid, _| uuid.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'));
+        if has_keys && manifest.is_empty() {
+            return Err(LoadError::Foreign.into());
+        }
         self.events
             .retain(|uuid, (stamp, _)| manifest.get(uuid).is_some_and(|new| misp::number(&new["timestamp"]) == *stamp));
         for (uuid, listed) in manifest {
@@ -148,7 +162,7 @@ impl Fetcher {
             let encoded = serde_urlencoded::to_string(&query).unwrap_or_default();
             let url = format!("{}/objects/?{encoded}", self.base("/objects"));
             let mut reply = self.request(url.trim_end_matches('?'), "application/taxii+json;version=2.1", None)?;
-            let page = loader.add_page(&mut reply.body)?;
+            let page = loader.add_taxii_page(&mut reply.body)?;
             if !page.more {
                 return Ok(());
             }

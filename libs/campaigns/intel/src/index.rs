@@ -1,4 +1,4 @@
-use std::{collections::BTreeSet, net::IpAddr};
+use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -24,11 +24,11 @@ pub struct Context {
     pub threats: Vec<String>,
 }
 
-/// One source's indicators, sorted so that a lookup is a binary search.
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// One source's indicators, sorted so that a lookup is a binary search. Cheap to clone.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Indicators {
-    sorted: Vec<Indicator>,
-    contexts: Vec<Context>,
+    pub(crate) sorted: Arc<Vec<Indicator>>,
+    contexts: Arc<Vec<Context>>,
     prefix_lengths: BTreeSet<u8>,
     /// Only complete ones are stored.
     #[serde(skip)]
@@ -45,7 +45,7 @@ impl Indicators {
                 prefix_lengths.insert(range.prefix_len());
             }
         }
-        Self { sorted, contexts, prefix_lengths, is_partial: false }
+        Self { sorted: sorted.into(), contexts: contexts.into(), prefix_lengths, is_partial: false }
     }
 
     /// Whether the whole source was read, so that an indicator which is not here has been withdrawn.

@@ -12,11 +12,14 @@ use crate::{
     index::Indicators,
     json::{Gathered, parse},
     list, misp,
+    outline::{DocumentOutline, History, Outline},
     sink::Sink,
     stix,
 };
 
 pub const DEFAULT_CONFIDENCE: u8 = 70;
+/// The kind of a document is told from so much of it.
+const HEAD_BYTES: usize = 1 << 16;
 
 /// The envelopes of STIX, TAXII and MISP, which share no key that they use differently.
 #[derive(Default, Deserialize)]
@@ -43,19 +46,73 @@ pub struct Loader {
     sink: Sink,
     stix: Vec<stix::Version>,
     events: HashMap<String, misp::Digest>,
+    history: History,
+    outline: Outline,
+    /// Of all JSON documents so far.
+    json_entries: usize,
+    has_problems: bool,
 }
 
 impl Loader {
     pub fn new(now: Time, usual_confidence: u8) -> Self {
-        Self { sink: Sink::new(now, usual_confidence), stix: Vec::new(), events: HashMap::default() }
+        Self {
+            sink: Sink::new(now, usual_confidence),
+            stix: Vec::new(),
+            events: HashMap::default(),
+            history: History::default(),
+            outline: Outline::default(),
+            json_entries: 0,
+            has_problems: false,
+        }
+    }
+
+    /// Makes it refuse a document that seems to have lost its content since an earlier load.
+    pub fn after(self, history: History) -> Self {
+        Self { history, ..self }
+    }
+
+    /// Of the documents so far, for the next load's [`History`].
+    pub fn outline(&self) -> Outline {
+        self.outline.clone()
     }
 
     /// Takes a STIX bundle, MISP events or a plain list, which is never in memory whole.
     pub fn add(&mut self, bytes: impl Read) -> Result<(), LoadError> {
+        self.add_document("", |loader| loader.read(bytes, false))
+    }
+
+    /// Takes all the pages or files of a feed as one document.
+    pub(crate) fn add_pages<E: From<LoadError>>(
+        &mut self,
+        add: impl FnOnce(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        add(self)?;
+        Ok(self.add_document("", |loader| Ok(DocumentOutline { entries: loader.json_entries, ..Default::default() }))?)
+    }
+
+    fn add_document(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&mut Self) -> Result<DocumentOutline, LoadError>,
+    ) -> Result<(), LoadError> {
+        let listed_before = self.sink.count();
+        let outcome = read(self).and_then(|document| {
+            self.outline.0.insert(name.to_owned(), document);
+            self.history.check(name, document)
+        });
+        if outcome.is_err() {
+            // Half a line, or a name in an error message, would accuse somebody else.
+            self.sink.truncate(listed_before);
+        }
+        outcome
+    }
+
+    /// A user who edits a file may comment out its last entry, but a server that sends only a heading has failed.
+    fn read(&mut self, bytes: impl Read, is_local: bool) -> Result<DocumentOutline, LoadError> {
         let mut text =
             DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
         let mut head = Vec::new();
-        text.by_ref().take(1 << 16).read_to_end(&mut head)?;
+        text.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)?;
         let text = head.as_slice().chain(text);
         let document = match head.trim_ascii_start() {
             [b'{', ..] => parse(text)?,
@@ -64,13 +121,20 @@ impl Loader {
             }
             // An error page is full of domain names.
             [b'<', ..] => return Err(LoadError::NoIndicators),
-            _ => return list::read(text, &mut self.sink).and_then(|()| self.check_size()),
+            [] if head.len() < HEAD_BYTES => return Err(LoadError::Blank),
+            _ => {
+                let mut list = list::read(text, &mut self.sink)?;
+                list.may_be_empty |= is_local && !list.ends_in_mid_line;
+                return self.check_size().map(|()| list);
+            }
         };
         let Document { kind, objects, event, response, .. } = &document;
         if objects.is_none() && event.is_none() && response.is_none() && kind.as_deref() != Some("bundle") {
             return Err(LoadError::Foreign);
         }
-        self.take(document).map(drop)
+        let entries_before = self.json_entries;
+        self.take(document)?;
+        Ok(DocumentOutline { entries: self.json_entries - entries_before, ..Default::default() })
     }
 
     /// Takes a file, or every file under a directory. Returns a sentence for each that could not be read.
@@ -84,9 +148,9 @@ impl Loader {
             match entry {
                 Err(error) => problems.push(error.to_string()),
                 Ok(entry) if entry.file_type().is_dir() => {}
-                Ok(entry) => match File::open(entry.path()).map_err(LoadError::from).and_then(|file| self.add(file)) {
+                Ok(entry) => match self.add_file(entry.path(), path) {
                     // A folder of feeds also holds a licence, a README and a manifest.
-                    Err(LoadError::NoIndicators | LoadError::Foreign)
+                    Err(LoadError::NoIndicators | LoadError::Foreign | LoadError::Blank)
                         if entry.depth() > 0 && is_companion(entry.path()) => {}
                     outcome => {
                         problems.extend(outcome.err().map(|error| format!("{}: {error}", entry.path().display())))
@@ -94,24 +158,66 @@ impl Loader {
                 },
             }
         }
+        // A volume that is not mounted looks like this.
+        if problems.is_empty() && self.outline.0.is_empty() && self.history.last_good.lists_anything() {
+            problems.push(format!("{}: {}", path.display(), LoadError::Emptied));
+        }
+        self.has_problems |= !problems.is_empty();
         problems
     }
 
-    pub fn finish(mut self) -> Indicators {
+    fn add_file(&mut self, file: &Path, root: &Path) -> Result<(), LoadError> {
+        let name = file.strip_prefix(root).unwrap_or(file).to_string_lossy();
+        self.add_document(&name, |loader| loader.read(File::open(file)?, true))
+    }
+
+    pub fn finish(self) -> Indicators {
+        self.finish_over(&Indicators::default())
+    }
+
+    /// For a load with problems: what an earlier one listed stays listed.
+    pub fn finish_over(mut self, earlier: &Indicators) -> Indicators {
+        let is_meant = self.outline.lists_anything() || self.outline.0.values().any(|document| document.may_be_empty);
         stix::drain_into(self.stix, &mut self.sink);
         for event in self.events.into_values() {
             event.drain_into(&mut self.sink);
         }
-        self.sink.finish()
+        if !earlier.is_empty() {
+            self.sink.keep(earlier);
+        }
+        let mut indicators = self.sink.finish();
+        indicators.is_partial = self.has_problems || !is_meant;
+        indicators
     }
 
-    /// Takes one reply of a TAXII or MISP server, which may be an empty object.
-    pub(crate) fn add_page(&mut self, json: impl Read) -> Result<Page, LoadError> {
-        self.take(parse(json)?)
+    /// Takes one reply of a MISP server. Other JSON, such as a proxy's error, must not pass for the last page.
+    pub(crate) fn add_misp_page(&mut self, json: impl Read) -> Result<Page, LoadError> {
+        let document: Document = parse(json)?;
+        if document.response.is_none() {
+            return Err(LoadError::Foreign);
+        }
+        self.take(document)
+    }
+
+    /// Likewise for a TAXII server, which says `{}` when it has nothing more.
+    pub(crate) fn add_taxii_page(&mut self, mut json: impl Read) -> Result<Page, LoadError> {
+        let mut head = Vec::new();
+        json.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)?;
+        let is_bare = head.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}");
+        let document: Document = parse(head.as_slice().chain(json))?;
+        if !is_bare
+            && document.objects.is_none()
+            && document.more.is_none()
+            && document.kind.as_deref() != Some("bundle")
+        {
+            return Err(LoadError::Foreign);
+        }
+        self.take(document)
     }
 
     /// Of two versions of an event the later wins, which is how MISP withdraws an attribute.
     pub(crate) fn add_event(&mut self, event: misp::Digest) {
+        self.json_entries += 1;
         if self.events.get(&event.uuid).is_none_or(|known| known.timestamp <= event.timestamp) {
             self.events.insert(event.uuid.clone(), event);
         }
@@ -119,6 +225,7 @@ impl Loader {
 
     fn take(&mut self, document: Document) -> Result<Page, LoadError> {
         let mut objects = document.objects.unwrap_or_default().0;
+        self.json_entries += objects.iter().filter(|object| object.is_indicator_or_revocation()).count();
         if self.stix.is_empty() {
             self.stix = objects;
         } else {

@@ -1,6 +1,6 @@
 //! Collects the indicators of one source, and keeps once each context that they share.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use spoor_records::Time;
 
 use crate::{
@@ -38,6 +38,22 @@ impl Sink {
         }
         let next = self.contexts.len() as u32;
         *self.contexts.entry(context).or_insert(next)
+    }
+
+    /// Takes back all but the first so many.
+    pub fn truncate(&mut self, count: usize) {
+        self.indicators.truncate(count);
+    }
+
+    /// Adds the indicators of an earlier load whose targets this one lacks.
+    pub fn keep(&mut self, earlier: &Indicators) {
+        let known: HashSet<_> = self.indicators.iter().map(|new| (&new.observable, new.port)).collect();
+        let missing: Vec<_> =
+            earlier.sorted.iter().filter(|old| !known.contains(&(&old.observable, old.port))).collect();
+        for old in missing {
+            let context = self.context(earlier.context(old).clone());
+            self.indicators.push(Indicator { context, ..old.clone() });
+        }
     }
 
     pub fn is_full(&self) -> bool {

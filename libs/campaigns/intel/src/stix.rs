@@ -53,6 +53,12 @@ pub(crate) struct Version {
     meaning: Meaning,
 }
 
+impl Version {
+    pub fn is_indicator_or_revocation(&self) -> bool {
+        matches!(self.meaning, Meaning::Indicator { .. } | Meaning::Revoked)
+    }
+}
+
 const ALWAYS: Time = Time(i64::MIN);
 
 fn id(text: &str) -> Id {

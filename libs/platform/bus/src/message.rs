@@ -97,10 +97,10 @@ impl Delivery {
         Ok(serde_json::from_slice(&self.payload)?)
     }
 
-    /// Logs and counts a message that no release can decode. Trying it again would stop the stream for good.
-    pub fn skip(&self, error: &dyn std::error::Error) {
+    /// Logs and counts a message that no release can decode. The reader then sets it aside and goes on.
+    pub fn count_as_damaged(&self, error: &dyn std::error::Error) {
         metrics::counter!("spoor_bus_damaged_messages_total").increment(1);
-        tracing::error!(subject = %self.subject, sequence = self.position.sequence, %error, "skipped a message");
+        tracing::error!(subject = %self.subject, sequence = self.position.sequence, %error, "a message is damaged");
     }
 
     /// Every release after 0.1.0 states a format, so a message without one is never from a newer release.
@@ -113,7 +113,7 @@ impl Delivery {
     }
 }
 
-/// Why a message cannot be decoded. Ask [`Self::is_newer`] before skipping it.
+/// Why a message cannot be decoded. Ask [`Self::is_newer`] before setting it aside.
 #[derive(Debug, thiserror::Error)]
 pub enum DamagedMessage {
     #[error(

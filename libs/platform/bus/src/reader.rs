@@ -23,7 +23,7 @@ use crate::{
     message::{Delivery, Position},
 };
 
-/// The most that one pull brings into memory.
+/// The most that one pull brings into memory, unless a single message is larger.
 const PULL_BYTES: usize = 4 << 20;
 const PULL_LIFE: Duration = Duration::from_secs(5);
 const EVICTION_MEMORY: Duration = Duration::from_secs(3600);
@@ -50,6 +50,7 @@ struct Session {
     delivered: u64,
     /// The messages that the open pull may still bring.
     pull: Option<usize>,
+    pull_bytes: usize,
     connection: u64,
 }
 
@@ -154,7 +155,7 @@ impl Reader {
         let client = self.bus.jetstream.client();
         let inbox = client.new_inbox();
         let subscription = client.subscribe(inbox.clone()).await?;
-        Ok(Session { consumer, inbox, subscription, delivered: 0, pull: None, connection })
+        Ok(Session { consumer, inbox, subscription, delivered: 0, pull: None, pull_bytes: PULL_BYTES, connection })
     }
 
     fn count_evicted(&mut self, messages: u64) {
@@ -180,7 +181,7 @@ impl Session {
                 // The count is out of reach, so the pull ends on time or size, and the server says when it has.
                 let pull = pull::BatchConfig {
                     batch: PULL_BYTES,
-                    max_bytes: PULL_BYTES,
+                    max_bytes: self.pull_bytes,
                     expires: Some(PULL_LIFE),
                     ..Default::default()
                 };
@@ -199,7 +200,10 @@ impl Session {
                     ensure!(unsent.is_none() || unsent == awaited, "a delivery went missing on the way");
                     return Ok(None);
                 }
-                Some(StatusCode::REQUEST_TERMINATED) if description.contains("MaxBytes") => self.pull = None,
+                Some(StatusCode::REQUEST_TERMINATED) if description.contains("MaxBytes") => {
+                    let brought_nothing = self.pull.take() == Some(PULL_BYTES);
+                    self.pull_bytes = if brought_nothing { self.pull_bytes.saturating_mul(2) } else { PULL_BYTES };
+                }
                 Some(status) => bail!("the server ended the consumer: {status} {description}"),
             }
         }

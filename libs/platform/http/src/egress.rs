@@ -47,9 +47,13 @@ impl Egress {
         Ok(addresses)
     }
 
+    pub fn secret_path(&self, secret: &SecretRef) -> PathBuf {
+        secret.path_in(&self.secrets)
+    }
+
     /// Without the line break that an editor or `echo` leaves.
     pub fn secret(&self, secret: &SecretRef) -> Result<String, OutboundError> {
-        let path = secret.path_in(&self.secrets);
+        let path = self.secret_path(secret);
         let text = fs::read_to_string(&path).map_err(|cause| OutboundError::Secret { path, cause })?;
         Ok(spoor_text::unmarked(&text).trim().to_owned())
     }

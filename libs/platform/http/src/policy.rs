@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
-use spoor_settings::parse_range;
+use spoor_settings::{OpenPaths, parse_range};
 
 /// Clouds' instance metadata services outside the link-local ranges: Alibaba, Azure, Oracle, AWS and Google.
 const METADATA: [IpAddr; 5] = [
@@ -27,6 +27,9 @@ pub struct EgressPolicy {
     pub deny: Vec<IpNet>,
     /// The namespaces of the cluster's control services. Empty outside a cluster.
     pub control_namespaces: Vec<String>,
+    /// What the pod's NetworkPolicy lets out, if it has one. It is given apart, since 0.1.0 refuses unknown fields here.
+    #[serde(skip)]
+    pub open_paths: Option<OpenPaths>,
 }
 
 impl EgressPolicy {

@@ -5,6 +5,7 @@ use spoor_http::EgressPolicy;
 
 fn cluster(allow: &[&str]) -> EgressPolicy {
     EgressPolicy {
+        open_paths: None,
         allow: allow.iter().map(ToString::to_string).collect(),
         deny: vec!["10.96.0.1/32".parse().unwrap()],
         control_namespaces: vec!["kube-system".into(), "spoor-system".into()],

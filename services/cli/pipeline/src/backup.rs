@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use spoor_correlator::{Correlator, DATABASE};
 use spoor_detector::DetectorState;
+use spoor_files::private_file_options;
 use spoor_graph::{
     store,
     store::{Checkpoints, LATEST},
@@ -25,16 +26,24 @@ pub fn back_up(directory: &Path, output: impl Write) -> Result<Option<String>> {
     compressor.include_checksum(true)?;
     let mut archive = tar::Builder::new(compressor);
     if let Some(checkpoint) = &mut checkpoint {
-        archive.append_file(LATEST, &mut checkpoint.file)?;
+        append(&mut archive, LATEST, &checkpoint.file)?;
     }
     if database.exists() {
         // A pod can write nowhere else. Once it is open the copy needs no name, so a kill leaves nothing behind.
         let copy = tempfile::NamedTempFile::new_in(directory).context("cannot make a copy of the database")?;
         spoor_correlator::copy_database(&database, copy.path())?;
-        archive.append_file(DATABASE, &mut copy.into_file())?;
+        append(&mut archive, DATABASE, &copy.into_file())?;
     }
     archive.into_inner()?.finish()?.flush()?;
     Ok(checkpoint.and_then(|checkpoint| checkpoint.damage))
+}
+
+/// As a private file, for whoever unpacks the archive with `tar`.
+fn append(archive: &mut tar::Builder<impl Write>, name: &str, file: &File) -> io::Result<()> {
+    let mut header = tar::Header::new_gnu();
+    header.set_metadata(&file.metadata()?);
+    header.set_mode(0o600);
+    archive.append_data(&mut header, name, file)
 }
 
 /// Changes nothing unless the whole backup can be read. Returns the names of the files that it held.
@@ -75,7 +84,7 @@ fn unpack(input: impl Read, directory: &Path) -> Result<Vec<&'static str>> {
         let Some(name) = [LATEST, DATABASE].into_iter().find(|name| *entry.path_bytes() == *name.as_bytes()) else {
             bail!("it is not from `spoor backup`");
         };
-        let mut file = File::create_new(directory.join(name))?;
+        let mut file = private_file_options().write(true).create_new(true).open(directory.join(name))?;
         io::copy(&mut entry, &mut file)?;
         file.sync_all()?;
         names.push(name);

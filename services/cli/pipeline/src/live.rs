@@ -1,7 +1,11 @@
 //! The pipeline as a running process: a collector on one side of the graph, and the correlation service on the other.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{
+        Arc, Mutex, MutexGuard, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
     time::{Duration, Instant},
 };
 
@@ -16,18 +20,17 @@ use spoor_findings::{
 };
 use spoor_graph::store::Bookmark;
 use spoor_ingest::live::{Collector, Payload};
-use spoor_process::report::IngestReport;
+use spoor_process::{Monitor, report::IngestReport};
 use spoor_records::Observation;
 
 use crate::{pipeline::Pipeline, state_directory::StateDirectory};
 
-/// Findings that wait for room in the database.
-const MAX_UNSTORED: usize = 20_000;
+const FIRST_SAVE_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_SAVE_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Live {
     graph: Arc<Graph>,
     saved: Instant,
-    storing_fails: bool,
     has_had_flows: bool,
     pub correlation: Arc<CorrelationService>,
 }
@@ -37,7 +40,9 @@ struct Graph {
     engine: Engine,
     detector: Mutex<Detector>,
     state: Option<Mutex<StateDirectory>>,
-    unstored: Mutex<Vec<Finding>>,
+    correlation: OnceLock<Arc<CorrelationService>>,
+    monitor: Monitor,
+    save_has_failed: AtomicBool,
     collector: Option<Arc<Collector>>,
 }
 
@@ -55,15 +60,46 @@ impl Graph {
         let detector = self.detector()?;
         let Some(state) = &self.state else { return Ok(()) };
         // A checkpoint remembers which findings were sent, so none may be written before they are stored.
-        ensure!(lock(&self.unstored)?.is_empty(), "findings are waiting for room in the database");
+        ensure!(!self.keeps_findings(), "cannot save while findings are waiting for room in the database");
         let mut state = lock(state)?;
         state.checkpoints.stage(detector.state(), &Bookmark::default())?;
         drop(detector);
         state.checkpoints.commit()
     }
 
+    /// Each outcome goes to the monitor.
     fn try_to_save(&self) {
-        self.save().unwrap_or_else(|error| tracing::error!(%error, "cannot save a checkpoint"));
+        let outcome = self.save();
+        let has_failed = self.save_has_failed.swap(outcome.is_err(), Ordering::Relaxed);
+        match outcome {
+            // The reason why findings are waiting has been reported, and says more.
+            Err(_) if self.keeps_findings() => {}
+            Err(error) => {
+                tracing::error!(%error, "cannot save a checkpoint");
+                self.monitor.set_storage_problem(Some(&error.to_string()));
+            }
+            Ok(()) if has_failed => self.monitor.set_storage_problem(None),
+            Ok(()) => {}
+        }
+    }
+
+    fn keeps_findings(&self) -> bool {
+        self.correlation.get().is_some_and(|correlation| correlation.keeps_findings())
+    }
+
+    /// A save that failed is tried again, even if nothing more comes.
+    fn retry_saves(&self) {
+        let mut pause = FIRST_SAVE_RETRY;
+        loop {
+            thread::sleep(pause);
+            if self.save_has_failed.load(Ordering::Relaxed) && !self.keeps_findings() {
+                self.try_to_save();
+                pause = (2 * pause).min(LONGEST_SAVE_RETRY);
+            }
+            if !self.save_has_failed.load(Ordering::Relaxed) {
+                pause = FIRST_SAVE_RETRY;
+            }
+        }
     }
 }
 
@@ -94,18 +130,24 @@ impl Live {
         pipeline.catch_up()?;
         let Pipeline { engine, detector, correlator, state, .. } = pipeline;
         let (detector, state) = (Mutex::new(detector), state.map(Mutex::new));
-        let graph = Arc::new(Graph { engine, detector, state, unstored: Mutex::default(), collector });
+        let graph = Arc::new(Graph {
+            engine,
+            detector,
+            state,
+            correlation: OnceLock::new(),
+            monitor: options.monitor.clone(),
+            save_has_failed: AtomicBool::new(false),
+            collector,
+        });
         // A new directory gets a checkpoint at once, so that a backup always has both halves of the state.
         if graph.detector()?.last_flow_end().is_none() {
             graph.try_to_save();
         }
-        Ok(Self {
-            correlation: CorrelationService::start(correlator, graph.clone(), options)?,
-            graph,
-            saved: Instant::now(),
-            storing_fails: false,
-            has_had_flows: false,
-        })
+        let correlation = CorrelationService::start(correlator, graph.clone(), options)?;
+        graph.correlation.get_or_init(|| correlation.clone());
+        let retried = graph.clone();
+        thread::Builder::new().name("checkpoints".into()).spawn(move || retried.retry_saves())?;
+        Ok(Self { correlation, graph, saved: Instant::now(), has_had_flows: false })
     }
 
     /// Takes the next entry of the collector's queue, and saves a checkpoint if the last is `interval` old.
@@ -125,25 +167,9 @@ impl Live {
         if self.has_had_flows || !matches!(observation, Observation::Tick(_)) {
             detector.observe(&observation, &self.graph.engine, &mut findings)?;
         }
-        let mut unstored = lock(&self.graph.unstored)?;
-        unstored.append(&mut findings);
-        // A full disk must not stop detection.
-        if !unstored.is_empty() {
-            match self.correlation.correlate(&unstored, None) {
-                Ok(()) => {
-                    unstored.clear();
-                    self.storing_fails = false;
-                }
-                Err(error) if unstored.len() > MAX_UNSTORED => return Err(error.into()),
-                Err(error) => {
-                    if !self.storing_fails {
-                        tracing::error!(%error, "cannot store findings; will try again");
-                    }
-                    self.storing_fails = true;
-                }
-            }
-        }
-        drop((unstored, detector));
+        // A full disk must not stop detection. Under the lock, so that no checkpoint comes in between.
+        self.correlation.correlate_or_keep(findings);
+        drop(detector);
         if self.saved.elapsed() >= interval {
             self.saved = Instant::now();
             self.graph.try_to_save();
@@ -152,7 +178,7 @@ impl Live {
     }
 
     pub fn stop(self) -> Result<()> {
-        self.correlation.finish_printing();
+        self.correlation.finish();
         self.graph.save()
     }
 }

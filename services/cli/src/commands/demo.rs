@@ -68,8 +68,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
     let Some((address, state)) = args.console.zip(state) else { return Ok(()) };
     let (settings, egress, intelligence) = Default::default();
-    let options =
-        ServiceOptions { settings, egress, state, intelligence, may_read_files: false, alerts: Box::new(io::sink()) };
+    let options = ServiceOptions {
+        settings,
+        egress,
+        state,
+        intelligence,
+        may_read_files: false,
+        alerts: Box::new(io::sink()),
+        monitor: Default::default(),
+    };
     tokio::runtime::Runtime::new()?.block_on(async {
         let _live = console::open(pipeline, None, options, address).await?;
         Ok(tokio::signal::ctrl_c().await?)

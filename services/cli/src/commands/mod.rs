@@ -57,8 +57,8 @@ pub enum Command {
     Forward(Box<forward::Args>),
     /// Run one service, as the operator does on Kubernetes.
     Serve(serve::Arguments),
-    /// Write a state directory to standard output. It may be in use.
-    Backup(spoor_process::StateOptions),
+    /// Write a state directory to a file, or to standard output. It may be in use.
+    Backup(backup::BackupArgs),
     /// Read a backup from standard input into a state directory that is not in use.
     Restore(backup::RestoreArgs),
     /// Print a script that completes commands and options in a shell.

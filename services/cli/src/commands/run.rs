@@ -7,7 +7,7 @@ use spoor_http::{Egress, EgressPolicy};
 use spoor_inference::Precision;
 use spoor_ingest::live::{Collector, SourcesFile, UdpOptions};
 use spoor_pipeline::RunOptions;
-use spoor_process::ProcessOptions;
+use spoor_process::{Monitor, ProcessOptions, Stderr};
 
 use crate::{config::Config, console, remembered::RememberedArgs};
 
@@ -53,6 +53,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    Stderr::detach()?;
     let mut run_options = RunOptions::remembered(Some(&args.state))?;
     let Config { mut ingest, mut correlation, .. } = match &args.config {
         Some(path) => Config::read(path, &mut run_options).with_context(|| path.display().to_string())?,
@@ -72,25 +73,32 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         eprintln!("spoor: warning: {damage}");
     }
     let secrets = args.secrets.unwrap_or_else(|| args.config.unwrap_or_default().with_file_name("secrets"));
-    let options = ServiceOptions {
+    let mut options = ServiceOptions {
         settings: correlation,
         egress: Egress { policy: EgressPolicy { allow: args.allow_outbound, ..EgressPolicy::default() }, secrets },
         state: args.state.clone(),
         intelligence: args.intel,
         may_read_files: true,
         alerts: Box::new(io::stdout()),
+        monitor: Monitor::default(),
     };
 
     spoor_process::run("run", &args.process, async |context| {
         let _stop_receiving = context.shutdown.clone().drop_guard();
         let collector = Collector::bind(&args.udp, &ingest)?;
         let sources = SourcesFile::load(&args.state, collector.clone());
+        options.monitor = context.monitor.clone();
         let mut live = console::open(pipeline, Some(collector.clone()), options, args.api).await?;
         context.monitor.set_ready(true);
         let (runtime, source) = (tokio::runtime::Handle::current(), collector.clone());
+        let shutdown = context.shutdown.clone();
         let detect = tokio::task::spawn_blocking(move || {
             while let Some(entry) = runtime.block_on(source.queue.next(Duration::from_millis(5))) {
                 live.take(&entry.payload, args.checkpoints.interval())?;
+                // Flows wait in the collector's queue meanwhile, which counts what it has to drop.
+                while live.correlation.is_backed_up() && !shutdown.is_cancelled() {
+                    std::thread::sleep(Duration::from_secs(1));
+                }
             }
             live.stop()
         });

@@ -1,10 +1,10 @@
 use std::{
-    fs::{self, File},
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, ensure};
+use spoor_files::{Replacement, check_replaceable};
 use spoor_formats::logs::CsvWriter;
 use spoor_simulator::{Export, Scenario};
 
@@ -49,11 +49,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let (workstations, days) = (args.hosts as usize, args.days);
     ensure!(days > 0.0 && days <= 365.0, "--days must be above 0 and at most 365");
     ensure!(f64::from(args.hosts) * days <= MAX_HOST_DAYS, "--hosts times --days may be at most {MAX_HOST_DAYS}");
-    let writer: Box<dyn Write> = match &args.output {
-        Some(path) => Box::new(File::create(path).with_context(|| format!("cannot write {}", path.display()))?),
-        None => Box::new(io::stdout().lock()),
-    };
-    let mut writer = io::BufWriter::new(writer);
+    for path in args.output.iter().chain(&args.truth) {
+        check_replaceable(path).with_context(|| cannot_write(path))?;
+    }
     let export = if args.one_way { Export::NetFlow } else { Export::Log };
     let simulation = match args.attack {
         Attack::Intrusion => Scenario::LongIntrusion { workstations, days, export },
@@ -62,16 +60,44 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     .run(args.seed);
 
+    let write_flows = |output: &mut dyn Write| {
+        let mut writer = io::BufWriter::new(output);
+        let mut csv = CsvWriter::new(&mut writer)?;
+        let bar = progress_bar("writing", "{human_pos} flows", Some(simulation.flows().len() as u64));
+        for flow in bar.wrap_iter(simulation.flows()) {
+            csv.write(&flow)?;
+        }
+        anyhow::Ok(writer.flush()?)
+    };
+    // Both are written before either is replaced, since they belong together.
+    let mut files = Vec::new();
     if let Some(path) = &args.truth {
-        fs::write(path, serde_json::to_string_pretty(&simulation.truth)?)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        let truth = serde_json::to_vec_pretty(&simulation.truth)?;
+        files.push(prepare(path, |file| Ok(file.write_all(&truth)?))?);
     }
-    let mut csv = CsvWriter::new(&mut writer)?;
-    for flow in progress_bar("writing", "{human_pos} flows", Some(simulation.flows().len() as u64))
-        .wrap_iter(simulation.flows())
-    {
-        csv.write(&flow)?;
+    match &args.output {
+        Some(path) => files.push(prepare(path, write_flows)?),
+        None => {
+            commit(std::mem::take(&mut files))?;
+            write_flows(&mut io::stdout().lock())?;
+        }
     }
-    writer.flush()?;
-    Ok(())
+    commit(files)
+}
+
+fn prepare(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>,
+) -> anyhow::Result<(&Path, Replacement)> {
+    let mut file = Replacement::new(path).with_context(|| cannot_write(path))?;
+    write(&mut file).with_context(|| cannot_write(path))?;
+    Ok((path, file))
+}
+
+fn commit(files: Vec<(&Path, Replacement)>) -> anyhow::Result<()> {
+    files.into_iter().try_for_each(|(path, file)| file.commit().with_context(|| cannot_write(path)))
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }

@@ -1,7 +1,4 @@
-use std::{
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::{io::Write, path::PathBuf};
 
 use anyhow::Context;
 use spoor_findings::Behaviour;
@@ -43,11 +40,9 @@ enum Size {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     crate::single_candle_thread::ensure()?;
-    // Made first, so that a bad path fails now and not after the work.
+    // Tried first, so that a bad path fails now and not after the work.
     let cannot_write = || format!("cannot write {}", args.output.display());
-    let mut file = tempfile::Builder::new()
-        .make_in(args.output.parent().unwrap_or(Path::new(".")), |path| std::fs::File::create_new(path))
-        .with_context(cannot_write)?;
+    spoor_files::check_replaceable(&args.output).with_context(cannot_write)?;
 
     let shape = if args.size == Size::Large { Shape::LARGE } else { Shape::COMPACT };
     let mut recipe = Recipe::new(shape, args.seed, args.effort)?;
@@ -57,8 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     recipe.left_out = args.leave_out;
     recipe.cases = args.cases.load()?;
     let model = recipe.train(&TrainingProgress::new())?;
-    file.write_all(&model.to_bytes()).with_context(cannot_write)?;
-    file.persist(&args.output).with_context(cannot_write)?;
+    spoor_files::replace_file(&args.output, &model.to_bytes()).with_context(cannot_write)?;
     writeln!(std::io::stdout(), "{}", model.card().digest)?;
     Ok(())
 }

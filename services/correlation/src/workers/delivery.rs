@@ -1,14 +1,15 @@
-//! Sends what waits in the outbox to the graph, standard output, the outputs and the SOAR. None waits for another.
+//! Sends what waits in the outbox to the graph, the outputs and the SOAR. None waits for another.
 
-use std::io::Write;
+use std::path::PathBuf;
 
 use spoor_api::ContainmentRequest;
-use spoor_correlator::{GRAPH, OutboxRow, SOAR, STDOUT};
-use spoor_delivery::{Destination, Failure, Message};
+use spoor_bus::PublishError;
+use spoor_correlator::{GRAPH, OutboxRow, SOAR};
+use spoor_delivery::{Cause, Destination, Failure, Message};
 use spoor_http::Egress;
 use spoor_settings::{ContainmentMode, CorrelationSettings, Format, Output, OutputKind};
 
-use super::delivery_worker::DeliveryWorker;
+use super::delivery_worker::{DeliveryWorker, body_of};
 use crate::tenant::Tenant;
 
 /// With the SOAR, which is a webhook like any other, unless containment is a dry run.
@@ -31,37 +32,41 @@ pub(crate) fn outputs(settings: &CorrelationSettings) -> Vec<Output> {
 
 pub(crate) fn to_graph(tenant: &Tenant) -> anyhow::Result<()> {
     DeliveryWorker::new(tenant, GRAPH).run(&mut |row| {
-        let outcome = tenant.upstream.tell(&row.id, &serde_json::from_str(&row.body)?);
-        outcome.map_err(|error| Failure { reason: format!("{error:#}"), this_message_only: false, retry_after: None })
-    })
-}
-
-pub(crate) fn to_stdout(tenant: &Tenant, mut stdout: Box<dyn Write + Send>) -> anyhow::Result<()> {
-    DeliveryWorker::new(tenant, STDOUT).run(&mut |row| {
-        // One write, so that a reader never sees half a line.
-        let line = spoor_delivery::render(&serde_json::from_str(&row.body)?, Format::Json) + "\n";
-        Ok(stdout.write_all(line.as_bytes())?)
+        tenant.upstream.tell(&row.id, &body_of(row)?).map_err(|error| {
+            let is_too_large = matches!(error.downcast_ref(), Some(PublishError::TooLarge { .. }));
+            Failure::new(if is_too_large { Cause::Message } else { Cause::Destination }, format!("{error:#}"))
+        })
     })
 }
 
 pub(crate) fn to_output(tenant: &Tenant, output: &Output, egress: &Egress) -> anyhow::Result<()> {
-    let worker = DeliveryWorker::new(tenant, &output.name);
-    let mut destination = worker.open(|| Ok(<dyn Destination>::open(output, egress)?))?;
-    worker.run(&mut |row| {
-        let message = match output.name.as_str() {
-            SOAR => request_message(row)?,
-            _ => Message::of(&serde_json::from_str(&row.body)?, output),
-        };
-        destination.send(&message)
+    let mut worker = DeliveryWorker::new(tenant, &output.name);
+    let mut client = worker.open(secret_paths(output, egress), || Ok(<dyn Destination>::open(output, egress)?));
+    let batch_size = client.current().map_or(1, |destination| destination.batch_size());
+    let message = |row: &OutboxRow| match output.name.as_str() {
+        SOAR => request_message(row),
+        _ => Ok(Message::of(&body_of(row)?, output)),
+    };
+    worker.run_in_batches(batch_size, &mut |rows| {
+        let messages: Vec<Message> = rows.iter().map(message).collect::<Result<_, _>>()?;
+        client.current()?.send_batch(&messages)
     })
 }
 
-fn request_message(row: &OutboxRow) -> serde_json::Result<Message> {
-    let request: ContainmentRequest = serde_json::from_str(&row.body)?;
+fn secret_paths(output: &Output, egress: &Egress) -> Vec<PathBuf> {
+    let identity = output.identity.iter().flat_map(|identity| [&identity.certificate, &identity.key]);
+    let password = output.sasl.iter().map(|sasl| &sasl.password);
+    let secrets = output.token.iter().chain(&output.ca).chain(identity).chain(password);
+    secrets.map(|secret| egress.secret_path(secret)).collect()
+}
+
+fn request_message(row: &OutboxRow) -> Result<Message, Failure> {
+    let request: ContainmentRequest = body_of(row)?;
     Ok(Message {
         id: row.id.clone(),
         key: request.campaign,
         tenant: request.tenant,
+        namespace: request.namespace,
         time: request.time,
         severity: request.severity,
         format: Format::Json,

@@ -1,14 +1,18 @@
-//! Keeps the indicators fresh. A source that fails keeps its last good copy.
+//! Keeps the indicators fresh. A source that fails keeps its last good copy, also across a restart.
 
-use std::{fs, io, path::Path, thread, time::Duration};
+use std::{path::Path, thread, time::Duration};
 
 use spoor_correlator::{content_id, source_name};
+use spoor_files::FileWatch;
 use spoor_http::Egress;
 use spoor_intel::{DEFAULT_CONFIDENCE, Fetcher, Indicators, Loader};
 use spoor_records::Time;
 use spoor_settings::Feed;
 
-use super::refresh::{last_change, refresh_every, refresh_interval};
+use super::{
+    last_good::LastGood,
+    refresh::{last_change, record_refresh, refresh_every, refresh_interval},
+};
 use crate::{clock::now, tenant::Tenant};
 
 const FIRST_RETRY: Duration = Duration::from_secs(30);
@@ -16,69 +20,74 @@ const FILE_CHECK: Duration = Duration::from_secs(5);
 const HOUR_MICROS: i64 = 3600 * Time::MICROS_PER_SECOND;
 
 pub(crate) fn follow_feed(tenant: &Tenant, feed: &Feed, egress: &Egress, state: &Path) -> anyhow::Result<()> {
-    let copy = state.join(format!("{}.indicators", feed.name));
-    let origin = content_id(&feed.url);
-    install(tenant, &feed.name, read_copy(&copy, &origin).unwrap_or_default());
+    let mut last_good = LastGood::read(state.join(format!("{}.indicators", feed.name)), content_id(&feed.url));
+    install(tenant, &feed.name, last_good.indicators());
 
+    let secrets: Vec<_> = feed.token.iter().chain(&feed.ca).map(|secret| egress.secret_path(secret)).collect();
+    let mut watch = FileWatch::new(secrets.clone());
     let mut fetcher = None;
     let mut fetch = || {
+        if watch.take_change() {
+            fetcher = None;
+        }
         let fetcher = match &mut fetcher {
             Some(fetcher) => fetcher,
             none => none.insert(Fetcher::new(feed, egress)?),
         };
-        let indicators = fetcher.fetch(now())?;
-        let bytes = postcard::to_stdvec(&(&origin, &indicators))?;
-        install(tenant, &feed.name, indicators);
-        anyhow::Ok(write_copy(&copy, &bytes)?)
+        let mut loader = fetcher.loader(now()).after(last_good.history());
+        let fetched = fetcher.fetch_into(&mut loader);
+        last_good.note_seen(loader.outline());
+        fetched?;
+        let indicators = loader.finish();
+        install(tenant, &feed.name, Some(indicators.clone()));
+        last_good.replace(indicators)
     };
     let interval = refresh_interval(feed.refresh_minutes);
-    refresh_every(tenant, &feed.name, interval, FIRST_RETRY, || fetch().map_err(|error| error.to_string()))
+    refresh_every(tenant, &feed.name, secrets, interval, FIRST_RETRY, || fetch().map_err(|error| format!("{error:#}")))
 }
 
-pub(crate) fn watch_path(tenant: &Tenant, path: &Path) -> anyhow::Result<()> {
+pub(crate) fn watch_path(tenant: &Tenant, path: &Path, state: &Path) -> anyhow::Result<()> {
     let name = source_name(path);
+    let origin = content_id(std::path::absolute(path)?.as_os_str().as_encoded_bytes());
+    let mut last_good = LastGood::read(state.join(format!("{origin}.indicators")), origin);
     let mut loaded_version = None;
+    let mut last_problem = None;
     loop {
         // Also hourly, for indicators that have become valid.
         let version = Some((last_change(path), now().0 / HOUR_MICROS));
         if version != loaded_version {
-            loaded_version = version;
-            load_path(tenant, &name, path);
+            let problem = load_path(tenant, &name, path, &mut last_good).err();
+            record_refresh(tenant, &name, problem.clone());
+            // A new problem gets a second look: the file may have been half written, or may really have shrunk.
+            if problem.is_none() || problem == last_problem {
+                loaded_version = version;
+            }
+            last_problem = problem;
         }
         thread::sleep(FILE_CHECK);
     }
 }
 
-fn load_path(tenant: &Tenant, name: &str, path: &Path) {
-    let mut loader = Loader::new(now(), DEFAULT_CONFIDENCE);
+fn load_path(tenant: &Tenant, name: &str, path: &Path, last_good: &mut LastGood) -> Result<(), String> {
+    let mut loader = Loader::new(now(), DEFAULT_CONFIDENCE).after(last_good.history());
     let problems = loader.add_path(path);
-    let indicators = loader.finish();
-    if problems.is_empty() || !indicators.is_empty() {
-        install(tenant, name, indicators);
+    last_good.note_seen(loader.outline());
+    if problems.is_empty() {
+        let indicators = loader.finish();
+        install(tenant, name, Some(indicators.clone()));
+        return last_good.replace(indicators).map_err(|error| format!("{error:#}"));
     }
-    let problem = (!problems.is_empty()).then(|| format!("{:.2000}", problems.join("; ")));
-    tenant.feeds.record_attempt(name, problem);
+    // What the other files add counts at once. Nothing is withdrawn until every file can be read.
+    install(tenant, name, Some(loader.finish_over(&last_good.indicators().unwrap_or_default())));
+    Err(format!("{:.2000}", problems.join("; ")))
 }
 
-fn install(tenant: &Tenant, name: &str, indicators: Indicators) {
-    let count = indicators.len() as u64;
+/// A source that has never loaded is not installed, since an empty one would withdraw what it listed.
+fn install(tenant: &Tenant, name: &str, indicators: Option<Indicators>) {
+    let count = indicators.as_ref().map_or(0, Indicators::len) as u64;
     metrics::gauge!("spoor_correlation_indicators", "feed" => name.to_owned()).set(count as f64);
-    tenant.intelligence.set_source(name, indicators);
-    tenant.feeds.set_count(name, count);
-}
-
-/// A copy belongs to its URL, so a feed that is pointed elsewhere starts empty.
-fn read_copy(path: &Path, origin: &str) -> Option<Indicators> {
-    let (stored_origin, indicators): (String, Indicators) = postcard::from_bytes(&fs::read(path).ok()?).ok()?;
-    (stored_origin == origin).then_some(indicators)
-}
-
-fn write_copy(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // Always the same name, so that kills leave no pile of partial files behind.
-    let partial = path.with_extension("partial");
-    let outcome = fs::write(&partial, bytes).and_then(|()| fs::rename(&partial, path));
-    if outcome.is_err() {
-        _ = fs::remove_file(&partial);
+    if let Some(indicators) = indicators {
+        tenant.intelligence.set_source(name, indicators);
     }
-    outcome
+    tenant.feeds.set_count(name, count);
 }

@@ -52,7 +52,7 @@ impl Maintenance {
             return Ok(());
         }
         let (events, hunted_until) = hunter.hunt(self.hunted_until, |question| tenant.upstream.ask(question))?;
-        tenant.correlator.with(|correlator| correlator.take_events(&events))?;
+        tenant.take_matches(events)?;
         self.hunted_until = hunted_until;
         Ok(())
     }

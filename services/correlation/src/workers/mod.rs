@@ -3,8 +3,12 @@
 pub(crate) mod delivery;
 mod delivery_worker;
 pub(crate) mod feeds;
+mod last_good;
 pub(crate) mod maintenance;
 pub(crate) mod malware;
 pub(crate) mod malware_model;
 pub(crate) mod reconciliation;
 mod refresh;
+pub(crate) mod self_report;
+pub(crate) mod stdout;
+pub(crate) mod storage;

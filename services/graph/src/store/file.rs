@@ -24,7 +24,7 @@ impl State for DetectorState {
 
 /// The file is still to be synced.
 pub(super) fn write(path: &Path, state: &dyn State, bookmark: &[u8]) -> io::Result<File> {
-    let mut target = Summed(File::create(path)?, crc32fast::Hasher::new());
+    let mut target = Summed(spoor_files::create_private_file(path)?, crc32fast::Hasher::new());
     state.store(&mut target)?;
     target.write_all(bookmark)?;
     target.write_all(&(bookmark.len() as u64).to_le_bytes())?;

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context as _, ensure};
+use spoor_files::{create_private_directory, make_private, private_file_options, replace_private_file};
 
 /// Covers the names of the files and the framing of segments. Batches and templates also state formats of their own.
 const FORMAT: u32 = 1;
@@ -36,9 +37,14 @@ pub fn claim(directory: &Path) -> anyhow::Result<Claim> {
              Run the newer release, or give another --spool"
         );
     }
-    fs::create_dir_all(directory)?;
-    let mut file = File::options().create(true).read(true).append(true).open(directory.join(ID_FILE))?;
+    create_private_directory(directory)?;
+    let mut file = private_file_options().create(true).read(true).append(true).open(directory.join(ID_FILE))?;
     file.try_lock().context("another forwarder is using it")?;
+    // Spoor 0.1.0 left the flows open to others.
+    let is_ours = |name: &str| [FORMAT_FILE, ID_FILE, "templates.json"].contains(&name) || name.ends_with(".segment");
+    if let Err(error) = make_private(directory, &is_ours) {
+        tracing::warn!(%error, "cannot make every file of the spool private");
+    }
     let mut id = io::read_to_string(&file)?;
     if id.is_empty() {
         id = new_forwarder_id();
@@ -47,7 +53,7 @@ pub fn claim(directory: &Path) -> anyhow::Result<Claim> {
     }
     // A full disk must not stop the start that would empty it, and a missing file means format 1.
     if stated_format.is_none()
-        && let Err(error) = spoor_files::replace_file(&format_path, format!("{FORMAT}\n").as_bytes())
+        && let Err(error) = replace_private_file(&format_path, format!("{FORMAT}\n").as_bytes())
     {
         tracing::warn!(%error, "cannot write the spool's format");
     }

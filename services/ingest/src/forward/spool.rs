@@ -114,7 +114,10 @@ impl Spool {
             Some(open) => open,
             None => {
                 self.last_number += 1;
-                let file = File::create_new(self.path(self.last_number))?;
+                let file = spoor_files::private_file_options()
+                    .write(true)
+                    .create_new(true)
+                    .open(self.path(self.last_number))?;
                 self.segments.push_back(Segment { number: self.last_number, bytes: 0 });
                 self.unsynced.insert(self.directory.clone());
                 (file, 0)

@@ -2,7 +2,8 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    fs,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -66,7 +67,7 @@ impl SavedTemplates {
             self.domains.iter().map(|(key, domain)| (key, saved_domain::versioned(domain))).collect();
         // Not synced, since flows wait behind this write and a file that a power cut damages only means a wait.
         let partial = self.path.with_extension("partial");
-        fs::write(&partial, serde_json::to_vec(&entries)?)?;
+        spoor_files::create_private_file(&partial)?.write_all(&serde_json::to_vec(&entries)?)?;
         fs::rename(partial, &self.path)
     }
 }

@@ -1,5 +1,7 @@
 //! The outbox as those who empty it see it, and the alert that tests an output.
 
+use std::collections::BTreeSet;
+
 use rusqlite::params;
 use spoor_alerts::Alert;
 use spoor_findings::Stage;
@@ -8,35 +10,70 @@ use spoor_settings::Severity;
 
 use super::{
     Correlator,
-    outbox::{GRAPH, OutboxRow, SOAR, STDOUT},
+    outbox::{GRAPH, OutboxRow, ROW_AS_JSON, SOAR, STDOUT, carries_alerts},
+    set_aside::MAX_SET_ASIDE_SECONDS,
 };
 use crate::StoreError;
 
-const SET_ASIDE_SECONDS: i64 = 3600;
+const UNDELIVERED: &str = "destination = ? AND id NOT IN (SELECT value FROM json_each(?))";
 
 impl Correlator {
-    /// The oldest that is not set aside at this time.
     pub fn next_outbox_row(&self, destination: &str, now: Time) -> Result<Option<OutboxRow>, StoreError> {
-        let query = "SELECT json_object('number', number, 'destination', destination, 'id', id, 'body', body)
-                     FROM outbox WHERE destination = ? AND not_before <= ? ORDER BY number LIMIT 1";
-        Ok(self.database.select(query, params![destination, now.0])?.pop())
+        Ok(self.next_outbox_rows(destination, now, 1)?.pop())
     }
 
+    /// The oldest that are not set aside. If there is none, one that is due for another try at this time.
+    pub fn next_outbox_rows(&self, destination: &str, now: Time, most: u32) -> Result<Vec<OutboxRow>, StoreError> {
+        let rows = self.waiting_rows(destination, 0, most)?;
+        if !rows.is_empty() {
+            return Ok(rows);
+        }
+        // A time that is further off than the longest pause was written while the clock was wrong.
+        let query = format!(
+            "SELECT {ROW_AS_JSON} FROM outbox WHERE {UNDELIVERED} AND not_before > 0 AND not_before NOT BETWEEN ? AND ?
+             ORDER BY number LIMIT 1"
+        );
+        let latest = now.plus_seconds(MAX_SET_ASIDE_SECONDS);
+        self.database.select(&query, params![destination, self.delivered_ids(destination)?, now.0 + 1, latest.0])
+    }
+
+    /// Of those that are not set aside, in order.
+    pub fn waiting_rows(&self, destination: &str, offset: u32, most: u32) -> Result<Vec<OutboxRow>, StoreError> {
+        let query = format!(
+            "SELECT {ROW_AS_JSON} FROM outbox WHERE number IN (
+                 SELECT number FROM outbox WHERE {UNDELIVERED} AND not_before = 0 ORDER BY number LIMIT ? OFFSET ?)
+             ORDER BY number"
+        );
+        let rows =
+            self.database.select(&query, params![destination, self.delivered_ids(destination)?, most, offset])?;
+        if !rows.is_empty() {
+            return Ok(rows);
+        }
+        let is_waiting = |row: &&OutboxRow| row.destination == destination && !self.unrecorded.is_delivered(row);
+        Ok(self.unrecorded.rows.iter().filter(is_waiting).skip(offset as usize).take(most as usize).cloned().collect())
+    }
+
+    /// An alert's delivery is noted in memory if the database cannot take it, so that the next alert need not wait.
     pub fn mark_delivered(&mut self, row: &OutboxRow) -> Result<(), StoreError> {
-        self.transact(|| {
-            self.database.execute("DELETE FROM outbox WHERE number = ?", [row.number])?;
-            if row.destination == SOAR {
-                self.mark_request_sent(&serde_json::from_str(&row.body)?)?;
+        if let Some(number) = row.number {
+            let recorded = self.transact(|| {
+                self.database.execute("DELETE FROM outbox WHERE number = ?", [number])?;
+                if row.destination == SOAR {
+                    self.mark_request_sent(&serde_json::from_str(&row.body)?)?;
+                }
+                Ok(())
+            });
+            if recorded.is_ok() || !carries_alerts(&row.destination) {
+                return recorded;
             }
-            Ok(())
-        })
+        }
+        self.unrecorded.delivered.entry(row.destination.clone()).or_default().insert(row.id.clone());
+        Ok(())
     }
 
-    /// Lets later rows go ahead of one that its destination refuses. It is offered again in an hour.
-    pub fn set_aside(&mut self, row: &OutboxRow) -> Result<(), StoreError> {
-        let not_before = self.now.plus_seconds(SET_ASIDE_SECONDS);
-        self.database.execute("UPDATE outbox SET not_before = ? WHERE number = ?", [not_before.0, row.number])?;
-        Ok(())
+    /// As a JSON array, for [`UNDELIVERED`].
+    fn delivered_ids(&self, destination: &str) -> Result<String, StoreError> {
+        Ok(serde_json::to_string(self.unrecorded.delivered.get(destination).unwrap_or(&BTreeSet::new()))?)
     }
 
     /// From now on, alerts are kept until [`Self::mark_all_printed`]. Returns those of a run that never came that far.

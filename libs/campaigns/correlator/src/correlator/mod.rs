@@ -21,12 +21,14 @@ pub(crate) mod outbox;
 mod protection;
 mod queue;
 pub(crate) mod reconciliation;
+mod rehearsal;
 mod requests;
 mod retention;
 mod rule_preview;
 mod run_options;
 mod save;
 mod sessions;
+pub(crate) mod set_aside;
 mod signals;
 mod soar;
 mod stale_verdicts;
@@ -60,6 +62,7 @@ pub struct Correlator {
     prints_alerts: bool,
     /// Alerts that are stored and that nobody has taken yet.
     new_alerts: RefCell<Vec<Alert>>,
+    unrecorded: rehearsal::UnrecordedOutbox,
 }
 
 impl Correlator {

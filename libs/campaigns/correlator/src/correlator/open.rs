@@ -3,6 +3,7 @@
 use std::{cell::RefCell, path::Path};
 
 use rusqlite::Connection;
+use spoor_files::private_file_options;
 use spoor_records::Time;
 use spoor_settings::CorrelationSettings;
 
@@ -15,6 +16,8 @@ const NAMESPACE_NOTE: &str = "namespace";
 impl Correlator {
     /// A database of an earlier format is upgraded, and one of a later format is refused.
     pub fn open(path: &Path, tenant: &str) -> Result<Self, StoreError> {
+        // SQLite would make it readable by all, and gives its log the same mode. It also reports any failure here.
+        _ = private_file_options().write(true).create_new(true).open(path);
         Self::new(Connection::open(path)?, tenant)
     }
 
@@ -40,6 +43,7 @@ impl Correlator {
             now: Time(0),
             prints_alerts: false,
             new_alerts: RefCell::default(),
+            unrecorded: Default::default(),
         };
         // The requests that `spoor triage` makes go to the service's SOAR, and must name the same tenant.
         correlator.tenant.namespace = correlator.database.note(NAMESPACE_NOTE)?.flatten();
@@ -71,7 +75,13 @@ impl Correlator {
         self.now = now;
         self.prints_alerts = true;
         self.configure(settings)?;
+        self.make_set_aside_due()?;
         self.drop_unwanted_lookups()
+    }
+
+    /// Tells a fault of the database from a fault of something that could not be stored in it.
+    pub fn check_writable(&self) -> Result<(), StoreError> {
+        self.database.set_note("checked", &self.now)
     }
 
     pub fn set_clock(&mut self, now: Time) -> Result<(), StoreError> {

@@ -16,6 +16,16 @@ pub const SOAR: &str = "/soar";
 pub const STDOUT: &str = "/stdout";
 pub const ATTRIBUTION: &str = "/attribution";
 pub const VIRUSTOTAL: &str = "/virustotal";
+/// Findings that could not be correlated, and are tried again.
+pub const FINDINGS: &str = "/findings";
+
+/// Selects an [`OutboxRow`].
+pub(super) const ROW_AS_JSON: &str = "json_object('number', number, 'destination', destination, 'id', id,
+    'body', CAST(body AS TEXT), 'is_set_aside', json(iif(not_before > 0, 'true', 'false')))";
+
+pub fn carries_alerts(destination: &str) -> bool {
+    destination == STDOUT || !destination.starts_with('/')
+}
 
 /// What the graph must hear.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,14 +34,16 @@ pub enum Notice {
     Lease(Lease),
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct OutboxRow {
-    pub(super) number: i64,
+    /// `None` for the alert of a rehearsal, which is not stored.
+    pub(super) number: Option<i64>,
     pub(super) destination: String,
     /// The same on every attempt, so that a receiver can drop repeats.
     pub id: String,
-    /// JSON: an alert, a containment request, a notice or a sighting of files, depending on the destination.
+    /// JSON: an alert, a containment request, a notice, a sighting of files or a finding, depending on the destination.
     pub body: String,
+    pub is_set_aside: bool,
 }
 
 impl Correlator {
@@ -65,7 +77,8 @@ impl Correlator {
     }
 
     pub(super) fn verdict_is_waiting(&self) -> Result<bool, StoreError> {
-        let query = "SELECT EXISTS (SELECT 1 FROM outbox WHERE destination = ? AND body -> 'Verdict' IS NOT NULL)";
+        let query = "SELECT EXISTS (SELECT 1 FROM outbox WHERE destination = ? AND not_before = 0
+                     AND iif(json_valid(body), body -> 'Verdict', NULL) IS NOT NULL)";
         Ok(self.database.number(query, [GRAPH])? == 1)
     }
 

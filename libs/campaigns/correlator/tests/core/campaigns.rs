@@ -36,7 +36,7 @@ fn each_output_has_its_own_queue_and_a_replay_adds_nothing() {
     assert_eq!(deliver(&mut correlator, "pager").len(), 1);
 
     let refused = correlator.next_outbox_row("siem", START).unwrap().unwrap();
-    correlator.set_aside(&refused).unwrap();
+    correlator.set_aside(&refused, 3600).unwrap();
     assert_eq!(deliver(&mut correlator, "siem")[0]["revision"], 2);
     assert_eq!(deliver_at(&mut correlator, "siem", hours(1))[0]["revision"], 1);
     assert!(correlator.outbox_counts().unwrap().is_empty());

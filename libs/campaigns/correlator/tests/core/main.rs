@@ -5,6 +5,7 @@ mod campaigns;
 mod containment;
 mod fixtures;
 mod migrations;
+mod outbox;
 mod retention;
 mod sessions;
 mod signals;

@@ -15,7 +15,7 @@ use spoor_http::{Egress, Endpoint, OutboundError};
 use spoor_kafka::Security;
 use spoor_settings::Output;
 
-use crate::destination::{Destination, Failure, Message, TIMEOUT};
+use crate::destination::{Cause, Destination, Failure, Message, TIMEOUT};
 
 const DEFAULT_PORT: u16 = 9092;
 
@@ -74,9 +74,12 @@ impl Destination for Kafka {
         for broker in producer.client().fetch_metadata(Some(&self.topic), TIMEOUT / 3)?.brokers() {
             self.egress.resolve(broker.host(), u16::try_from(broker.port())?)?;
         }
-        let headers = OwnedHeaders::new()
+        let mut headers = OwnedHeaders::new()
             .insert(Header { key: "message-id", value: Some(&message.id) })
             .insert(Header { key: "tenant", value: Some(&message.tenant) });
+        if let Some(namespace) = &message.namespace {
+            headers = headers.insert(Header { key: "namespace", value: Some(namespace) });
+        }
         let record = BaseRecord::to(&self.topic).key(&message.key).payload(&message.body).headers(headers);
         // Not `flush`, which polls for a tenth of a second however soon the answer comes. The message has a timeout.
         let wait = || loop {
@@ -85,9 +88,9 @@ impl Destination for Kafka {
                 return outcome;
             }
         };
-        producer.send(record).map_err(|(error, _)| error).and_then(|()| wait()).map_err(|error| Failure {
-            this_message_only: error.rdkafka_error_code() == Some(RDKafkaErrorCode::MessageSizeTooLarge),
-            ..error.into()
+        producer.send(record).map_err(|(error, _)| error).and_then(|()| wait()).map_err(|error| {
+            let is_too_large = error.rdkafka_error_code() == Some(RDKafkaErrorCode::MessageSizeTooLarge);
+            Failure::new(if is_too_large { Cause::Message } else { Cause::Unknown }, error)
         })
     }
 }

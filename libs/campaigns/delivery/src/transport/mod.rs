@@ -16,7 +16,7 @@ impl dyn Destination {
     /// Checks the settings and reads their Secrets. It connects to nothing.
     pub fn open(output: &Output, egress: &Egress) -> Result<Box<Self>, OutboundError> {
         Ok(match output.kind {
-            OutputKind::Syslog => Box::new(syslog::Syslog::new(output, egress)?),
+            OutputKind::Syslog => syslog::open(output, egress)?,
             OutputKind::Webhook => Box::new(webhook::Webhook::new(output, egress)?),
             OutputKind::Splunk => Box::new(splunk::Splunk::new(output, egress)?),
             #[cfg(feature = "kafka")]

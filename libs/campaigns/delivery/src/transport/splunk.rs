@@ -5,8 +5,8 @@ use spoor_http::{Egress, Http, OutboundError};
 use spoor_settings::Output;
 use spoor_text::name_of;
 
-use super::http_output::HttpOutput;
-use crate::destination::{Destination, Failure, Message};
+use super::http_output::{HttpOutput, cause_of, unanswered};
+use crate::destination::{Cause, Destination, Failure, Message};
 
 /// A token with indexer acknowledgement refuses requests that name no channel. Other tokens ignore it.
 const CHANNEL: &str = "53504f4f-5200-4000-8000-000000000001";
@@ -38,6 +38,9 @@ impl Destination for Splunk {
             "fields": { "tenant": message.tenant, "message_id": message.id },
             "event": if message.is_json() { serde_json::from_str(&message.body)? } else { json!(message.body) },
         });
+        if let Some(namespace) = &message.namespace {
+            envelope["fields"]["namespace"] = json!(namespace);
+        }
         if let Some(index) = &self.index {
             envelope["index"] = json!(index);
         }
@@ -46,11 +49,11 @@ impl Destination for Splunk {
             ("content-type", "application/json"),
             ("x-splunk-request-channel", CHANNEL),
         ];
-        let reply = self.http.send("POST", &self.url, &headers, &envelope.to_string())?;
+        let reply = self.http.send("POST", &self.url, &headers, &envelope.to_string()).map_err(unanswered)?;
         let answer: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         let Some(code) = answer["code"].as_u64() else {
             // Splunk Web, or a proxy's sign-in page, answers 200 and stores nothing.
-            return Err(Failure::of_reply(&reply, ", but not as an HTTP Event Collector does", reply.status == 413));
+            return Err(Failure::of_reply(&reply, ", but not as an HTTP Event Collector does", cause_of(reply.status)));
         };
         if reply.is_success() {
             return Ok(());
@@ -58,6 +61,7 @@ impl Destination for Splunk {
         let text: String = answer["text"].as_str().unwrap_or_default().chars().take(200).collect();
         // No data, invalid format, no event, a blank event, bad indexed fields. Any other code holds for every message.
         let about_the_event = matches!(code, 5 | 6 | 12 | 13 | 15) || reply.status == 413;
-        Err(Failure::of_reply(&reply, &format!(": {text} (code {code})"), about_the_event))
+        let cause = if about_the_event { Cause::Message } else { Cause::Destination };
+        Err(Failure::of_reply(&reply, &format!(": {text} (code {code})"), cause))
     }
 }

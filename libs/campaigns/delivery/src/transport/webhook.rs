@@ -8,8 +8,8 @@ use spoor_http::{Egress, Http, OutboundError};
 use spoor_records::Time;
 use spoor_settings::Output;
 
-use super::http_output::HttpOutput;
-use crate::destination::{Destination, Failure, Message};
+use super::http_output::{HttpOutput, cause_of, unanswered};
+use crate::destination::{Cause, Destination, Failure, Message};
 
 pub(super) struct Webhook {
     http: Http,
@@ -40,10 +40,11 @@ impl Destination for Webhook {
             ("webhook-timestamp", &now),
             ("webhook-signature", &signature),
         ];
-        let reply = self.http.send("POST", &self.url, &headers, &message.body)?;
+        let reply = self.http.send("POST", &self.url, &headers, &message.body).map_err(unanswered)?;
         if reply.is_success() {
             return Ok(());
         }
-        Err(Failure::of_reply(&reply, "", matches!(reply.status, 400 | 409 | 413 | 422)))
+        let cause = if matches!(reply.status, 400 | 409 | 422) { Cause::Message } else { cause_of(reply.status) };
+        Err(Failure::of_reply(&reply, "", cause))
     }
 }

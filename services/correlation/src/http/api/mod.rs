@@ -5,6 +5,7 @@ mod campaigns;
 mod document;
 mod events;
 mod response;
+mod set_aside;
 mod status;
 mod suppressions;
 
@@ -28,6 +29,8 @@ fn router_and_document() -> (Router<Arc<Tenant>>, OpenApi) {
         (None, routes!(document::get)),
         (Some(Read), routes!(status::get)),
         (Some(Triage), routes!(status::send_test_alert)),
+        (Some(Read), routes!(set_aside::list)),
+        (Some(Triage), routes!(set_aside::discard)),
         (Some(Read), routes!(campaigns::list)),
         (Some(Read), routes!(campaigns::get)),
         (Some(Triage), routes!(campaigns::give_verdict)),
