@@ -41,7 +41,9 @@ class Clock(LiveStage):
         self.connect()
         for jump in (YEAR, 3 * HOUR, -YEAR):
             self.clock.set(jump)
-            self.connect()
+            # An exporter's times are moved onto the clock from its third datagram.
+            for _ in range(3):
+                self.connect()
             self.clock.set(0)
             self.assertLess(abs(self.event_time_ahead()), 30, f"after a jump of {jump} s")
         self.expect_time_to_run_with_the_clock()

@@ -17,7 +17,7 @@ class Internal(LiveStage):
 
     def accused(self, *arguments: str) -> set[str]:
         alerts, _ = self.detect("--intel=intel.txt", *arguments)
-        return {host["address"] for alert in alerts for host in alert["hosts"]}
+        return {host for alert in alerts for host in alert["hosts"]}
 
     def zeek_rows(self) -> list[list[object]]:
         ends = [("10.0.0.1", "198.51.100.1"), (OURS[0], "2001:db8:bad::9"), (OURS[1], "203.0.113.9")]

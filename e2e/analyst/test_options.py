@@ -66,3 +66,9 @@ class Options(LiveStage):
         expected = self.detect_day(1, "--state=undisturbed")
         self.assertTrue(expected[0])
         self.assertEqual(self.detect_day(1, "--state=state"), expected)
+
+    def test_nor_does_one_that_came_before_any_file(self) -> None:
+        self.start_live()
+        self.connect()
+        self.stop()
+        self.assertEqual(self.detect_day(0, "--state=state"), self.detect_day(0, "--state=undisturbed"))

@@ -12,7 +12,7 @@ use spoor_records::{Flow, Lease, Observation, PeerName, Time};
 use spoor_settings::{DetectionSettings, private_ranges};
 
 use crate::{
-    going_back::return_to_files,
+    going_back::{keep_way_back, return_to_files},
     overlap::Overlap,
     run_options::RunOptions,
     state_directory::{StateDirectory, reconcile_verdicts},
@@ -252,8 +252,8 @@ impl Pipeline {
         if let Err(error) = self.correlator.set_run_options(&self.options) {
             tracing::warn!(%error, "cannot remember this run's options");
         }
-        if let Some(state) = self.state.as_ref().filter(|_| self.follows_files)
-            && let Err(error) = state.checkpoints.keep_as_that_of_files()
+        if let Some(state) = &mut self.state
+            && let Err(error) = keep_way_back(state, &self.detector, self.follows_files, SystemTime::now().into())
         {
             tracing::warn!(%error, "cannot keep the checkpoint of the last files, so older files may be skipped");
         }

@@ -22,6 +22,10 @@ impl Checkpoints {
         fs::hard_link(&restored, &kept).or_else(|_| fs::copy(&restored, &kept).map(drop))
     }
 
+    pub fn has_that_of_files(&self) -> bool {
+        self.directory.join(OF_FILES).exists()
+    }
+
     /// `None` if there is none that is whole.
     pub fn restore_that_of_files<T>(
         &self,

@@ -98,7 +98,9 @@ impl Collector {
         lock(&self.gauges).update(&mut health);
         let sources = self.sources(&health);
         lock(&self.gauges).publish_sources(&sources);
-        lock(&self.sources).forget_old(safe_time);
+        if expiry.has_settled() {
+            lock(&self.sources).forget_old(safe_time);
+        }
     }
 
     /// Decodes datagrams into the queue. Never waits: flows that find no room are counted and dropped.

@@ -13,6 +13,7 @@ use spoor_records::Time;
 use super::{Protocol, domain::Domain, sets::SetDecoder, template::Definition};
 
 const FORMAT: u32 = 1;
+const CLOCK_TOLERANCE_SECONDS: i64 = 600;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SavedDomain {
@@ -103,12 +104,15 @@ impl SavedDomain {
         let mut changed = Vec::new();
         for saved in &self.templates {
             let mut known = open.domain.templates.0.get(&saved.id).into_iter().flatten();
-            if known.any(|own| own.port == saved.port && own.time >= saved.time) {
+            // A template that was saved by a clock that was ahead would otherwise outrank every later one.
+            let is_misdated = saved.time > open.received.plus_seconds(CLOCK_TOLERANCE_SECONDS);
+            let time = if is_misdated { open.received } else { saved.time };
+            if known.any(|own| own.port == saved.port && (own.time >= time || is_misdated)) {
                 continue;
             }
             let SavedDefinition { options, foreign_scopes, fields } = saved.definition.clone();
             let definition = Definition { options, foreign_scopes, fields };
-            if open.domain.define(self.protocol, saved.id, saved.port, saved.time, definition, &mut open.ledger) {
+            if open.domain.define(self.protocol, saved.id, saved.port, time, definition, &mut open.ledger) {
                 changed.push(saved.id);
             }
         }

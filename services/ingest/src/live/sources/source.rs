@@ -56,8 +56,9 @@ impl Source {
     }
 
     pub fn note_flows(&mut self, time: Time) {
-        if let Some(last) = self.last_flows.filter(|last| *last < time) {
-            self.rhythm.note_pause(seconds_between(last, time), time);
+        // A longer one is a jump of the clock, or a source that was retired.
+        if let Some(pause @ 1..=LONGEST_MISSED_SECONDS) = self.last_flows.map(|last| seconds_between(last, time)) {
+            self.rhythm.note_pause(pause, time);
         }
         self.last_flows = self.last_flows.max(Some(time));
     }
@@ -133,6 +134,11 @@ impl Source {
     pub fn is_forgotten(&self, now: Time) -> bool {
         let is_long_gone = now > self.last_heard.plus_seconds(LONGEST_MISSED_SECONDS);
         self.is_retired(now) && (is_long_gone || self.last_flows.is_none())
+    }
+
+    /// It came briefly and has gone, as a forged address does.
+    pub fn was_passing(&self, now: Time) -> bool {
+        self.age_seconds() < ONE_UPLOAD_SECONDS && now > self.due()
     }
 
     fn quiet_since(&self) -> Time {

@@ -30,12 +30,14 @@ pub struct Sources {
     sites: BTreeSet<u16>,
     retired: Vec<String>,
     started: Time,
+    /// When it last forgot. What it forgot then must not come back from the saved copy.
+    forgot: Option<Time>,
 }
 
 impl Sources {
     pub fn new(settings: &IngestSettings, now: Time) -> Self {
         let sites = settings.sites.iter().map(|site| site.id).collect();
-        Self { known: BTreeMap::new(), sites, retired: settings.retired_sources.clone(), started: now }
+        Self { known: BTreeMap::new(), sites, retired: settings.retired_sources.clone(), started: now, forgot: None }
     }
 
     /// `forwarder` is the name of the one that hears it, if any.
@@ -81,7 +83,9 @@ impl Sources {
     }
 
     pub fn forget_old(&mut self, now: Time) {
-        self.known.retain(|_, source| !source.is_forgotten(now));
+        self.forgot = Some(now);
+        let is_full = self.known.len() >= MAX_SOURCES;
+        self.known.retain(|_, source| !(source.is_forgotten(now) || is_full && source.was_passing(now)));
     }
 
     pub fn report(&mut self, now: Time) -> Vec<SourceReport> {
@@ -131,9 +135,13 @@ impl Sources {
         };
         for (name, mut other) in saved.sources {
             other.leave_future(now);
+            if self.forgot.is_some_and(|time| other.is_forgotten(time)) {
+                continue;
+            }
+            let room = if other.was_passing(now) { MAX_SOURCES / 2 } else { MAX_SOURCES };
             if let Some(own) = self.known.get_mut(&name) {
                 own.merge(other);
-            } else if self.known.len() < MAX_SOURCES {
+            } else if self.known.len() < room {
                 self.known.insert(name, other);
             }
         }

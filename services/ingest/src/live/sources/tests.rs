@@ -108,3 +108,25 @@ fn a_time_from_a_clock_that_was_ahead_hides_no_silence() {
     export(&mut sources, 1, 365 * DAY, 365 * DAY);
     assert_eq!([1, 7].map(|at| silent(&mut sources, at).len()), [0, 1]);
 }
+
+#[test]
+fn what_was_forgotten_does_not_come_back_from_the_saved_copy() {
+    let mut sources = sources();
+    upload(&mut sources, 0);
+    let saved = sources.to_json().unwrap();
+    sources.forget_old(minute(31 * DAY));
+    sources.merge_json(&saved, minute(31 * DAY)).unwrap();
+    assert_eq!(sources.to_json().unwrap(), self::sources().to_json().unwrap());
+}
+
+#[test]
+fn a_flood_of_passing_sources_leaves_room_for_a_real_one() {
+    let mut sources = sources();
+    for number in 0..5000 {
+        sources.note_call(&format!("forged {number}"), Kind::Exporter, &[Flow::EMPTY], minute(0));
+    }
+    assert_eq!(sources.report(minute(0)).len(), 1024);
+    sources.forget_old(minute(10));
+    upload(&mut sources, 10);
+    assert_eq!(sources.report(minute(10)).len(), 1);
+}
