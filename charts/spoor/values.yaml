@@ -11,7 +11,8 @@ clusterDomain: cluster.local
 # Set this where pods have IPv6 addresses.
 ipv6: false
 
-# Any part of a TenantDetector's spec. It applies wherever a tenant does not set the field itself.
+# Any part of a TenantDetector's spec. It applies wherever a tenant does not set the field itself. A tenant's
+# outputs, feeds, egress and similar lists add to the ones here; docs/kubernetes/defaults.md has the rules.
 tenantDefaults: {}
 
 # What a TenantDetector may ask for, beyond the chart's image and the defaults above.
@@ -20,6 +21,9 @@ policy:
   priorityClasses: []
   # Tenants may publish their HTTP input under these domains, such as flows.example.com.
   ingressDomains: []
+  # Names of outputs in tenantDefaults that no tenant can replace, change or omit. Their Secrets go in the chart's
+  # namespace, with the label spoor.dev/shared=true.
+  mandatoryOutputs: []
   maxBufferMiB: 16384
 
 # Tenants' outputs and feeds may not lead to loopback, link-local or metadata addresses, or to the cluster's control

@@ -54,6 +54,11 @@ class Namespace:
         mode = "server" if dry_run else "none"
         self.kubectl("apply", "--server-side", "--force-conflicts", f"--dry-run={mode}", "-f-", stdin=manifest)
 
+    def share_secret(self, name: str, **values: str) -> None:
+        """Creates or changes a Secret that Spoor may use."""
+        metadata = {"name": name, "labels": {"spoor.dev/shared": "true"}}
+        self.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": values})
+
     def get(self, kind: str, name: str) -> Json:
         found: Json = json.loads(self.kubectl("get", kind, name, "-ojson"))
         return found

@@ -28,9 +28,7 @@ class Scenario(unittest.TestCase):
     def setUp(self) -> None:
         release.install(**self.values)
         self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.namespace = Namespace(f"spoor-e2e-{os.urandom(3).hex()}")
-        self.namespace.create()
-        self.addCleanup(self._remove_namespace)
+        self.namespace = self.new_namespace()
         self._shared: set[str] = set()
 
     def _callTestMethod(self, method: Callable[[], None]) -> None:
@@ -40,6 +38,13 @@ class Scenario(unittest.TestCase):
         except Exception:
             self._describe_cluster()
             raise
+
+    def new_namespace(self) -> Namespace:
+        namespace = Namespace(f"spoor-e2e-{os.urandom(3).hex()}")
+        namespace.create()
+        self.addCleanup(namespace.kubectl, "delete", "namespace", namespace.name, "--wait=false")
+        self.addCleanup(namespace.kubectl, "delete", "td", "--all")
+        return namespace
 
     def tenant(self, name: str, **spec: object) -> Tenant:
         return Tenant(self.namespace, name).apply(**spec)
@@ -68,6 +73,12 @@ class Scenario(unittest.TestCase):
         self.share(made.rename(made.with_name(digest.removeprefix("sha256:") + ".safetensors")))
         return {"digest": digest, "claimName": SHARED_CLAIM}
 
+    def serve_files(self) -> str:
+        """Returns the address of a pod that serves the shared volume on port 8080."""
+        self.namespace.apply(helper_pod("files", release.BUSYBOX, ["httpd", "-f", "-p", "8080", "-h", "/shared"]))
+        wait_until("the files are served", lambda: self.namespace.ready_pods("helper=files"))
+        return str(self.namespace.get("pod", "files")["status"]["podIP"])
+
     def replay(self, capture: Capture, tenant: Tenant) -> None:
         """Sends the flows over UDP from a pod, slowly enough for a busy machine."""
         for path in capture.files:
@@ -89,10 +100,6 @@ class Scenario(unittest.TestCase):
         with release.SYSTEM.forward("service/spoor-nats", 4222) as port:
             files = [f"--nats-credentials={credentials}/{role}.creds", f"--nats-ca={credentials}/nats-ca.pem"]
             yield [f"--role={role}", f"--nats-url=tls://localhost:{port}", *files]
-
-    def _remove_namespace(self) -> None:
-        self.namespace.kubectl("delete", "td", "--all")
-        self.namespace.kubectl("delete", "namespace", self.namespace.name, "--wait=false")
 
     def _describe_cluster(self) -> None:
         questions = [(self.namespace, "get td,pods -owide"), (self.namespace, "get td -ojsonpath={..conditions}")]

@@ -59,11 +59,19 @@ def intrusion(directory: Path) -> Capture:
 
 def newcomers(path: Path, steps: Iterable[int], per_step: int, regulars: int = 0) -> Capture:
     """In each five-minute step, the regulars and some new hosts make one connection each, to a peer of their own."""
-    lines = ["start,duration,proto,src_ip,src_port,dst_ip,dst_port,src_bytes,dst_bytes,src_packets,dst_packets"]
+    calls = []
     for step in steps:
-        start, first = (datetime(2024, 1, 1, tzinfo=UTC) + step * STEP).isoformat(), regulars + step * per_step
-        for number in [*range(regulars), *range(first, first + per_step)]:
-            host, peer = IPv4Address("10.0.0.1") + number, IPv4Address("198.18.0.1") + number
-            lines.append(f"{start},1,6,{host},{40000 + step},{peer},443,900,4000,8,9")
+        first = regulars + step * per_step
+        calls += [(step, number, number) for number in [*range(regulars), *range(first, first + per_step)]]
+    return connections(path, calls)
+
+
+def connections(path: Path, calls: Iterable[tuple[int, int, int]]) -> Capture:
+    """Each call is a five-minute step, a host counted from 10.0.0.1, and a peer counted from 198.18.0.1."""
+    lines = ["start,duration,proto,src_ip,src_port,dst_ip,dst_port,src_bytes,dst_bytes,src_packets,dst_packets"]
+    for step, host_number, peer_number in calls:
+        start = (datetime(2024, 1, 1, tzinfo=UTC) + step * STEP).isoformat()
+        host, peer = IPv4Address("10.0.0.1") + host_number, IPv4Address("198.18.0.1") + peer_number
+        lines.append(f"{start},1,6,{host},{40000 + step},{peer},443,900,4000,8,9")
     path.write_text("\n".join(lines) + "\n")
     return Capture([path], ["10.0.0.0/8"])

@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+import urllib.error
+import urllib.request
 
 from harness.kube import Json, wait_until
 from harness.release import SPOOR
@@ -41,3 +43,23 @@ class Analysts(Scenario):
         self.assertEqual((status["problems"], status["detector"]["flows"]), ([], capture.flows))
         self.assertEqual(len(status["collectors"][0]["detail"]["exporters"]), 1)
         self.assertEqual(len(self.plugin("status")), 2)
+
+    def test_deleting_a_secret_withdraws_its_tokens_from_the_running_pod(self) -> None:
+        token = "a-token-of-sixteen-characters"
+        self.namespace.share_secret("analysts", read=token)
+        tenant = self.tenant("acme", correlation={"api": {"readTokens": {"secretName": "analysts", "key": "read"}}})
+        tenant.wait_ready()
+        with self.namespace.forward("service/acme-correlation", 8480) as port:
+
+            def answer() -> int:
+                url, headers = f"http://127.0.0.1:{port}/api/v1/campaigns", {"Authorization": f"Bearer {token}"}
+                opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+                try:
+                    with opener.open(urllib.request.Request(url, headers=headers), timeout=60) as reply:
+                        return int(reply.status)
+                except urllib.error.HTTPError as refusal:
+                    return refusal.code
+
+            self.assertEqual(answer(), 200)
+            self.namespace.kubectl("delete", "secret", "analysts")
+            wait_until("the token is refused", lambda: answer() == 401)

@@ -13,6 +13,7 @@ from harness.tenant import UNSCHEDULED
 
 # These act on something other than the objects, or only when a volume is made. Each has a test of its own.
 ELSEWHERE = {
+    "omitDefaults": "test_outputs",
     "gpu.maxReplicas": "test_gpu",
     "gpu.priority": "test_gpu",
     "gpu.scaleUpSeconds": "test_gpu",

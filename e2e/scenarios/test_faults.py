@@ -33,10 +33,7 @@ class Faults(Scenario):
         return site
 
     def create_tenant(self) -> Tenant:
-        metadata = {"name": "web", "labels": {"spoor.dev/shared": "true"}}
-        self.namespace.apply(
-            {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"token": TOKEN}}
-        )
+        self.namespace.share_secret("web", token=TOKEN)
         tenant = self.tenant("acme", **SPEC)
         tenant.wait_ready()
         return tenant

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::Context as _;
+use anyhow::{Context as _, ensure};
 use k8s_openapi::api::networking::v1::{NetworkPolicyEgressRule, NetworkPolicyPeer};
 use serde::{
     Deserialize, Deserializer, Serialize,
@@ -10,7 +10,7 @@ use serde::{
 };
 use serde_json::Value;
 
-use crate::{api::TenantSpec, json::without_nulls};
+use crate::{api::TenantSpec, json::without_nulls, mandatory_outputs::MandatoryOutputs};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -25,6 +25,9 @@ pub struct Config {
     /// A partial spec.
     pub tenant_defaults: Value,
     pub policy: Policy,
+    /// What `policy` selects from `tenant_defaults`.
+    #[serde(skip)]
+    pub mandatory_outputs: MandatoryOutputs,
     pub outbound: Outbound,
     pub nats: Nats,
     pub network_policy: NetworkPolicy,
@@ -61,6 +64,9 @@ pub struct Policy {
     pub priority_classes: Vec<String>,
     #[serde(default)]
     pub ingress_domains: Vec<String>,
+    /// Names of outputs in the defaults.
+    #[serde(default)]
+    pub mandatory_outputs: Vec<String>,
     #[serde(rename = "maxBufferMiB")]
     pub max_buffer_mib: u32,
 }
@@ -105,8 +111,11 @@ pub struct Tracing {
 
 impl Config {
     pub fn parse(json: &str) -> anyhow::Result<Self> {
-        let config: Self = serde_json::from_str(json).context("cannot read the operator's configuration")?;
-        TenantSpec::layered(&[&config.tenant_defaults]).context("the chart's tenantDefaults are not a valid spec")?;
+        let mut config: Self = serde_json::from_str(json).context("cannot read the operator's configuration")?;
+        let defaults = TenantSpec::layered(&[&config.tenant_defaults])
+            .context("the chart's tenantDefaults are not a valid spec")?;
+        ensure!(defaults.omit_defaults.is_empty(), "omitDefaults belongs in a tenant, and not in tenantDefaults");
+        config.mandatory_outputs = MandatoryOutputs::new(&config.policy.mandatory_outputs, &defaults)?;
         Ok(config)
     }
 }

@@ -1,6 +1,10 @@
 //! Edits of JSON whose shape is not known in advance: partial specs, and the settings of services.
 
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
 use serde_json::{Map, Value};
+use spoor_settings::SecretRef;
 
 /// Lays `top` over `base`. Maps merge, a null changes nothing, and any other value replaces.
 pub fn overlay(base: &mut Value, top: &Value) {
@@ -29,5 +33,17 @@ pub fn without_nulls(value: Value) -> Value {
         }
         Value::Array(items) => items.into_iter().filter(|item| !item.is_null()).map(without_nulls).collect(),
         other => other,
+    }
+}
+
+/// The Secret references anywhere in some settings.
+pub fn secrets_of(settings: &Value) -> BTreeSet<SecretRef> {
+    match settings {
+        Value::Array(items) => items.iter().flat_map(secrets_of).collect(),
+        Value::Object(fields) => match SecretRef::deserialize(settings) {
+            Ok(secret) => BTreeSet::from([secret]),
+            Err(_) => fields.values().flat_map(secrets_of).collect(),
+        },
+        _ => BTreeSet::new(),
     }
 }

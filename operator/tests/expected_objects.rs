@@ -1,4 +1,4 @@
-//! What the operator builds for some rich tenants, against what 0.1.0 built, which lies in `fixtures/expected`.
+//! What the operator builds for some rich tenants, against what lies in `fixtures/expected`.
 //!
 //! A difference restarts tenants' pods or changes who owns a field. When that is intended, copy the file that the
 //! failing test names over the expected one.

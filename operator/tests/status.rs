@@ -3,15 +3,20 @@
 
 use kube::runtime::{events::EventType, watcher::Event};
 use serde_json::{Value, json};
+use spoor_findings::DetectorStatus;
 use spoor_operator::{
     api::{COMPONENT_LABEL, Component, Kind, StoredTenant, TENANT_LABEL, TENANT_UID_LABEL, TenantStatus},
     autoscale::PodReport,
+    host_claims::HostClaims,
     inventory::Inventory,
+    json::overlay,
     reconcile::{
         GpuPods, Observed, Outcome, Upgrade,
         status::{describe, events},
+        validate::Mandate,
     },
 };
+use spoor_process::report::SourceReport;
 
 /// A healthy tenant, until a test changes something.
 struct Tenant {
@@ -28,6 +33,9 @@ impl Tenant {
             account: Ok("account".into()),
             gpu_pods: GpuPods::default(),
             upgrade: Upgrade::Done,
+            ingress: None,
+            blocked: Vec::new(),
+            mandate: None,
         };
         let mut tenant = Self { inventory: Inventory::default(), reports: Vec::new(), outcome };
         for component in Component::ESSENTIAL {
@@ -39,6 +47,7 @@ impl Tenant {
         }
         tenant.report(Component::Ingest, json!({ "ingest": {} }));
         tenant.report(Component::Graph, json!({ "graph": {} }));
+        tenant.report(Component::Correlation, json!({}));
         tenant
     }
 
@@ -50,10 +59,24 @@ impl Tenant {
         assert_eq!(affected[0].name, "acme");
     }
 
-    /// Replaces the report of the component's one pod.
-    fn report(&mut self, component: Component, report: Value) {
+    /// Replaces the report of the component's one pod. Its section is that of a healthy pod, but for what is given.
+    fn report(&mut self, component: Component, changes: Value) {
+        let mut report = match component {
+            Component::Graph => json!({ "graph": { "detector": DetectorStatus { hosts: 3, ..Default::default() } } }),
+            Component::Correlation => json!({ "correlation": { "failingOutputs": {} } }),
+            _ => json!({ "ingest": {} }),
+        };
+        overlay(&mut report, &changes);
+        self.report_exactly(component, report);
+    }
+
+    fn report_exactly(&mut self, component: Component, report: Value) {
         self.reports.retain(|pod| pod.component != component);
         self.reports.push(PodReport { uid: String::new(), component, report: serde_json::from_value(report).unwrap() });
+    }
+
+    fn message(&self, condition: &str) -> String {
+        self.status(&TenantStatus::default()).condition(condition).unwrap().message.clone()
     }
 
     fn status(&self, before: &TenantStatus) -> TenantStatus {
@@ -82,7 +105,7 @@ fn silent_ingest() -> Value {
 #[test]
 fn each_problem_shows_in_its_own_condition() {
     type Change = fn(&mut Tenant);
-    let cases: [(&str, Change); 14] = [
+    let cases: [(&str, Change); 19] = [
         ("", |_| {}),
         ("Ready=InvalidSpec", |tenant| tenant.outcome = Outcome::invalid(vec!["wrong".into()])),
         ("Ready=ApplyFailed", |tenant| tenant.outcome.apply_problem = Some("refused".into())),
@@ -95,9 +118,25 @@ fn each_problem_shows_in_its_own_condition() {
         ("Ready=InferenceFailing", |tenant| {
             tenant.report(Component::Graph, json!({ "graph": { "inferenceProblem": "refused" } }));
         }),
-        ("ReceivingFlows=NoReport KeepingUp=NoReport", |tenant| tenant.reports.clear()),
+        ("ReceivingFlows=NoReport SeeingHosts=NoReport KeepingUp=NoReport Delivering=NoReport", |tenant| {
+            tenant.reports.clear()
+        }),
         ("ReceivingFlows=NoDatagrams", |tenant| tenant.report(Component::Ingest, silent_ingest())),
         ("KeepingUp=StorageFailing", |tenant| tenant.report(Component::Graph, json!({ "storageProblem": "full" }))),
+        ("SeeingHosts=NoHostsYet", |tenant| {
+            tenant.report(Component::Graph, json!({ "graph": { "detector": { "hosts": 0 } } }))
+        }),
+        ("SeeingHosts=FlowsUnscored", |tenant| {
+            tenant.report(Component::Graph, json!({ "graph": { "detector": { "unscored_share": 0.4 } } }));
+        }),
+        ("Delivering=OutputFailing", |tenant| {
+            tenant
+                .report(Component::Correlation, json!({ "correlation": { "failingOutputs": { "siem": "refused" } } }));
+        }),
+        ("MandatoryOutputs=SpecOverruled", |tenant| {
+            tenant.outcome.mandate = Some(Mandate { overruled: vec!["Ignored.".into()], ..Default::default() });
+        }),
+        ("KeepingUp=StreamProblem", |tenant| tenant.report(Component::Correlation, json!({ "streamProblem": "held" }))),
         ("KeepingUp=FlowsEvicted", |tenant| {
             tenant.report(Component::Graph, json!({ "graph": { "recentlyEvicted": 1 } }))
         }),
@@ -165,4 +204,53 @@ fn a_failure_and_its_end_are_events_and_an_ordinary_start_is_not() {
         assert_eq!(found, expected.as_slice());
         before = after;
     }
+}
+
+#[test]
+fn pods_of_the_first_release_still_show_a_wrong_internal() {
+    let mut tenant = Tenant::healthy();
+    let detector = json!({
+        "phase": "Learning", "learning_progress": 0, "event_time": null, "flows": 5000, "hosts": 0, "edges": 0,
+        "dropped": {}, "client_rules": {}, "refused_verdicts": [],
+    });
+    tenant.report_exactly(Component::Graph, json!({ "graph": { "detector": detector } }));
+    tenant.report_exactly(Component::Correlation, json!({ "correlation": { "openCampaigns": 0 } }));
+    assert_eq!(tenant.problems(), "SeeingHosts=NoInternalHosts");
+    assert!(tenant.message("SeeingHosts").contains("detection.internal"));
+}
+
+#[test]
+fn a_silent_source_shows_unless_it_has_moved_to_another_pod() {
+    let silence = json!({ "reason": "SourceSilent", "message": "Site 2 has stopped." });
+    let source = |name, last_flows: i64, silence| {
+        json!(SourceReport {
+            name: String::from(name),
+            last_flows: Some(serde_json::from_value(json!(jiff::Timestamp::from_second(last_flows).unwrap())).unwrap()),
+            silence: serde_json::from_value(silence).unwrap(),
+            ..Default::default()
+        })
+    };
+    let mut tenant = Tenant::healthy();
+    let sources = [source("site 1", 900, Value::Null), source("site 2", 100, silence)];
+    tenant.report(Component::Ingest, json!({ "ingest": { "sources": sources } }));
+    assert_eq!(tenant.problems(), "ReceivingFlows=SourceSilent");
+    assert_eq!(tenant.message("ReceivingFlows"), "No flows come from 1 of 2 sources. Site 2 has stopped.");
+
+    let first_pod = tenant.reports.pop().unwrap();
+    tenant.report(Component::Ingest, json!({ "ingest": { "sources": [source("site 2", 900, Value::Null)] } }));
+    tenant.reports.push(first_pod);
+    assert_eq!(tenant.problems(), "");
+}
+
+#[test]
+fn a_tenant_whose_host_is_taken_stays_ready_and_keeps_its_place_while_invalid() {
+    let mut claims = HostClaims::default();
+    claims.claim("other", "acme.flows.example.com", jiff::Timestamp::UNIX_EPOCH);
+    let mut tenant = Tenant::healthy();
+    tenant.outcome.ingress = Some(claims.claim("1", "acme.flows.example.com", jiff::Timestamp::UNIX_EPOCH));
+    assert_eq!(tenant.problems(), "Published=HostTaken");
+
+    let before = tenant.status(&TenantStatus::default());
+    tenant.outcome = Outcome::invalid(vec!["wrong".into()]);
+    assert_eq!(tenant.status(&before).ingress.unwrap(), before.ingress.unwrap());
 }

@@ -52,6 +52,14 @@ spec:
       name: Input
       priority: 1
       type: string
+    - jsonPath: .status.conditions[?(@.type=="SeeingHosts")].reason
+      name: Scoring
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Delivering")].reason
+      name: Output
+      priority: 1
+      type: string
     - jsonPath: .status.figures.learningPercent
       name: Learned%
       priority: 1
@@ -685,7 +693,7 @@ spec:
                   internal:
                     description: >-
                       The tenant's own address ranges, in CIDR form. Defaults to the private IPv4 and
-                      IPv6 ranges.
+                      IPv6 ranges, 100.64.0.0/10, and every address that a log marks as local.
                     items:
                       maxLength: 49
                       type: string
@@ -693,6 +701,7 @@ spec:
                       - message: must be an address range in CIDR form, such as 10.0.0.0/8
                         rule: isCIDR(self)
                     maxItems: 4096
+                    minItems: 1
                     type: array
                     x-kubernetes-validations:
                     - message: list at least one range, or leave it out for the private ranges
@@ -722,8 +731,8 @@ spec:
                 type: object
               egress:
                 description: >-
-                  Destinations, such as a Kafka broker, that the NetworkPolicies should let a
-                  service reach.
+                  Destinations, such as a SIEM or a Kafka broker, that the NetworkPolicies should
+                  let a service reach.
                 items:
                   properties:
                     cidr:
@@ -740,10 +749,18 @@ spec:
                       - correlation
                       type: string
                     port:
-                      description: The destination's TCP port.
+                      description: The destination's port.
                       maximum: 65535
                       minimum: 1
                       type: integer
+                    protocol:
+                      description: >-
+                        Opens only this protocol. Defaults to TCP, and UDP as well while the service
+                        has a `udp://` output.
+                      enum:
+                      - TCP
+                      - UDP
+                      type: string
                   required:
                   - cidr
                   - from
@@ -1147,6 +1164,14 @@ spec:
                       type: object
                     maxItems: 8
                     type: array
+                  retiredSources:
+                    description: >-
+                      Sources whose silence is no problem, by the names that the status gives them,
+                      such as `exporter 192.0.2.1`. Their flows are still taken.
+                    items:
+                      type: string
+                    maxItems: 1024
+                    type: array
                   samplingRates:
                     description: >-
                       Sampling rates for exporters that sample without saying so. A rate that an
@@ -1229,6 +1254,40 @@ spec:
                 required:
                 - digest
                 type: object
+              omitDefaults:
+                description: >-
+                  Entries of the lists in the chart's `tenantDefaults` that this tenant does
+                  without. A mandatory output stays.
+                items:
+                  properties:
+                    list:
+                      description: The list in the chart's `tenantDefaults`.
+                      enum:
+                      - correlation.outputs
+                      - correlation.feeds
+                      - correlation.assets
+                      - correlation.containment.protectedUsers
+                      - ingest.sites
+                      - ingest.samplingRates
+                      - egress
+                      - image.pullSecrets
+                      - gpu.image.pullSecrets
+                      - scheduling.tolerations
+                      - gpu.scheduling.tolerations
+                      type: string
+                    name:
+                      description: >-
+                        The entry to leave out. It is the `name` of an output or a feed, the `range` of
+                        an asset, the `id` of a site, the `rate` of a sampling rate, the `cidr` of an
+                        egress entry, the `key` of a toleration, or else the entry itself. Without it, all
+                        of the default list is left out.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - list
+                  type: object
+                maxItems: 256
+                type: array
               paused:
                 description: "Stops every pod, and keeps the volumes, the credentials and the buffered flows. Default: `false`."
                 type: boolean
@@ -1510,7 +1569,7 @@ spec:
             description: What the operator last saw.
             properties:
               conditions:
-                description: "`Ready`, `BusReady`, `ReceivingFlows`, `KeepingUp`, `UpToDate` and, with GPU pods enabled, `GpuGranted`."
+                description: "`Ready`, `BusReady`, `ReceivingFlows`, `SeeingHosts`, `KeepingUp`, `Delivering`, `EgressAllowed` and `UpToDate`. Where they apply, also `MandatoryOutputs`, `Published` and `GpuGranted`."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1604,6 +1663,22 @@ spec:
                     maximum: 4294967295
                     minimum: 0
                     type: integer
+                type: object
+              ingress:
+                description: >-
+                  The tenant's claim to its Ingress host. Of several tenants' claims to one host,
+                  the earliest holds.
+                properties:
+                  claimedAt:
+                    description: When it began to ask.
+                    format: date-time
+                    type: string
+                  host:
+                    description: The host that the tenant asks for.
+                    type: string
+                required:
+                - claimedAt
+                - host
                 type: object
               modelDigest:
                 description: The digest of the weights that the graph service is using.

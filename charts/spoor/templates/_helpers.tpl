@@ -78,6 +78,11 @@ topologySpreadConstraints:
 {{- $name := include "spoor.name" . -}}
 {{- $domain := printf "%s.svc.%s" .Release.Namespace .Values.clusterDomain -}}
 {{- $external := .Values.nats.external -}}
+{{- $outputs := list -}}
+{{- range dig "correlation" "outputs" list .Values.tenantDefaults }}{{ $outputs = append $outputs .name }}{{ end -}}
+{{- range .Values.policy.mandatoryOutputs -}}
+{{- if not (has . $outputs) }}{{ fail (printf "policy.mandatoryOutputs: tenantDefaults.correlation.outputs has no %s" .) }}{{ end -}}
+{{- end -}}
 name: {{ quote $name }}
 namespace: {{ quote .Release.Namespace }}
 anyAddress: {{ include "spoor.anyAddress" . | quote }}

@@ -8,10 +8,13 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use spoor_settings::{CorrelationSettings, DetectionSettings, IngestSettings};
+use spoor_settings::{CorrelationSettings, DetectionSettings, IngestSettings, Transport};
 
-use super::{component::Component, status::TenantStatus};
-use crate::json::overlay;
+use super::{
+    component::Component,
+    inheritance::{OmittedDefault, overlay_spec},
+    status::TenantStatus,
+};
 
 /// What one client's detector should be. Every field is optional: the chart's `tenantDefaults` fill in what is left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -43,9 +46,12 @@ pub struct TenantSpec {
     pub scheduling: Scheduling,
     /// Another image than the chart's, for instance to try a release on one tenant.
     pub image: Image,
-    /// Destinations, such as a Kafka broker, that the NetworkPolicies should let a service reach.
+    /// Destinations, such as a SIEM or a Kafka broker, that the NetworkPolicies should let a service reach.
     #[schemars(length(max = 64))]
     pub egress: Vec<Egress>,
+    /// Entries of the lists in the chart's `tenantDefaults` that this tenant does without. A mandatory output stays.
+    #[schemars(length(max = 256))]
+    pub omit_defaults: Vec<OmittedDefault>,
     /// The least severe messages that the services log.
     pub log_level: LogLevel,
     /// Raise this to revoke the tenant's NATS credentials and certificates and issue new ones. No data is lost.
@@ -53,11 +59,11 @@ pub struct TenantSpec {
 }
 
 impl TenantSpec {
-    /// Lays JSON objects over the built-in defaults, later ones on top. Maps merge, and lists replace.
+    /// Lays JSON objects over the built-in defaults, later ones on top. Maps merge, and so do most lists.
     pub fn layered(layers: &[&Value]) -> serde_json::Result<Self> {
         let mut merged = serde_json::to_value(Self::default())?;
         for layer in layers {
-            overlay(&mut merged, layer);
+            overlay_spec(&mut merged, layer);
         }
         serde_json::from_value(merged)
     }
@@ -350,9 +356,11 @@ pub struct Egress {
     /// The destination's address range, in CIDR form.
     #[schemars(with = "String")]
     pub cidr: IpNet,
-    /// The destination's TCP port.
+    /// The destination's port.
     #[schemars(range(min = 1))]
     pub port: u16,
+    /// Opens only this protocol. Defaults to TCP, and UDP as well while the service has a `udp://` output.
+    pub protocol: Option<Transport>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

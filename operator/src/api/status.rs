@@ -1,6 +1,6 @@
 //! The status of a TenantDetector. Doc comments on its fields become the CRD's descriptions.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,8 @@ pub const PAUSED_PHASE: &str = "Paused";
 pub struct TenantStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: i64,
-    /// `Ready`, `BusReady`, `ReceivingFlows`, `KeepingUp`, `UpToDate` and, with GPU pods enabled, `GpuGranted`.
+    /// `Ready`, `BusReady`, `ReceivingFlows`, `SeeingHosts`, `KeepingUp`, `Delivering`, `EgressAllowed` and `UpToDate`.
+    /// Where they apply, also `MandatoryOutputs`, `Published` and `GpuGranted`.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// `Learning` until the detector has a baseline, then `Detecting`; or `Starting`, or `Paused`.
@@ -29,6 +30,9 @@ pub struct TenantStatus {
     /// The public key of the tenant's NATS account.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nats_account: Option<String>,
+    /// The tenant's claim to its Ingress host. Of several tenants' claims to one host, the earliest holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ingress: Option<IngressClaim>,
     /// The GPU pods.
     pub gpu: GpuStatus,
     /// Figures that change all the time. They are written at most once in the chart's `statusRefreshSeconds`.
@@ -69,4 +73,13 @@ pub struct Figures {
     /// How far the learning phase has come, from 0 to 100.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learning_percent: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct IngressClaim {
+    /// The host that the tenant asks for.
+    pub host: String,
+    /// When it began to ask.
+    pub claimed_at: MicroTime,
 }

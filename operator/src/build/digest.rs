@@ -5,11 +5,12 @@ use k8s_openapi::{api::core::v1::PodTemplateSpec, apimachinery::pkg::util::intst
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
-use super::{
-    context::BuildContext,
-    settings::{secrets_of, settings_of},
+use super::{context::BuildContext, settings::settings_of};
+use crate::{
+    api::{Component, Resources},
+    json::secrets_of,
+    mandatory_outputs::copies_secret_name,
 };
-use crate::api::{Component, Resources};
 
 pub fn of_template(template: &PodTemplateSpec, resources: &Resources) -> String {
     let mut template = json!(template);
@@ -27,7 +28,9 @@ pub fn of_template(template: &PodTemplateSpec, resources: &Resources) -> String 
 
 /// Covers all that the tenant's author controls.
 pub fn of_inputs(context: &BuildContext) -> String {
-    let secret_digests: Vec<&String> = context.secret_digests.values().collect();
+    let providers = copies_secret_name(context.tenant);
+    let own_secrets = context.secret_digests.iter().filter(|(secret, _)| secret.secret_name != providers);
+    let secret_digests: Vec<&String> = own_secrets.map(|(_, digest)| digest).collect();
     of_json(&json!((&context.tenant.spec, secret_digests, context.keys_fingerprint)))
 }
 

@@ -7,6 +7,7 @@ mod ingress;
 mod metadata;
 mod network_policy;
 mod object;
+mod open_paths;
 mod persistent_volume_claim;
 mod pod;
 mod pod_disruption_budget;
@@ -18,13 +19,14 @@ mod settings;
 pub use self::{
     context::BuildContext,
     object::Object,
+    open_paths::blocked_destinations,
     persistent_volume_claim::uid_suffix,
-    secret::{credentials_secret, credentials_secret_name},
-    settings::{secrets_of, settings_of},
+    secret::{credentials_secret, credentials_secret_name, mandatory_outputs_secret},
+    settings::settings_of,
 };
 use crate::api::Component;
 
-/// Everything but the tenant's Secret, in the order in which it is applied.
+/// Everything but the tenant's Secrets, in the order in which it is applied.
 pub fn objects(context: &BuildContext) -> Vec<Object> {
     let mut objects = Vec::new();
     if context.config.network_policy.enabled {

@@ -19,7 +19,10 @@ use super::{
     metadata,
     ports::{self, TCP, UDP},
 };
-use crate::api::{COMPONENT_LABEL, Component, EgressSource, StoredTenant, TENANT_UID_LABEL};
+use crate::{
+    api::{COMPONENT_LABEL, Component, EgressSource, StoredTenant, TENANT_UID_LABEL},
+    destinations::sends_datagrams,
+};
 
 /// The policy of the inference service covers the GPU pods too.
 pub fn build(context: &BuildContext, component: Component) -> NetworkPolicy {
@@ -68,7 +71,7 @@ fn ingress_rules(context: &BuildContext, component: Component) -> Vec<NetworkPol
     rules
 }
 
-fn egress_rules(context: &BuildContext, component: Component) -> Vec<NetworkPolicyEgressRule> {
+pub fn egress_rules(context: &BuildContext, component: Component) -> Vec<NetworkPolicyEgressRule> {
     let BuildContext { config, tenant, spec, .. } = context;
     let mut rules = config.network_policy.egress.clone();
     if component.uses_nats() {
@@ -77,14 +80,20 @@ fn egress_rules(context: &BuildContext, component: Component) -> Vec<NetworkPoli
     if component == Component::Graph {
         rules.push(tcp_to(pods(inference_pods(tenant)), ports::INFERENCE));
     }
+    let usual_protocols: &[&str] = if sends_datagrams(spec, component) { &[TCP, UDP] } else { &[TCP] };
     for egress in &spec.egress {
         let source = match egress.from {
             EgressSource::Ingest => Component::Ingest,
             EgressSource::Correlation => Component::Correlation,
         };
-        if source == component {
-            rules.push(tcp_to(address_range(&egress.cidr), egress.port));
+        if source != component {
+            continue;
         }
+        let ports = match egress.protocol {
+            Some(protocol) => vec![port(protocol.name(), egress.port)],
+            None => usual_protocols.iter().map(|protocol| port(protocol, egress.port)).collect(),
+        };
+        rules.push(NetworkPolicyEgressRule { to: Some(vec![address_range(&egress.cidr)]), ports: Some(ports) });
     }
     rules
 }

@@ -37,7 +37,7 @@ use crate::{
     inventory::Inventory,
     mutex::lock,
     nats::Accounts,
-    reconcile::{self, Operator, ReconcileError, keep_only_digests, status},
+    reconcile::{self, Operator, ReconcileError, resume_host_claims, status, trim_secret},
     rollout::Rollout,
 };
 
@@ -72,6 +72,7 @@ async fn lead(client: Client, config: &Config, identity: &str) -> anyhow::Result
         started: Instant::now(),
         budget: Mutex::new(Budget::new(config.gpu_budget)),
         rollout: Mutex::new(Rollout::new(config.concurrent_upgrades)),
+        host_claims: Mutex::default(),
         tenant_states: Mutex::default(),
         client,
         config: config.clone(),
@@ -79,11 +80,11 @@ async fn lead(client: Client, config: &Config, identity: &str) -> anyhow::Result
 
     let (triggers, triggered) = mpsc::unbounded();
     let deleted = Arc::new(Notify::new());
-    let root = operator.root.clone();
+    let (root, config) = (operator.root.clone(), config.clone());
     let mut tasks = JoinSet::new();
     tasks.spawn(watches::tenants(operator.clone(), tenant_writer, triggers.clone(), deleted.clone()));
     tasks.spawn(watches::shared(operator.clone(), secret_writer, triggers.clone(), move |secret| {
-        keep_only_digests(&root, secret)
+        trim_secret(&root, &config, secret)
     }));
     tasks.spawn(watches::shared(operator.clone(), claim_writer, triggers.clone(), |_| {}));
     for kind in Kind::ALL {
@@ -94,6 +95,7 @@ async fn lead(client: Client, config: &Config, identity: &str) -> anyhow::Result
         wait_for_caches(&operator).await?;
         let upgrading = operator.tenants.state_filter(status::is_upgrading);
         lock(&operator.rollout).resume(upgrading.iter().map(|tenant| tenant.uid().to_owned()));
+        resume_host_claims(&operator);
         tokio::join!(
             reconcile_tenants(&operator, triggered),
             housekeeping::maintain(&operator, &installation),

@@ -2,10 +2,11 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use crate::api::{FALSE, PAUSED_PHASE, StoredTenant};
+use crate::api::{FALSE, PAUSED_PHASE, StoredTenant, UNKNOWN};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Series {
+    gauge: &'static str,
     namespace: String,
     tenant: String,
     condition: String,
@@ -17,7 +18,8 @@ pub struct TenantMetrics {
 }
 
 impl TenantMetrics {
-    /// The gauge is 1 while a condition is false. It is 0 for a tenant that is paused or gone, so its alerts end.
+    /// One gauge is 1 while a condition is false, and another while it is unknown. Both are 0
+    /// for a tenant that is paused or gone, so its alerts end.
     pub fn publish(&mut self, tenants: &[Arc<StoredTenant>]) {
         let mut failing = HashSet::new();
         let mut gpu_pods = 0;
@@ -28,19 +30,23 @@ impl TenantMetrics {
                 continue;
             }
             for condition in status.conditions {
-                if condition.status == FALSE {
-                    failing.insert(Series {
-                        namespace: tenant.namespace().into(),
-                        tenant: tenant.name().into(),
-                        condition: condition.type_,
-                    });
-                }
+                let gauge = match condition.status.as_str() {
+                    FALSE => "spoor_operator_condition_false",
+                    UNKNOWN => "spoor_operator_condition_unknown",
+                    _ => continue,
+                };
+                failing.insert(Series {
+                    gauge,
+                    namespace: tenant.namespace().into(),
+                    tenant: tenant.name().into(),
+                    condition: condition.type_,
+                });
             }
         }
         for series in self.published.union(&failing) {
-            let Series { namespace, tenant, condition } = series.clone();
+            let Series { gauge, namespace, tenant, condition } = series.clone();
             let labels = [("tenant_namespace", namespace), ("tenant", tenant), ("condition", condition)];
-            metrics::gauge!("spoor_operator_condition_false", &labels).set(u8::from(failing.contains(series)));
+            metrics::gauge!(gauge, &labels).set(u8::from(failing.contains(series)));
         }
         self.published = failing;
         metrics::gauge!("spoor_operator_tenants").set(tenants.len() as f64);

@@ -53,7 +53,8 @@ fn has_new_spec(operator: &Operator, tenant: &StoredTenant) -> bool {
     cached.uid() != tenant.uid() || cached.metadata.generation != tenant.metadata.generation
 }
 
-/// Secrets and claims that tenants may refer to. A change concerns every tenant in the namespace.
+/// Secrets and claims that tenants may refer to. A change concerns every tenant in the namespace. Those in the
+/// operator's own, which the mandatory outputs use, reach the other tenants at their next regular reconciliation.
 pub async fn shared<K>(operator: Arc<Operator>, mut writer: Writer<K>, triggers: Triggers, trim: impl Fn(&mut K))
 where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,

@@ -64,7 +64,7 @@ const MAX_NESTED_RANGES: u32 = 256;
 const MAX_CIDR_LENGTH: u32 = 49;
 
 /// Heading, type, JSON path, and whether only `-o wide` shows it.
-const COLUMNS: [(&str, &str, &str, bool); 10] = [
+const COLUMNS: [(&str, &str, &str, bool); 12] = [
     ("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#, false),
     ("Phase", "string", ".status.phase", false),
     ("Flows/s", "integer", ".status.figures.flowsPerSecond", false),
@@ -74,6 +74,8 @@ const COLUMNS: [(&str, &str, &str, bool); 10] = [
     ("Age", "date", ".metadata.creationTimestamp", false),
     ("Reason", "string", r#".status.conditions[?(@.type=="Ready")].reason"#, true),
     ("Input", "string", r#".status.conditions[?(@.type=="ReceivingFlows")].reason"#, true),
+    ("Scoring", "string", r#".status.conditions[?(@.type=="SeeingHosts")].reason"#, true),
+    ("Output", "string", r#".status.conditions[?(@.type=="Delivering")].reason"#, true),
     ("Learned%", "integer", ".status.figures.learningPercent", true),
 ];
 

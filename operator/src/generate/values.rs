@@ -8,6 +8,9 @@ pub(super) fn schema(spec: &Value, comment: &str) -> anyhow::Result<Value> {
     let mut schema: Value = serde_saphyr::from_str(include_str!("values.schema.yaml"))?;
     schema["$comment"] = comment.into();
     schema["properties"]["tenantDefaults"] = spec.clone();
+    if let Some(fields) = schema["properties"]["tenantDefaults"]["properties"].as_object_mut() {
+        fields.remove("omitDefaults");
+    }
     each_schema(&mut schema, adapt_to_helm);
     schema.sort_all_objects();
     Ok(schema)

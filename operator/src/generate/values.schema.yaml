@@ -26,6 +26,7 @@ properties:
       imageRepositories: *names
       priorityClasses: *names
       ingressDomains: *names
+      mandatoryOutputs: *names
       maxBufferMiB: {type: integer, minimum: 8}
   operator:
     type: object

@@ -5,11 +5,11 @@ use std::{
     net::IpAddr,
 };
 
-use k8s_openapi::api::core::v1::ContainerStatus;
+use k8s_openapi::{api::core::v1::ContainerStatus, apimachinery::pkg::apis::meta::v1::MicroTime};
 use kube::{ResourceExt, api::ObjectMeta};
 
 use super::partial_object::{PartialObject, PartialStatus};
-use crate::api::{self, Component, FALSE, Kind, TRUE};
+use crate::api::{self, Component, FALSE, IngressClaim, Kind, TRUE};
 
 /// What is remembered of an object.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,6 +34,8 @@ pub enum Detail {
         class: Option<String>,
         size: String,
     },
+    /// Its host, and when it was created.
+    Ingress(IngressClaim),
     Deployment(Workload),
     Pod(Pod),
 }
@@ -76,7 +78,11 @@ impl Child {
             }
             Kind::Deployment => Detail::Deployment(Workload::new(object)),
             Kind::Pod => Detail::Pod(Pod::new(&object.status)),
-            Kind::NetworkPolicy | Kind::Service | Kind::Ingress | Kind::PodDisruptionBudget => Detail::None,
+            Kind::Ingress => Detail::Ingress(IngressClaim {
+                host: object.spec.rules.first().map(|rule| rule.host.clone()).unwrap_or_default(),
+                claimed_at: MicroTime(object.creation_timestamp().map(|time| time.0).unwrap_or_default()),
+            }),
+            Kind::NetworkPolicy | Kind::Service | Kind::PodDisruptionBudget => Detail::None,
         };
         let component = label(object, api::COMPONENT_LABEL);
         Self {

@@ -2,7 +2,10 @@
 
 use std::{borrow::Cow, collections::BTreeMap, net::IpAddr};
 
-use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use k8s_openapi::{
+    api::core::v1 as core,
+    apimachinery::pkg::apis::meta::v1::{OwnerReference, Time},
+};
 use kube::{
     Resource,
     api::{ApiResource, ObjectMeta},
@@ -26,6 +29,14 @@ pub struct PartialSpec {
     pub replicas: u32,
     pub storage_class_name: Option<String>,
     pub resources: core::VolumeResourceRequirements,
+    pub rules: Vec<PartialRule>,
+}
+
+/// Of an Ingress.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct PartialRule {
+    pub host: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -59,14 +70,24 @@ fn without_managed_fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
         uid: Option<String>,
         resource_version: Option<String>,
         generation: Option<i64>,
+        creation_timestamp: Option<Time>,
         labels: Option<BTreeMap<String, String>>,
         annotations: Option<BTreeMap<String, String>>,
         owner_references: Option<Vec<OwnerReference>>,
     }
-    let Kept { name, namespace, uid, resource_version, generation, labels, annotations, owner_references } =
-        Kept::deserialize(deserializer)?;
-    let rest = ObjectMeta::default();
-    Ok(ObjectMeta { name, namespace, uid, resource_version, generation, labels, annotations, owner_references, ..rest })
+    let kept = Kept::deserialize(deserializer)?;
+    Ok(ObjectMeta {
+        name: kept.name,
+        namespace: kept.namespace,
+        uid: kept.uid,
+        resource_version: kept.resource_version,
+        generation: kept.generation,
+        creation_timestamp: kept.creation_timestamp,
+        labels: kept.labels,
+        annotations: kept.annotations,
+        owner_references: kept.owner_references,
+        ..Default::default()
+    })
 }
 
 impl Resource for PartialObject {

@@ -47,8 +47,13 @@ pub async fn all(
     let mut outcome = Ok(());
     for object in objects {
         let Some(existing) = unwanted.remove(&(object.kind(), object.name().to_owned())) else {
-            // Later objects would use what is missing, or what is somebody else's.
-            one(operator, tenant, object).await?;
+            if object.kind() == Kind::Ingress {
+                // An ingress controller may refuse a host that is in use, and the tenant can detect without it.
+                outcome = outcome.and(one(operator, tenant, object).await);
+            } else {
+                // Later objects would use what is missing, or what is somebody else's.
+                one(operator, tenant, object).await?;
+            }
             continue;
         };
         let result = match &existing.child.detail {

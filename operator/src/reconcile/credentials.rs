@@ -2,6 +2,7 @@
 
 use super::{
     apply,
+    look_up::mandatory_outputs_secret,
     observed::Observed,
     operator::Operator,
     tenant_state::{IssuedCredentials, TenantState},
@@ -42,6 +43,11 @@ pub async fn renew_existing(
     let secret = build::credentials_secret(tenant, credential_generation, credentials, operator.accounts.authority());
     if let Err(error) = apply::one(operator, tenant, secret).await {
         tracing::warn!(%error, "cannot renew the certificates");
+    }
+    if let Some(copies) = mandatory_outputs_secret(operator, tenant)
+        && let Err(error) = apply::one(operator, tenant, copies).await
+    {
+        tracing::warn!(%error, "cannot renew the Secrets of the mandatory outputs");
     }
     Ok(())
 }

@@ -1,6 +1,9 @@
 //! What exists: objects from the caches, and reports from the pods themselves.
 
-use std::net::IpAddr;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{api::ObjectMeta, runtime::reflector::ObjectRef};
@@ -16,6 +19,8 @@ use super::{
 use crate::{
     api::{Component, Kind, StoredTenant},
     autoscale::PodReport,
+    build::{self, Object},
+    config::Config,
     identity::Seed,
     inventory::Child,
 };
@@ -46,13 +51,39 @@ async fn ask_pod(uid: String, component: Component, address: IpAddr) -> Option<P
 }
 
 /// Replaces a Secret's values with keyed digests before it is cached: enough to notice a change, and no use to a thief.
-pub fn keep_only_digests(root: &Seed, secret: &mut Secret) {
-    let key = root.derive("secret digests");
-    let digests =
-        secret.data.take().into_iter().flatten().map(|(name, value)| (name, key.derive(value.0).fingerprint()));
+/// Only the values of the mandatory outputs stay beside their digests, since each tenant needs a copy.
+pub fn trim_secret(root: &Seed, config: &Config, secret: &mut Secret) {
     let ObjectMeta { name, namespace, uid, resource_version, .. } = std::mem::take(&mut secret.metadata);
+    let is_providers = namespace.as_ref() == Some(&config.namespace);
+    let needed = if is_providers { config.mandatory_outputs.secrets() } else { BTreeSet::new() };
+    let digest_key = root.derive("secret digests");
+    let (mut digests, mut kept) = (BTreeMap::new(), BTreeMap::new());
+    for (key, value) in secret.data.take().unwrap_or_default() {
+        digests.insert(key.clone(), digest_key.derive(&value.0).fingerprint());
+        if needed.contains(&SecretRef { secret_name: name.clone().unwrap_or_default(), key: key.clone() }) {
+            kept.insert(key, value);
+        }
+    }
     let metadata = ObjectMeta { name, namespace, uid, resource_version, ..Default::default() };
-    *secret = Secret { metadata, string_data: Some(digests.collect()), ..Default::default() };
+    *secret = Secret { metadata, data: Some(kept), string_data: Some(digests), ..Default::default() };
+}
+
+/// The tenant's copy of what the mandatory outputs need, as far as that exists. `None` if they need nothing.
+pub fn mandatory_outputs_secret(operator: &Operator, tenant: &StoredTenant) -> Option<Object> {
+    let needed = operator.config.mandatory_outputs.secrets();
+    if needed.is_empty() {
+        return None;
+    }
+    let mut values = BTreeMap::new();
+    for original in needed {
+        let name = ObjectRef::new(&original.secret_name).within(&operator.config.namespace);
+        if let Some(secret) = operator.shared_secrets.get(&name)
+            && let Some(value) = secret.data.as_ref().and_then(|data| data.get(&original.key))
+        {
+            values.insert(original, value.clone());
+        }
+    }
+    Some(build::mandatory_outputs_secret(tenant, values))
 }
 
 impl ReferencedObjects for Operator {

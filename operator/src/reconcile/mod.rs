@@ -7,6 +7,7 @@ mod observed;
 mod operator;
 mod outcome;
 mod pod_report;
+mod publish;
 mod scale;
 pub mod status;
 mod tenant_state;
@@ -22,10 +23,11 @@ use kube::runtime::controller::Action;
 use spoor_bus::layout::Quota;
 
 pub use self::{
-    look_up::keep_only_digests,
+    look_up::trim_secret,
     observed::Observed,
     operator::Operator,
     outcome::{GpuPods, Outcome, Upgrade},
+    publish::resume_host_claims,
 };
 use self::{tenant_state::TenantState, validate::Valid};
 use crate::{
@@ -85,12 +87,13 @@ async fn run_steps(
 async fn build_and_apply(
     operator: &Operator,
     tenant: &StoredTenant,
-    Valid { spec, secret_digests }: Valid,
+    Valid { mut spec, secret_digests, mandate }: Valid,
     observed: &Observed,
     state: &mut TenantState,
 ) -> Result<Outcome, IdentityError> {
     let keys = TenantKeys::new(&operator.root, tenant.uid(), spec.credential_generation);
     let gpu_pods = scale::gpu_pods(operator, tenant, &spec, observed, state);
+    let ingress = publish::claim_host(operator, tenant, &mut spec);
     let context = BuildContext {
         config: &operator.config,
         tenant,
@@ -103,7 +106,9 @@ async fn build_and_apply(
     let credentials = credentials::current(operator, tenant, spec.credential_generation, state)?;
     let authority = operator.accounts.authority();
     let mut objects = vec![build::credentials_secret(tenant, spec.credential_generation, credentials, authority)];
+    objects.extend(look_up::mandatory_outputs_secret(operator, tenant));
     objects.extend(build::objects(&context));
+    let blocked = build::blocked_destinations(&context);
 
     let upgrade = upgrade::take_turn(operator, tenant, &objects, observed);
     let account = nats_account(&operator.config, tenant, &spec);
@@ -120,6 +125,9 @@ async fn build_and_apply(
         },
         gpu_pods,
         upgrade,
+        ingress,
+        blocked,
+        mandate,
     })
 }
 

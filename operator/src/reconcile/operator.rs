@@ -15,8 +15,8 @@ use kube::{
 
 use super::tenant_state::TenantState;
 use crate::{
-    api::StoredTenant, autoscale::Budget, config::Config, identity::Seed, inventory::Inventory, mutex::lock,
-    nats::Accounts, rollout::Rollout,
+    api::StoredTenant, autoscale::Budget, config::Config, host_claims::HostClaims, identity::Seed,
+    inventory::Inventory, mutex::lock, nats::Accounts, rollout::Rollout,
 };
 
 /// What all reconciliations share.
@@ -34,6 +34,7 @@ pub struct Operator {
     pub started: Instant,
     pub budget: Mutex<Budget>,
     pub rollout: Mutex<Rollout>,
+    pub host_claims: Mutex<HostClaims>,
     /// By tenant UID.
     pub tenant_states: Mutex<HashMap<String, TenantState>>,
 }
@@ -51,5 +52,6 @@ impl Operator {
         lock(&self.tenant_states).retain(|uid, _| live.contains(uid));
         lock(&self.budget).retain(|uid| live.contains(uid));
         lock(&self.rollout).retain(&live);
+        lock(&self.host_claims).retain(&live);
     }
 }

@@ -1,6 +1,7 @@
 //! What validating, building and applying came to, for the status.
 
-use crate::api::TenantSpec;
+use super::validate::Mandate;
+use crate::{api::TenantSpec, destinations::Destination, host_claims::Standing};
 
 pub struct Outcome {
     /// Or else its mistakes.
@@ -10,6 +11,11 @@ pub struct Outcome {
     pub account: Result<String, String>,
     pub gpu_pods: GpuPods,
     pub upgrade: Upgrade,
+    /// `None` unless the spec asks for an Ingress.
+    pub ingress: Option<Standing>,
+    /// What the NetworkPolicies keep the services from reaching.
+    pub blocked: Vec<Destination>,
+    pub mandate: Option<Mandate>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,7 +36,16 @@ pub enum Upgrade {
 impl Outcome {
     pub fn invalid(mistakes: Vec<String>) -> Self {
         let account = Err("not checked while the spec is invalid".to_owned());
-        Self { spec: Err(mistakes), apply_problem: None, account, gpu_pods: GpuPods::default(), upgrade: Upgrade::Done }
+        Self {
+            spec: Err(mistakes),
+            apply_problem: None,
+            account,
+            gpu_pods: GpuPods::default(),
+            upgrade: Upgrade::Done,
+            ingress: None,
+            blocked: Vec::new(),
+            mandate: None,
+        }
     }
 
     pub(super) fn needs_attention(&self) -> bool {

@@ -59,7 +59,11 @@ impl OpenPaths {
         let address = resolved.or(host.parse().ok()).map(|address| address.to_canonical());
         let is_service = may_be_service(host, address);
         for path in self.0.iter().filter(|path| path.protocol == protocol) {
-            if path.ports.contains(&port) && address.is_none_or(|address| path.to.may_hold(address)) {
+            let may_lead_there = match address {
+                Some(address) => path.to.may_hold(address),
+                None => !is_full_service_name(host) || path.to.may_hold_pods(),
+            };
+            if may_lead_there && path.ports.contains(&port) {
                 return true;
             }
             // The policy sees the address and the port of the pod behind a Service, and neither is known here.
@@ -115,6 +119,10 @@ fn may_be_service(host: &str, address: Option<IpAddr>) -> bool {
     let labels: Vec<&str> = host.split('.').collect();
     let is_short = labels.len() <= 2 && address.is_none_or(is_private);
     is_short || labels.iter().skip(2).any(|label| label.eq_ignore_ascii_case("svc"))
+}
+
+fn is_full_service_name(host: &str) -> bool {
+    host.ends_with(".svc") || host.contains(".svc.cluster.")
 }
 
 /// The ranges from which clusters take their pods' addresses.

@@ -20,6 +20,8 @@ use crate::{
 };
 
 const MONITOR_PORT_NAME: &str = "monitor";
+/// Plain `/healthz` also fails on a full disk and the like, which no restart mends. 0.1.0 ignores the query.
+const LIVENESS_PATH: &str = "/healthz?probe=liveness";
 
 pub fn build(context: &BuildContext, component: Component, mounts: Vec<VolumeMount>) -> Container {
     let service = if component.is_inference() { Component::Inference.name() } else { component.name() };
@@ -33,7 +35,7 @@ pub fn build(context: &BuildContext, component: Component, mounts: Vec<VolumeMou
         resources: Some(resources(context.spec, component)),
         startup_probe: Some(Probe { period_seconds: Some(1), failure_threshold: Some(600), ..probe("/readyz") }),
         readiness_probe: Some(Probe { period_seconds: Some(10), failure_threshold: Some(3), ..probe("/readyz") }),
-        liveness_probe: Some(Probe { period_seconds: Some(20), failure_threshold: Some(3), ..probe("/healthz") }),
+        liveness_probe: Some(Probe { period_seconds: Some(20), failure_threshold: Some(3), ..probe(LIVENESS_PATH) }),
         lifecycle: lifecycle(component),
         termination_message_policy: Some("FallbackToLogsOnError".into()),
         security_context: Some(security_context()),

@@ -10,7 +10,8 @@ use serde_json::json;
 use super::volumes::{CREDENTIALS_DIRECTORY, MODELS_DIRECTORY, STATE_DIRECTORY, credential_files};
 use crate::{
     api::{Component, GpuBackend},
-    build::{context::BuildContext, ports, settings::settings_of},
+    build::{context::BuildContext, open_paths::open_paths, ports, settings::settings_of},
+    destinations::sends_datagrams,
 };
 
 /// Sorted by name, so that the pod template does not depend on the order of the code.
@@ -62,6 +63,9 @@ fn add_process(variables: &mut Variables, context: &BuildContext, component: Com
     }
     if Component::STATEFUL.contains(&component) {
         variables.insert("SPOOR_STATE", STATE_DIRECTORY.into());
+        // The root is read-only, and the SQLite of 0.1.0 needs a place for large transactions. An `emptyDir` would
+        // make `kubectl drain` refuse the node.
+        variables.insert("TMPDIR", STATE_DIRECTORY.into());
     }
 }
 
@@ -113,9 +117,16 @@ fn add_correlation(variables: &mut Variables, context: &BuildContext) {
         control_namespaces: ["kube-system", &config.namespace],
     };
     variables.insert("SPOOR_TENANT", context.tenant.name().into());
+    variables.insert("SPOOR_NAMESPACE", context.tenant.namespace().into());
     variables.insert("SPOOR_API", listen_address(context, ports::API));
     variables.insert("SPOOR_TOKENS", CREDENTIALS_DIRECTORY.into());
     variables.insert("SPOOR_OUTBOUND", json!(egress_policy).to_string());
+    // Only a datagram is dropped unnoticed, so no other pod has to restart when its policy changes.
+    if sends_datagrams(context.spec, Component::Correlation)
+        && let Some(paths) = open_paths(context, Component::Correlation)
+    {
+        variables.insert("SPOOR_OPEN_PATHS", json!(paths).to_string());
+    }
 }
 
 fn listen_address(context: &BuildContext, port: u16) -> String {

@@ -13,9 +13,10 @@ use crate::{
         context::BuildContext,
         persistent_volume_claim,
         secret::{NATS_AUTHORITY_KEY, credentials_secret_name},
-        settings::{secrets_of, settings_of},
+        settings::settings_of,
     },
     identity::{API_TOKENS, AUTHORITY_FILE, GRAPH_IDENTITY_FILE, INFERENCE_IDENTITY_FILE},
+    json::secrets_of,
 };
 
 pub const CREDENTIALS_DIRECTORY: &str = "/run/spoor/credentials";
@@ -52,7 +53,9 @@ pub fn build(context: &BuildContext, component: Component) -> Vec<(Volume, Volum
 
     let mut shared_secrets = Vec::new();
     for SecretRef { secret_name, key } in secrets_of(&settings_of(context.spec, component)) {
-        shared_secrets.push(projection(&secret_name, &key, format!("{secret_name}/{key}")));
+        let source = projection(&secret_name, &key, format!("{secret_name}/{key}"));
+        // While a required value is missing, the kubelet keeps every file as it was, withdrawn tokens included.
+        shared_secrets.push(SecretProjection { optional: Some(true), ..source });
     }
     if !shared_secrets.is_empty() {
         volumes.push(projected("secrets", SECRETS_DIRECTORY, shared_secrets));
@@ -74,7 +77,7 @@ pub fn build(context: &BuildContext, component: Component) -> Vec<(Volume, Volum
 }
 
 /// The keys of the tenant's Secret that this service may read.
-fn own_credentials(context: &BuildContext, component: Component) -> Vec<VolumeProjection> {
+fn own_credentials(context: &BuildContext, component: Component) -> Vec<SecretProjection> {
     let mut keys: Vec<String> = credential_files(context, component).into_iter().map(|file| file.key).collect();
     if component == Component::Correlation {
         keys.extend(API_TOKENS.map(String::from));
@@ -83,13 +86,14 @@ fn own_credentials(context: &BuildContext, component: Component) -> Vec<VolumePr
     keys.iter().map(|key| projection(&secret_name, key, key.clone())).collect()
 }
 
-fn projection(secret_name: &str, key: &str, path: String) -> VolumeProjection {
+fn projection(secret_name: &str, key: &str, path: String) -> SecretProjection {
     let item = KeyToPath { key: key.into(), path, mode: None };
-    let secret = SecretProjection { name: secret_name.into(), items: Some(vec![item]), optional: None };
-    VolumeProjection { secret: Some(secret), ..Default::default() }
+    SecretProjection { name: secret_name.into(), items: Some(vec![item]), optional: None }
 }
 
-fn projected(name: &str, path: &str, sources: Vec<VolumeProjection>) -> (Volume, VolumeMount) {
+fn projected(name: &str, path: &str, secrets: Vec<SecretProjection>) -> (Volume, VolumeMount) {
+    let as_source = |secret| VolumeProjection { secret: Some(secret), ..Default::default() };
+    let sources = secrets.into_iter().map(as_source).collect();
     let source = ProjectedVolumeSource { default_mode: Some(SECRET_FILE_MODE), sources: Some(sources) };
     let volume = Volume { name: name.into(), projected: Some(source), ..Default::default() };
     (volume, VolumeMount { name: name.into(), mount_path: path.into(), read_only: Some(true), ..Default::default() })

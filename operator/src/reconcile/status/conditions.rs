@@ -2,8 +2,12 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
+use super::{
+    inputs, outputs,
+    state::{State, fails, holds, no_report_from},
+};
 use crate::{
-    api::{Component, FALSE, GpuMode, StoredTenant, TRUE, TenantSpec, TenantStatus, UNKNOWN},
+    api::{Component, FALSE, GpuMode, StoredTenant, TenantSpec, TenantStatus},
     reconcile::{
         observed::Observed,
         outcome::{GpuPods, Outcome, Upgrade},
@@ -21,26 +25,6 @@ pub const UPGRADING: &str = "Upgrading";
 /// The API server's limit on an Event's note.
 const MAX_MESSAGE_BYTES: usize = 1024;
 
-/// What a condition says, without its type and its times.
-struct State {
-    status: &'static str,
-    reason: String,
-    message: String,
-}
-
-fn holds(reason: &str, message: impl Into<String>) -> State {
-    State { status: TRUE, reason: reason.into(), message: message.into() }
-}
-
-fn fails(reason: &str, message: impl Into<String>) -> State {
-    State { status: FALSE, reason: reason.into(), message: message.into() }
-}
-
-fn no_report_from(component: Component) -> State {
-    let message = format!("The operator has no report from the {} service.", component.name());
-    State { status: UNKNOWN, reason: "NoReport".into(), message }
-}
-
 /// Whether an earlier operator had given this tenant its turn to upgrade.
 pub fn is_upgrading(tenant: &StoredTenant) -> bool {
     tenant.parsed_status().condition(UP_TO_DATE).is_some_and(|condition| condition.reason == UPGRADING)
@@ -51,9 +35,20 @@ pub fn conditions(observed: &Observed, outcome: &Outcome, generation: i64, befor
     if outcome.spec.is_ok() {
         states.push(("BusReady", bus_ready(observed, outcome)));
     }
-    states.push(("ReceivingFlows", receiving_flows(observed)));
+    states.push(("ReceivingFlows", inputs::receiving_flows(observed)));
+    states.push(("SeeingHosts", inputs::seeing_hosts(observed)));
     states.push(("KeepingUp", keeping_up(observed)));
+    if let Some(state) = outputs::delivering(observed) {
+        states.push(("Delivering", state));
+    }
     if let Ok(spec) = &outcome.spec {
+        states.push(("EgressAllowed", outputs::egress_allowed(&outcome.blocked)));
+        if let Some(mandate) = &outcome.mandate {
+            states.push(("MandatoryOutputs", outputs::mandatory_outputs(mandate)));
+        }
+        if let Some(standing) = &outcome.ingress {
+            states.push(("Published", inputs::published(standing)));
+        }
         states.push((UP_TO_DATE, up_to_date(outcome.upgrade)));
         if spec.gpu.enabled() {
             states.push(("GpuGranted", gpu_granted(spec, observed, outcome.gpu_pods)));
@@ -132,25 +127,12 @@ fn bus_ready(observed: &Observed, outcome: &Outcome) -> State {
     }
 }
 
-/// Flows at any one ingest pod are enough.
-fn receiving_flows(observed: &Observed) -> State {
-    let mut silences = Vec::new();
-    for pod in &observed.reports {
-        let Some(ingest) = &pod.report.ingest else { continue };
-        match &ingest.silence {
-            Some(silence) => silences.push(silence),
-            None => return holds("FlowsArriving", "Flows are being stored."),
-        }
-    }
-    match silences.first() {
-        Some(silence) => fails(&silence.reason, &silence.message),
-        None => no_report_from(Component::Ingest),
-    }
-}
-
 fn keeping_up(observed: &Observed) -> State {
     if let Some(problem) = observed.reports.iter().find_map(|pod| pod.report.storage_problem.as_ref()) {
         return fails("StorageFailing", problem);
+    }
+    if let Some(problem) = observed.reports.iter().find_map(|pod| pod.report.stream_problem.as_ref()) {
+        return fails("StreamProblem", problem);
     }
     let advice = "filled up in the last hour, and evicted messages before they were read. Raise storage.bufferMiB.";
     let graph = observed.graph_report();

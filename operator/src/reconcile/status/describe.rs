@@ -22,6 +22,11 @@ pub fn describe(
         phase: phase(observed, outcome),
         model_digest: graph.map(|graph| graph.model_digest.clone()),
         nats_account: outcome.account.clone().ok().or_else(|| before.nats_account.clone()),
+        // An invalid spec leaves the Ingress as it was, and so the claim.
+        ingress: match &outcome.spec {
+            Ok(_) => outcome.ingress.as_ref().map(|standing| standing.claim.clone()),
+            Err(_) => before.ingress.clone(),
+        },
         gpu: GpuStatus {
             wanted: outcome.gpu_pods.wanted,
             replicas: observed.pods(Component::Gpu).count() as u32,

@@ -3,6 +3,9 @@
 mod conditions;
 mod describe;
 mod events;
+mod inputs;
+mod outputs;
+mod state;
 mod write;
 
 pub(super) use self::write::write;

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{describe::describe, events::events};
 use crate::{
-    api::{FIELD_MANAGER, StoredTenant, TenantStatus},
+    api::{FIELD_MANAGER, Figures, StoredTenant, TenantStatus},
     inventory::resource_version,
     reconcile::{
         observed::Observed,
@@ -52,7 +52,7 @@ pub async fn write(
     if status == before {
         return Ok(());
     }
-    let only_figures_changed = TenantStatus { figures: before.figures.clone(), ..status.clone() } == before;
+    let only_figures_changed = without_figures(&status) == without_figures(&before);
     let last_write = state.written.as_ref().map_or(operator.started, |written| written.at);
     if only_figures_changed && last_write.elapsed() < Duration::from_secs(operator.config.status_refresh_seconds) {
         return Ok(());
@@ -68,6 +68,17 @@ pub async fn write(
     state.written =
         Some(WrittenStatus { status, resource_version: resource_version(&updated.metadata), at: Instant::now() });
     Ok(())
+}
+
+/// The messages of these conditions come from the pods, and may quote figures.
+fn without_figures(status: &TenantStatus) -> TenantStatus {
+    let mut status = TenantStatus { figures: Figures::default(), ..status.clone() };
+    for condition in &mut status.conditions {
+        if matches!(condition.type_.as_str(), "SeeingHosts" | "KeepingUp" | "Delivering") {
+            condition.message.clear();
+        }
+    }
+    status
 }
 
 async fn publish(operator: &Operator, tenant: &StoredTenant, event: &Event) {

@@ -1,6 +1,9 @@
 //! From a spec to its objects, with no cluster.
 #![cfg(test)]
 
+mod defaults;
+mod egress;
+
 use serde_json::{Value, json};
 use spoor_operator::{
     api::{Component, Kind, StoredTenant},
@@ -12,12 +15,13 @@ use spoor_operator::{
 use spoor_settings::SecretRef;
 
 /// A namespace with a shared Secret `shipper`, a shared claim `models`,
-/// a graph claim `left` of a deleted tenant, and `taken` of a live one.
+/// a graph claim `left` of a deleted tenant, and `taken` of a live one. The operator's has the Secret `provider`.
 struct Namespace;
 
 impl ReferencedObjects for Namespace {
-    fn secret_digest(&self, _: &str, secret: &SecretRef) -> Option<String> {
-        (secret.secret_name == "shipper").then(|| "digest".to_owned())
+    fn secret_digest(&self, namespace: &str, secret: &SecretRef) -> Option<String> {
+        let existing = if namespace == "spoor-system" { "provider" } else { "shipper" };
+        (secret.secret_name == existing).then(|| "digest".to_owned())
     }
 
     fn is_shared_claim(&self, _: &str, name: &str) -> bool {
@@ -34,14 +38,15 @@ fn objects(spec: Value) -> Result<Vec<Object>, Vec<String>> {
     objects_under(|_| {}, spec)
 }
 
-fn objects_under(change: fn(&mut Value), spec: Value) -> Result<Vec<Object>, Vec<String>> {
-    let mut config = serde_json::from_str(include_str!("fixtures/config.json")).unwrap();
-    change(&mut config);
-    let config = Config::parse(&config.to_string()).unwrap();
-    let metadata = json!({ "name": "acme", "namespace": "clients", "uid": "0123456789" });
-    let tenant: StoredTenant = serde_json::from_value(json!({ "metadata": metadata, "spec": spec })).unwrap();
-    let Valid { spec, secret_digests } = validate(&tenant, &config, &Namespace)?;
-    Ok(build::objects(&BuildContext {
+fn objects_under(change: impl Fn(&mut Value), spec: Value) -> Result<Vec<Object>, Vec<String>> {
+    built(change, spec, build::objects)
+}
+
+fn built<T>(change: impl Fn(&mut Value), spec: Value, build: fn(&BuildContext) -> T) -> Result<T, Vec<String>> {
+    let config = config(change).unwrap();
+    let tenant = tenant(spec);
+    let Valid { spec, secret_digests, .. } = validate(&tenant, &config, &Namespace)?;
+    Ok(build(&BuildContext {
         config: &config,
         tenant: &tenant,
         spec: &spec,
@@ -50,6 +55,17 @@ fn objects_under(change: fn(&mut Value), spec: Value) -> Result<Vec<Object>, Vec
         private_nats_authority: true,
         gpu_replicas: Some(0),
     }))
+}
+
+fn config(change: impl Fn(&mut Value)) -> anyhow::Result<Config> {
+    let mut config = serde_json::from_str(include_str!("../fixtures/config.json")).unwrap();
+    change(&mut config);
+    Config::parse(&config.to_string())
+}
+
+fn tenant(spec: Value) -> StoredTenant {
+    let metadata = json!({ "name": "acme", "namespace": "clients", "uid": "0123456789" });
+    serde_json::from_value(json!({ "metadata": metadata, "spec": spec })).unwrap()
 }
 
 fn spec_of(objects: &[Object], kind: Kind, name: &str) -> Value {
@@ -61,11 +77,19 @@ fn pod(objects: &[Object], service: &str) -> Value {
     spec_of(objects, Kind::Deployment, &format!("acme-{service}"))["template"]["spec"].take()
 }
 
+fn variable(objects: &[Object], service: &str, name: &str) -> Option<String> {
+    let variables = pod(objects, service)["containers"][0]["env"].take();
+    let found = variables.as_array().unwrap().iter().find(|variable| variable["name"] == name)?;
+    found["value"].as_str().map(str::to_owned)
+}
+
+fn settings(objects: &[Object], service: &str) -> Value {
+    serde_json::from_str(&variable(objects, service, "SPOOR_SETTINGS").unwrap()).unwrap()
+}
+
 #[test]
 fn a_tenant_overrides_the_chart_which_overrides_the_built_in_defaults() {
-    let graph = pod(&objects(json!({ "detection": { "idleHours": 6 } })).unwrap(), "graph");
-    let settings = graph["containers"][0]["env"].as_array().unwrap().iter().find(|it| it["name"] == "SPOOR_SETTINGS");
-    let settings: Value = serde_json::from_str(settings.unwrap()["value"].as_str().unwrap()).unwrap();
+    let settings = settings(&objects(json!({ "detection": { "idleHours": 6 } })).unwrap(), "graph");
     assert_eq!(
         [&settings["idleHours"], &settings["memoryDays"], &settings["sensitivity"]],
         [&json!(6), &json!(20), &json!("normal")]
@@ -209,7 +233,7 @@ fn secret_references_are_found_at_any_depth() {
     let settings =
         json!({ "sources": [{ "sasl": { "password": { "secretName": "kafka", "key": "password" } } }], "key": "x" });
     let expected = SecretRef { secret_name: "kafka".into(), key: "password".into() };
-    assert_eq!(Vec::from_iter(build::secrets_of(&settings)), [expected]);
+    assert_eq!(Vec::from_iter(spoor_operator::json::secrets_of(&settings)), [expected]);
 }
 
 #[test]
@@ -235,8 +259,39 @@ fn the_http_input_gets_a_service_and_an_ingress_under_an_allowed_domain() {
 
 #[test]
 fn a_misspelt_network_rule_in_the_chart_is_refused_and_does_not_open_everything() {
-    let mut config: Value = serde_json::from_str(include_str!("fixtures/config.json")).unwrap();
+    let mut config: Value = serde_json::from_str(include_str!("../fixtures/config.json")).unwrap();
     config["networkPolicy"]["egress"] = json!([{ "too": [{ "ipBlock": { "cidr": "192.0.2.0/24" } }] }]);
     let error = format!("{:#}", Config::parse(&config.to_string()).unwrap_err());
     assert!(error.contains(r#""too""#) && error.contains("the chart's networkPolicy"), "{error}");
+}
+
+#[test]
+fn an_ingress_host_is_one_name_in_lower_case() {
+    for host in ["*.flows.example.com", "Acme.flows.example.com", ".flows.example.com", "a..flows.example.com"] {
+        let http = json!({ "token": { "secretName": "shipper", "key": "token" }, "ingress": { "host": host } });
+        assert!(objects(json!({ "ingest": { "http": http } })).unwrap_err()[0].contains("one DNS name"), "{host}");
+    }
+}
+
+#[test]
+fn correlation_is_told_its_namespace() {
+    assert_eq!(variable(&objects(json!({})).unwrap(), "correlation", "SPOOR_NAMESPACE").as_deref(), Some("clients"));
+}
+
+#[test]
+fn services_with_state_have_a_temporary_directory_that_they_can_write() {
+    let objects = objects(json!({})).unwrap();
+    for service in ["graph", "correlation"] {
+        let directory = variable(&objects, service, "TMPDIR").unwrap();
+        let mounts = pod(&objects, service)["containers"][0]["volumeMounts"].take();
+        let mount = mounts.as_array().unwrap().iter().find(|mount| mount["mountPath"] == directory).unwrap();
+        assert_eq!(mount["readOnly"], false);
+    }
+}
+
+#[test]
+fn a_deleted_secret_leaves_the_pod() {
+    let spec = json!({ "correlation": { "api": { "readTokens": { "secretName": "shipper", "key": "k" } } } });
+    let volumes = pod(&objects(spec).unwrap(), "correlation")["volumes"].take();
+    assert_eq!(volumes[1]["projected"]["sources"][0]["secret"]["optional"], true);
 }
