@@ -9,10 +9,14 @@ from typing import Any
 import jsonschema
 import openapi_spec_validator
 
+from analyst.incident import HEADER
 from analyst.stage import Stage, eventually
 
 
 class Api(Stage):
+    def campaigns_of(self, hosts: int) -> list[str]:
+        return [item["id"] for item in self.call("GET", "campaigns")[1]["items"] if len(item["assets"]) == hosts]
+
     def test_each_operation_admits_only_its_scope(self) -> None:
         self.start()
         admitted = {"read": {"read", "triage"}, "triage": {"triage"}, "events": {"events"}}
@@ -78,6 +82,12 @@ class Api(Stage):
             database.execute("INSERT INTO outbox (destination, id, not_before, body) VALUES ('siem', 'cut', 1, '{')")
         [unreadable] = call("GET", "set-aside")["items"]
         call("DELETE", "set-aside/{number}", number=unreadable["number"])
+        rows = [f"2026-03-01T05:00:00Z,1,6,10.0.0.{n},50000,203.0.113.99,443,900,900,9,9" for n in (2, 3, 4)]
+        (self.directory / "flows.csv").write_text("\n".join([HEADER, *rows]))
+        self.spoor("replay", f"--to={self.udp}", "flows.csv")
+        [trio] = eventually("three hosts are one campaign", lambda: self.campaigns_of(3))
+        call("POST", "campaigns/{id}/split", {"hosts": ["10.0.0.2"]}, id=trio)
+        call("POST", "campaigns/{id}/remove-hosts", {"hosts": ["10.0.0.3"], "note": "a sandbox"}, id=trio)
         for path in ("campaigns", "status", "audit", "assets"):
             call("GET", path, scope="read")
         self.assertEqual(len(used), sum(map(len, document["paths"].values())))

@@ -28,6 +28,7 @@ mod tenant;
 mod traffic;
 mod uploads;
 mod usage;
+mod worm;
 
 /// As in `spoor`, for what is measured in this process.
 #[global_allocator]
@@ -50,7 +51,7 @@ const TABLES: [(&[&str], &[Benchmark]); 6] = [
             ("malware", malware::measure),
         ],
     ),
-    (&["Load", "Measured"], &[("flood", flood::spoofed_sources), ("growth", detect::growth)]),
+    (&["Load", "Measured"], &[("flood", flood::spoofed_sources), ("growth", detect::growth), ("worm", worm::measure)]),
     (&["Format", "Ten rows, ms", "Million rows per CPU-second"], &[("formats", formats::read_each)]),
     (&["Command", "Small, ms", "Large, ms"], &[("commands", commands::run_each)]),
     (&["Request", "Small, ms", "Large, ms"], &[("routes", routes::request_each)]),

@@ -18,6 +18,7 @@ mod config;
 mod console;
 mod demo_malware;
 mod detection;
+mod host_selection;
 mod input;
 mod malware;
 mod progress;

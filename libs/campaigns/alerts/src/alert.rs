@@ -7,12 +7,13 @@ use spoor_records::{Host, Time};
 use spoor_settings::{Criticality, Severity};
 use utoipa::ToSchema;
 
-use crate::Signal;
+use crate::{Signal, Totals};
 
-/// A campaign as it stood when it was raised, or when it gained a host or a stage.
+/// A campaign as it stood when it had news.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Alert {
     pub id: String,
+    /// When Spoor last learned something of it. `totals` has the times of the traffic.
     pub time: Time,
     /// Believed compromised, not merely scanned or contacted.
     #[schema(value_type = Vec<String>)]
@@ -46,9 +47,51 @@ pub struct Alert {
     #[serde(default)]
     #[schema(required)]
     pub malware: Vec<Attribution>,
+    /// Why this alert was sent. The API's view of a campaign has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub news: Option<News>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub totals: Option<Totals>,
+    /// The campaign is too large for one alert, so `hosts`, `assets` and `merged` add to those of earlier alerts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
+    /// Some evidence or other detail was left out to keep the alert small. The API has it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub abridged: bool,
+    /// Hosts that earlier alerts named, and that are no longer victims in this campaign.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<Host>,
+    /// The campaign that its victims used to be part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split_from: Option<String>,
+    /// Why the campaign no longer stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withdrawn: Option<String>,
+    /// The highest severity of its earlier alerts, if that is higher than this one's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_severity: Option<Severity>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum News {
+    Raised,
+    /// It gained a host, a stage, an actor or a dangerous file, or a victim has a new address.
+    Grew,
+    /// Only its counts, amounts and times are new.
+    Traffic,
+    /// An analyst took hosts out of it, or an indicator was withdrawn.
+    Corrected,
+    /// Nothing is left of it.
+    Withdrawn,
 }
 
 impl Alert {
+    /// An output that was told of a campaign is also told that it has become less severe.
+    pub fn reaches(&self, least: Severity) -> bool {
+        self.peak_severity.unwrap_or(self.severity) >= least
+    }
+
     /// The same each time that this alert is sent, so that a receiver can drop repeats.
     pub fn message_id(&self) -> String {
         if self.message_id.is_empty() { format!("{}-{}", self.id, self.revision) } else { self.message_id.clone() }

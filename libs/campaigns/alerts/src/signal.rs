@@ -2,7 +2,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 use spoor_assessment::Attribution;
-use spoor_findings::Stage;
+use spoor_findings::{Stage, Traffic};
 use spoor_records::{Host, Time};
 use utoipa::ToSchema;
 
@@ -38,6 +38,9 @@ pub struct Signal {
     /// What the malware model says of a file that the host had. An alert has it under `malware` instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<Box<Attribution>>,
+    /// For a contact with a listed peer, which began at `time`. It is kept current while the contact goes on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<Traffic>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -69,6 +72,11 @@ impl Signal {
             actors: Vec::new(),
             threats: Vec::new(),
             file: None,
+            traffic: None,
         }
+    }
+
+    pub fn last_seen(&self) -> Time {
+        self.traffic.map_or(self.time, |traffic| traffic.last)
     }
 }

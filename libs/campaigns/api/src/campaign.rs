@@ -1,7 +1,7 @@
 //! The queue, one campaign, and a verdict on it.
 
 use serde::{Deserialize, Serialize};
-use spoor_alerts::{AffectedAsset, Alert};
+use spoor_alerts::{AffectedAsset, Alert, Totals};
 use spoor_findings::{Judgement, Stage};
 use spoor_records::Time;
 use spoor_settings::Severity;
@@ -49,12 +49,24 @@ pub struct QueueItem {
     pub priority: u8,
     pub severity: Severity,
     pub score: f32,
+    /// When it was detected.
     pub raised: Time,
+    /// When it last had a finding or a signal.
     pub updated: Time,
+    /// With the times of its traffic.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub totals: Option<Totals>,
     pub assets: Vec<AffectedAsset>,
     pub stages: Vec<Stage>,
     pub actors: Vec<String>,
     pub summary: String,
+}
+
+impl QueueItem {
+    /// The times of its first and last traffic. Spoor 0.1.0 gave only those of its findings.
+    pub fn seen(&self) -> (Time, Time) {
+        self.totals.map_or((self.raised, self.updated), |totals| (totals.first_seen, totals.last_seen))
+    }
 }
 
 /// A campaign or a review item as it stands now, with what analysts and policy decided about it.

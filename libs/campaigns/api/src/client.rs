@@ -8,8 +8,9 @@ use spoor_http::{Egress, EgressPolicy, Endpoint, Http, Tls};
 use spoor_text::{name_of, printable};
 
 use crate::{
-    CampaignDetail, ContainmentRequest, Decision, ErrorBody, Page, PageQuery, QueueItem, QueueQuery, Rule, RuleAdded,
-    RulePreview, Status, SuggestedRules, SuppressionList, TestAlertQuery, TestAlertQueued, VerdictBody, token_lines,
+    CampaignDetail, ContainmentRequest, Decision, ErrorBody, HostSelection, Page, PageQuery, QueueItem, QueueQuery,
+    Rule, RuleAdded, RulePreview, Status, SuggestedRules, SuppressionList, TestAlertQuery, TestAlertQueued,
+    VerdictBody, token_lines,
 };
 
 const NO_CONTENT: u16 = 204;
@@ -84,6 +85,16 @@ impl Client {
 
     pub fn end_suppression(&self, number: i64) -> Result<()> {
         self.call("DELETE", &format!("suppressions/{number}"), "")
+    }
+
+    /// Returns the campaign without them.
+    pub fn remove_hosts(&self, id: &str, hosts: &HostSelection) -> Result<CampaignDetail> {
+        self.call("POST", &format!("{}/remove-hosts", campaign_path(id)?), &serde_json::to_string(hosts)?)
+    }
+
+    /// Returns the new campaign of those hosts.
+    pub fn split(&self, id: &str, hosts: &HostSelection) -> Result<CampaignDetail> {
+        self.call("POST", &format!("{}/split", campaign_path(id)?), &serde_json::to_string(hosts)?)
     }
 
     pub fn send_test_alert(&self, query: &TestAlertQuery) -> Result<TestAlertQueued> {

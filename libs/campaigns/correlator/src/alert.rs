@@ -5,9 +5,10 @@ use spoor_alerts::{Alert, Signal};
 use crate::{actions, asset_index::AssetIndex, campaign::Campaign, name_list::name_list, policy, tenant_id::TenantId};
 
 pub(crate) fn of(campaign: &Campaign, tenant: &TenantId, assets: &AssetIndex) -> Alert {
+    let totals = campaign.totals();
     Alert {
         id: campaign.id.clone(),
-        time: campaign.updated,
+        time: campaign.updated.max(totals.last_seen),
         hosts: campaign.hosts.iter().map(|host| host.address).collect(),
         score: campaign.score_with_signals(),
         severity: policy::severity(&campaign.stages, campaign.hosts.len()),
@@ -15,7 +16,7 @@ pub(crate) fn of(campaign: &Campaign, tenant: &TenantId, assets: &AssetIndex) ->
         techniques: campaign.techniques.iter().cloned().collect(),
         summary: summary(campaign),
         evidence: campaign.evidence.clone(),
-        actions: actions::of(campaign, assets),
+        actions: if campaign.is_withdrawn() { Vec::new() } else { actions::of(campaign, assets) },
         tenant: tenant.name.clone(),
         namespace: tenant.namespace.clone(),
         message_id: tenant.message_id(&campaign.id, campaign.revision),
@@ -26,6 +27,14 @@ pub(crate) fn of(campaign: &Campaign, tenant: &TenantId, assets: &AssetIndex) ->
         actors: campaign.actors().into_iter().cloned().collect(),
         signals: campaign.signals.iter().map(|signal| Signal { file: None, ..signal.clone() }).collect(),
         malware: campaign.files().into_iter().cloned().collect(),
+        news: None,
+        totals: Some(totals),
+        partial: false,
+        abridged: false,
+        removed: Vec::new(),
+        split_from: campaign.split_from.clone(),
+        withdrawn: campaign.withdrawn.clone().filter(|_| campaign.is_withdrawn()),
+        peak_severity: None,
     }
 }
 
@@ -36,7 +45,13 @@ pub(crate) fn summary(campaign: &Campaign) -> String {
         [only] => only.to_string(),
         hosts => format!("{} hosts", hosts.len()),
     };
+    if let Some(reason) = campaign.withdrawn.as_ref().filter(|_| campaign.is_withdrawn()) {
+        return format!("Withdrawn, since {reason}. It had shown signs of {what} on {hosts}.");
+    }
     let mut summary = format!("Signs of {what} on {hosts}.");
+    if let Some(sum) = campaign.traffic.filter(|sum| sum.exfiltrated_bytes > 0) {
+        summary += &format!(" {} left the network.", spoor_text::byte_size(sum.exfiltrated_bytes as f64));
+    }
     if let Some(description) = first_sign(campaign) {
         summary += &format!(" First sign: {description}.");
     }

@@ -4,16 +4,21 @@ pub(crate) mod verdict;
 
 use std::{collections::BTreeSet, net::IpAddr};
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
-use spoor_alerts::{Signal, UserOnHost};
+use spoor_alerts::{Signal, Totals, UserOnHost};
 use spoor_api::State;
 use spoor_assessment::Attribution;
 use spoor_findings::{Behaviour, Evidence, Finding, FindingKind, Judgement, Stage};
 use spoor_records::{Host, Time};
+use spoor_settings::Severity;
 
-use crate::policy;
+use crate::{
+    policy,
+    traffic::{self, TrafficSum},
+};
 
-/// An alert carries this much evidence at most. The findings keep all of it.
+/// A campaign shows this much evidence at most. The findings keep all of it.
 const MAX_EVIDENCE: usize = 200;
 /// Of one behaviour from one client. A few probes are enough to show a behaviour that has many peers, such as a scan.
 const MAX_EVIDENCE_ALIKE: usize = 24;
@@ -28,6 +33,7 @@ const MAX_USERS: usize = 50;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Campaign {
     pub id: String,
+    /// These two are times of detection. [`Self::totals`] has those of the traffic.
     pub raised: Time,
     pub updated: Time,
     /// In the order in which they were named.
@@ -49,6 +55,39 @@ pub(crate) struct Campaign {
     /// Its `extent` when it last alerted.
     #[serde(rename = "told")]
     pub alerted_extent: Option<[usize; 3]>,
+    #[serde(default)]
+    pub alerted: Alerted,
+    /// Of all its findings, as of the last time that it was saved or caught up.
+    #[serde(default)]
+    pub traffic: Option<TrafficSum>,
+    /// The latest event time at which it was due to be saved.
+    #[serde(default)]
+    pub checked: Time,
+    #[serde(default)]
+    pub split_from: Option<String>,
+    /// Why it no longer stands, unless a verdict says otherwise.
+    #[serde(default)]
+    pub withdrawn: Option<String>,
+    /// The number of the last row of the backlog that this copy has taken.
+    #[serde(skip)]
+    pub backlog_taken: i64,
+}
+
+/// What a campaign's alerts have said so far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Alerted {
+    /// The event time of the last.
+    pub time: Time,
+    pub totals: Option<Totals>,
+    pub hosts: Vec<Host>,
+    /// How many of the merged campaigns they have named.
+    pub merged: usize,
+    /// The highest.
+    pub severity: Option<Severity>,
+    pub withdrawn: bool,
+    /// Some of it has turned out to be wrong.
+    pub needs_correction: bool,
 }
 
 impl Campaign {
@@ -70,6 +109,28 @@ impl Campaign {
             suppressed_until: None,
             revision: 0,
             alerted_extent: None,
+            alerted: Alerted::default(),
+            traffic: None,
+            checked: Time::default(),
+            split_from: None,
+            withdrawn: None,
+            backlog_taken: 0,
+        }
+    }
+
+    /// Without all that its findings and signals gave it, so that it can absorb some of them again.
+    pub fn emptied(&self) -> Self {
+        Self {
+            raised: Time(i64::MAX),
+            updated: Time(i64::MIN),
+            hosts: Vec::new(),
+            stages: BTreeSet::new(),
+            techniques: BTreeSet::new(),
+            score: 0.0,
+            evidence: Vec::new(),
+            signals: Vec::new(),
+            users: Vec::new(),
+            ..self.clone()
         }
     }
 
@@ -77,6 +138,7 @@ impl Campaign {
         match self.verdict {
             Some(Judgement::FalsePositive) => State::Dismissed,
             Some(Judgement::TruePositive) => State::Confirmed,
+            None if self.withdrawn.is_some() => State::Dismissed,
             None if self.suppressed_until.is_some() => State::Suppressed,
             None if self.review => State::Review,
             None => State::Open,
@@ -85,6 +147,59 @@ impl Campaign {
 
     pub fn may_alert(&self) -> bool {
         !self.review && matches!(self.state(), State::Open | State::Confirmed)
+    }
+
+    pub fn is_withdrawn(&self) -> bool {
+        self.withdrawn.is_some() && self.verdict.is_none()
+    }
+
+    /// Those that it accuses. A withdrawn campaign keeps its hosts only as a record.
+    pub fn standing_hosts(&self) -> &[Host] {
+        if self.is_withdrawn() { &[] } else { &self.hosts }
+    }
+
+    pub fn batch_seconds(&self) -> i64 {
+        policy::batch_seconds(self.hosts.len(), self.revision)
+    }
+
+    pub fn totals(&self) -> Totals {
+        let traffic = self.traffic.map(|sum| sum.traffic);
+        let mut times: Vec<Time> = self.evidence.iter().map(Evidence::first_seen).collect();
+        times.extend(self.signals.iter().filter(|signal| !policy::is_context(signal)).map(|signal| signal.time));
+        match traffic {
+            Some(traffic) => times.extend([traffic.first, traffic.last]),
+            None => times.extend([self.raised, self.updated]),
+        }
+        Totals {
+            hosts: self.standing_hosts().len() as u64,
+            first_seen: times.iter().copied().min().unwrap_or(self.raised),
+            last_seen: times.iter().copied().max().unwrap_or(self.updated),
+            connections: traffic.map_or(0, |traffic| traffic.connections),
+            client_bytes: traffic.and_then(|traffic| traffic.client_bytes),
+            server_bytes: traffic.and_then(|traffic| traffic.server_bytes),
+            exfiltrated_bytes: self.traffic.map_or(0, |sum| sum.exfiltrated_bytes),
+        }
+    }
+
+    /// The latest event time that it knows to have come.
+    pub fn event_time(&self) -> Time {
+        self.updated.max(self.checked).max(self.totals().last_seen)
+    }
+
+    /// Notes the state that an alert has just given, but for its victims, which may take several.
+    pub fn note_alert(&mut self, has_told_all: bool) {
+        self.alerted_extent = Some(self.extent());
+        self.alerted.time = self.event_time();
+        self.alerted.totals = Some(self.totals());
+        self.alerted.withdrawn = self.is_withdrawn();
+        self.alerted.needs_correction &= !has_told_all;
+    }
+
+    /// For the outputs whose least severity it has only now reached. Hosts that it has lost are still to be told.
+    pub fn tell_all_again(&mut self) {
+        let victims: HashSet<Host> = self.standing_hosts().iter().copied().collect();
+        self.alerted.hosts.retain(|host| !victims.contains(host));
+        self.alerted.merged = 0;
     }
 
     /// Hosts, stages, and actors and dangerous files. A change in any of them is news.
@@ -141,7 +256,9 @@ impl Campaign {
         self.alerted_extent = None;
     }
 
+    /// It replaces an earlier version of itself.
     pub fn add_signal(&mut self, new: Signal) {
+        self.signals.retain(|old| old.id != new.id);
         let already_says_it = |old: &Signal| {
             let is_alike = old.host == new.host && old.kind == new.kind && old.description == new.description;
             is_alike && old.confidence >= new.confidence && old.stages == new.stages
@@ -150,7 +267,8 @@ impl Campaign {
             return;
         }
         if !policy::is_context(&new) {
-            self.updated = self.updated.max(new.time);
+            // A host that goes on calling a listed peer keeps its campaign open.
+            self.updated = self.updated.max(if policy::is_sighting(&new) { new.last_seen() } else { new.time });
             self.stages.extend(&new.stages);
             let room = MAX_TECHNIQUES.saturating_sub(self.techniques.len());
             self.techniques.extend(new.techniques.iter().take(room).cloned());
@@ -171,6 +289,7 @@ impl Campaign {
         }
     }
 
+    /// It takes no longer for a large campaign, and so leaves it to [`Self::put_in_order`] to drop repeated hosts.
     pub fn absorb(&mut self, other: Self) {
         self.updated = self.updated.max(other.updated);
         self.score = self.score.max(other.score);
@@ -184,20 +303,21 @@ impl Campaign {
         for user in other.users {
             self.add_user(user);
         }
-        for host in other.hosts {
-            if !self.hosts.contains(&host) {
-                self.hosts.push(host);
-            }
-        }
+        self.hosts.extend(other.hosts);
         for evidence in other.evidence {
             if self.has_room_for(&evidence) {
                 self.evidence.push(evidence);
             }
         }
-        self.evidence.sort_by_key(|evidence| evidence.time);
     }
 
-    /// A new behaviour always has room, and an edge is shown once for each behaviour.
+    pub fn put_in_order(&mut self) {
+        let mut seen = HashSet::default();
+        self.hosts.retain(|host| seen.insert(*host));
+        self.evidence.sort_by_key(Evidence::first_seen);
+    }
+
+    /// A new behaviour always has room, and an edge is shown once for each behaviour and period.
     fn has_room_for(&self, new: &Evidence) -> bool {
         if self.evidence.iter().all(|old| old.behaviour != new.behaviour) {
             return true;
@@ -205,7 +325,15 @@ impl Campaign {
         let alike: Vec<&Evidence> =
             self.evidence.iter().filter(|old| old.behaviour == new.behaviour && old.client == new.client).collect();
         let most_alike = if new.behaviour.has_many_peers() { MAX_PROBES } else { MAX_EVIDENCE_ALIKE };
-        let is_repeat = alike.iter().any(|old| old.server == new.server);
+        let is_repeat = alike.iter().any(|old| old.server == new.server && is_same_traffic(old, new));
         !is_repeat && alike.len() < most_alike && self.evidence.len() < MAX_EVIDENCE
     }
+}
+
+/// For evidence of one behaviour between the same two hosts. A theft on another port has an amount of its own to show.
+fn is_same_traffic(old: &Evidence, new: &Evidence) -> bool {
+    if (old.proto, old.port) == (new.proto, new.port) {
+        return traffic::overlap(old.traffic, new.traffic);
+    }
+    !new.behaviour.stages().iter().any(|stage| matches!(stage, Stage::Collection | Stage::Exfiltration))
 }

@@ -1,5 +1,7 @@
 //! What ties one finding to another.
 
+use foldhash::HashMap;
+use spoor_alerts::Signal;
 use spoor_findings::{Finding, OtherEnd};
 
 /// Something that a finding touches.
@@ -10,7 +12,8 @@ pub(crate) struct Link {
     pub strong: bool,
 }
 
-pub(crate) fn of(finding: &Finding) -> Vec<Link> {
+/// `cause` is the intelligence behind a finding that the graph did not make.
+pub(crate) fn of(finding: &Finding, cause: Option<&Signal>) -> Vec<Link> {
     let mut links = vec![Link { key: finding.host.to_string(), strong: true }];
     for evidence in &finding.evidence {
         let peer = if evidence.client == finding.host { evidence.server } else { evidence.client };
@@ -24,5 +27,36 @@ pub(crate) fn of(finding: &Finding) -> Vec<Link> {
         };
         links.push(Link { key: peer.to_string(), strong });
     }
+    if let Some(peer) = cause.and_then(|signal| signal.peer) {
+        links.push(Link { key: peer.to_string(), strong: true });
+    }
     links
+}
+
+/// Given the links of some findings, returns for each finding the index of the first one that it is tied to.
+pub(crate) fn groups(findings: &[&[Link]]) -> Vec<usize> {
+    let mut by_key: HashMap<&str, (bool, Vec<usize>)> = HashMap::default();
+    for (index, links) in findings.iter().enumerate() {
+        for link in *links {
+            let (is_strong, sharers) = by_key.entry(&link.key).or_default();
+            *is_strong |= link.strong;
+            sharers.push(index);
+        }
+    }
+    let mut groups = vec![None; findings.len()];
+    for first in 0..findings.len() {
+        let mut reached = vec![first];
+        while let Some(index) = reached.pop() {
+            if groups[index].is_some() {
+                continue;
+            }
+            groups[index] = Some(first);
+            for link in findings[index] {
+                if let Some((true, sharers)) = by_key.remove(link.key.as_str()) {
+                    reached.extend(sharers);
+                }
+            }
+        }
+    }
+    groups.into_iter().flatten().collect()
 }

@@ -3,9 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use spoor_alerts::{Alert, Signal, SignalKind};
+use spoor_alerts::{Alert, Signal, SignalKind, Totals};
 use spoor_assessment::Priority;
-use spoor_findings::{Judgement, Stage};
+use spoor_findings::{FindingKind, Judgement, Stage};
+use spoor_records::Time;
 use spoor_settings::{Containment, Criticality, Severity};
 
 pub(crate) const DAY_SECONDS: i64 = 86_400;
@@ -20,6 +21,23 @@ pub const LOGON_LOOK_BACK_SECONDS: i64 = DAY_SECONDS;
 pub const CORROBORATION_SECONDS: i64 = DAY_SECONDS;
 /// The period over which the setting `maxPerHour` counts automatic containment requests.
 pub const AUTOMATIC_CONTAINMENT_SECONDS: i64 = 3600;
+
+/// A campaign with more victims than this, or with more alerts behind it, takes its changes in batches.
+const MAX_UNBATCHED_HOSTS: usize = 20;
+const MAX_UNBATCHED_ALERTS: u32 = 100;
+/// By the clock, a change waits this long for its batch.
+const BATCH_SECONDS: i64 = 60;
+/// What one batch cannot name in this many alerts waits for the next.
+pub const MAX_ALERTS_IN_BATCH: usize = 25;
+/// As JSON. It leaves room for a syslog header in one datagram.
+pub const MAX_ALERT_BYTES: usize = 48 << 10;
+
+/// New counts and amounts alone cause an alert this often at most.
+const TRAFFIC_CHECK_SECONDS: i64 = 15 * 60;
+/// Fewer bytes than this are no material growth.
+const MATERIAL_BYTES: u64 = 1_000_000;
+/// A transfer that has been silent for this long has ended. A sensor may report only once an hour.
+const TRANSFER_PAUSE_SECONDS: i64 = 2 * 3600;
 
 /// From this confidence on, a signal is hostile.
 pub const HOSTILE_CONFIDENCE: f32 = 0.5;
@@ -49,6 +67,14 @@ pub fn is_hostile(signal: &Signal) -> bool {
 /// The host itself called a peer that intelligence lists with confidence. That alone raises a campaign.
 pub fn is_sighting(signal: &Signal) -> bool {
     signal.kind == SignalKind::Intelligence && is_hostile(signal) && signal.peer.is_some() && !signal.shared_peer
+}
+
+/// The finding that intelligence makes. A listed peer that many hosts use is more likely a mistake in the list.
+pub fn finding_of_signal(signal: &Signal) -> Option<FindingKind> {
+    if is_sighting(signal) {
+        return Some(FindingKind::Compromise);
+    }
+    (signal.kind == SignalKind::Intelligence && signal.shared_peer).then_some(FindingKind::Review)
 }
 
 /// An alarm from an endpoint or an identity system turns a near miss of the model on the same host into a campaign.
@@ -141,11 +167,63 @@ pub fn calls_for_containment(
     meets_thresholds || verdict == Some(Judgement::TruePositive)
 }
 
+/// How long a batch lasts in event time, or zero if there are none. It grows with the cost of saving the campaign, so
+/// that reading a worm's flows from files takes time in proportion to its victims.
+pub(crate) fn batch_seconds(hosts: usize, alerts: u32) -> i64 {
+    let is_batched = hosts > MAX_UNBATCHED_HOSTS || alerts > MAX_UNBATCHED_ALERTS;
+    if is_batched { BATCH_SECONDS.max(hosts as i64) } else { 0 }
+}
+
+/// How long a campaign may wait to be saved. Whichever time has passed first ends the wait.
+#[derive(Clone, Copy)]
+pub(crate) struct Wait {
+    pub event_seconds: i64,
+    pub clock_seconds: i64,
+}
+
+impl Wait {
+    pub fn of(seconds: i64) -> Self {
+        Self { event_seconds: seconds, clock_seconds: seconds }
+    }
+
+    pub fn for_batch(batch_seconds: i64) -> Self {
+        Self { event_seconds: batch_seconds.max(BATCH_SECONDS), clock_seconds: BATCH_SECONDS }
+    }
+
+    pub fn for_traffic(may_alert: bool, batch_seconds: i64) -> Self {
+        let seconds = if may_alert { TRAFFIC_CHECK_SECONDS } else { DAY_SECONDS };
+        Self { event_seconds: seconds.max(batch_seconds), clock_seconds: seconds }
+    }
+}
+
+/// When counts and amounts that have changed since a campaign's last alert make another. Bytes that have doubled do so
+/// soon, a transfer that added a tenth does when it ends, and anything else does within a day.
+pub fn traffic_alert_due(alerted: &Totals, alerted_at: Time, now: &Totals) -> Option<Time> {
+    if (alerted.connections, alerted.bytes()) == (now.connections, now.bytes()) {
+        return None;
+    }
+    let soonest = alerted_at.plus_seconds(TRAFFIC_CHECK_SECONDS);
+    let latest = alerted_at.plus_seconds(DAY_SECONDS);
+    let growth = |amount: fn(&Totals) -> u64| {
+        let added = amount(now).saturating_sub(amount(alerted));
+        if added < MATERIAL_BYTES { 0.0 } else { added as f64 / amount(alerted).max(1) as f64 }
+    };
+    // A theft counts by itself, also beside a much larger copy between internal hosts.
+    let growth = growth(Totals::bytes).max(growth(|totals| totals.exfiltrated_bytes));
+    Some(if growth >= 1.0 {
+        soonest
+    } else if growth >= 0.1 {
+        now.last_seen.plus_seconds(TRANSFER_PAUSE_SECONDS).clamp(soonest, latest)
+    } else {
+        latest
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use SignalKind::{Endpoint, Identity, Intelligence};
     use Stage::{Collection, CommandAndControl, Discovery, Exfiltration, LateralMovement};
-    use spoor_records::{Host, Time};
+    use spoor_records::Host;
 
     use super::*;
 
@@ -226,6 +304,32 @@ mod tests {
     fn a_peer_is_popular_above_ten_clients_and_a_twentieth_of_the_hosts() {
         for (clients, hosts, expected) in [(10, 14, false), (11, 14, true), (50, 1000, false), (51, 1000, true)] {
             assert_eq!(is_popular(clients, hosts), expected, "{clients} of {hosts}");
+        }
+    }
+
+    #[test]
+    fn new_amounts_alert_sooner_the_more_they_have_grown() {
+        let totals = |connections, megabytes: u64, last_minute: i64| Totals {
+            hosts: 1,
+            first_seen: Time(0),
+            last_seen: Time(0).plus_seconds(60 * last_minute),
+            connections,
+            client_bytes: Some(megabytes * 1_000_000),
+            server_bytes: None,
+            exfiltrated_bytes: 0,
+        };
+        let cases = [
+            (totals(10, 100, 0), None),
+            (totals(11, 100, 5), Some(1440)),
+            (totals(11, 109, 5), Some(1440)),
+            (totals(11, 142, 30), Some(150)),
+            (totals(11, 142, 1430), Some(1440)),
+            (totals(11, 200, 5), Some(15)),
+            (Totals { exfiltrated_bytes: 2_000_000, ..totals(11, 102, 5) }, Some(15)),
+        ];
+        for (now, minute) in cases {
+            let expected = minute.map(|minute| Time(0).plus_seconds(60 * minute));
+            assert_eq!(traffic_alert_due(&totals(10, 100, 0), Time(0), &now), expected, "{now:?}");
         }
     }
 

@@ -1,17 +1,22 @@
 //! A campaign as a picture: control servers on the left, then the victims in the order of the hops between them.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
-use spoor_alerts::Alert;
+use spoor_alerts::{AffectedAsset, Alert};
 use spoor_findings::{Behaviour, Stage};
 use spoor_records::Host;
 
-use crate::{Medium, widgets as w};
+use crate::{Medium, medium::LINKED_HOSTS, widgets as w};
 
 const COLUMN: f32 = 150.0;
 const ROW: f32 = 82.0;
 const RADIUS: f32 = 17.0;
 const MAX_NODES: usize = 60;
 const MAX_ROWS: usize = 8;
+
+/// Each with its place in the campaign's list.
+type Victims<'a> = BTreeMap<Host, (usize, &'a AffectedAsset)>;
 
 struct Node {
     label: String,
@@ -56,9 +61,12 @@ impl Picture {
         Some(self.nodes.len() - 1)
     }
 
-    fn place_host(&mut self, alert: &Alert, host: Host, role: &str, column: usize) -> Option<usize> {
-        match alert.assets.iter().find(|asset| asset.host == host) {
-            Some(asset) => self.place(host.to_string(), &asset.name, "victim", Some(host), column.max(1)),
+    fn place_host(&mut self, victims: &Victims, host: Host, role: &str, column: usize) -> Option<usize> {
+        match victims.get(&host) {
+            Some(&(place, asset)) => {
+                let link = (place < LINKED_HOSTS).then_some(host);
+                self.place(host.to_string(), &asset.name, "victim", link, column.max(1))
+            }
             None => self.place(host.to_string(), role, "peer", None, column),
         }
     }
@@ -72,6 +80,8 @@ impl Picture {
 
     fn of(alert: &Alert) -> Self {
         let mut picture = Self::default();
+        let victims: Victims =
+            alert.assets.iter().enumerate().map(|(place, asset)| (asset.host, (place, asset))).collect();
         // Hops first, since they decide where each victim stands.
         let mut evidence: Vec<_> = alert.evidence.iter().collect();
         evidence.sort_by_key(|edge| edge.behaviour != Behaviour::LateralMovement);
@@ -84,24 +94,24 @@ impl Picture {
                 Some(Stage::Collection) => "staging",
                 _ => "target",
             };
-            let ends = picture.place_host(alert, edge.client, "source", 1).and_then(|client| {
+            let ends = picture.place_host(&victims, edge.client, "source", 1).and_then(|client| {
                 let column =
                     if stage == Some(&Stage::CommandAndControl) { 0 } else { picture.nodes[client].column + 1 };
-                Some((client, picture.place_host(alert, edge.server, role, column)?))
+                Some((client, picture.place_host(&victims, edge.server, role, column)?))
             });
             picture.connect(ends, w::colour(stage), Some(edge.attention), &edge.description);
         }
-        for asset in &alert.assets {
-            picture.place_host(alert, asset.host, "", 1);
+        for asset in alert.assets.iter().take(MAX_NODES) {
+            picture.place_host(&victims, asset.host, "", 1);
         }
         for signal in alert.signals.iter().filter(|signal| signal.confidence > 0.0 || alert.evidence.is_empty()) {
             let Some(address) = signal.peer else { continue };
-            let host = picture.place_host(alert, signal.host, "", 1);
-            let peer = picture.place_host(alert, Host { site: 0, address }, "listed", 0);
+            let host = picture.place_host(&victims, signal.host, "", 1);
+            let peer = picture.place_host(&victims, Host { site: 0, address }, "listed", 0);
             picture.connect(host.zip(peer), "control", None, &signal.description);
         }
         for logon in &alert.users {
-            let host = picture.place_host(alert, logon.host, "", 1);
+            let host = picture.place_host(&victims, logon.host, "", 1);
             let user = host.and_then(|host| {
                 let column = picture.nodes[host].column.saturating_sub(1);
                 picture.place(logon.user.clone(), "user", "user", None, column)
@@ -155,6 +165,7 @@ fn shortened(text: &str) -> String {
 pub(crate) fn view(alert: &Alert, medium: Medium) -> Markup {
     let picture = Picture::of(alert);
     let (centres, (width, height)) = picture.lay_out();
+    let victims_drawn = picture.nodes.iter().filter(|node| node.kind == "victim").count();
     let legend = [
         ("control", "Command and control"),
         ("probe", "Probing"),
@@ -191,6 +202,7 @@ pub(crate) fn view(alert: &Alert, medium: Medium) -> Markup {
             @for (colour, name) in legend { span class=(colour) { (name) } }
             "Thicker edges hold more of the model's attention. Dashed ones come from outside signals."
             @if picture.left_out > 0 { " " (picture.left_out) " more edges are in the timeline only." }
+            @if victims_drawn < alert.assets.len() { " It shows " (victims_drawn) " of the " (alert.assets.len()) " victims." }
         }
     }
 }

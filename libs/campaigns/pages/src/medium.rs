@@ -1,5 +1,8 @@
 use spoor_records::Host;
 
+/// A campaign links to the pages of this many of its hosts, the first, and a report holds those pages.
+pub(crate) const LINKED_HOSTS: usize = 200;
+
 /// Where a view is shown, which decides its links and whether it has buttons.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Medium {

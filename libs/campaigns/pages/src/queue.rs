@@ -34,6 +34,7 @@ pub(crate) fn rows(items: &[QueueItem], medium: Medium) -> Markup {
         "Nothing here.",
         html! {
             @for item in items {
+                @let (first_seen, last_seen) = item.seen();
                 tr {
                     td.nowrap { span class={ "priority " (name_of(item.severity)) } { (item.priority) } (w::badge(item.severity)) }
                     td { a.story href=(medium.campaign_link(&item.id)) { (item.summary) } div { (w::stages(&item.stages)) } }
@@ -44,7 +45,7 @@ pub(crate) fn rows(items: &[QueueItem], medium: Medium) -> Markup {
                         @if item.assets.len() > 3 { span.muted { "and " (item.assets.len() - 3) " more" } }
                     }
                     td { (format!("{:.2}", item.score)) }
-                    td.nowrap { (w::time(item.updated)) div.muted { (w::words(item.state)) ", over " (w::span(item.raised, item.updated)) } }
+                    td.nowrap { (w::time(last_seen)) div.muted { (w::words(item.state)) ", over " (w::span(first_seen, last_seen)) } }
                 }
             }
         },

@@ -13,7 +13,7 @@ use spoor_text::name_of;
 
 use crate::{
     Medium, campaign, health, host, layout,
-    medium::{campaign_anchor, host_anchor},
+    medium::{LINKED_HOSTS, campaign_anchor, host_anchor},
     queue,
 };
 
@@ -34,7 +34,7 @@ pub fn report(
         views.push((name_of(state), queue::view(state, &page, &counts, medium)));
         for item in &page.items {
             views.push((campaign_anchor(&item.id), campaign::view(&correlator.campaign(&item.id)?, medium)));
-            hosts.extend(item.assets.iter().map(|asset| asset.host));
+            hosts.extend(item.assets.iter().take(LINKED_HOSTS).map(|asset| asset.host));
         }
     }
     for host in hosts {

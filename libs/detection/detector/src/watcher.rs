@@ -24,6 +24,10 @@ impl Watcher for Vec<Finding> {
     fn finding(&mut self, finding: Finding) {
         self.push(finding);
     }
+
+    fn update(&mut self, update: Finding) {
+        self.push(update);
+    }
 }
 
 /// Says whom the rows of a snapshot are about.

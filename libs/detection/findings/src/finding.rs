@@ -73,6 +73,13 @@ pub struct Evidence {
     pub traffic: Option<Traffic>,
 }
 
+impl Evidence {
+    /// When its traffic began, or failing that when it was detected.
+    pub fn first_seen(&self) -> Time {
+        self.traffic.map_or(self.time, |traffic| traffic.first)
+    }
+}
+
 /// The totals of an edge between two moments, which are the sensor's own times in whole seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Traffic {

@@ -202,6 +202,8 @@ impl Pipeline {
         self.detector.finish(&self.engine, &mut findings)?;
         alerts.extend(self.correlate(&findings)?);
         alerts.extend(self.hunt()?);
+        self.correlator.send_waiting_alerts()?;
+        alerts.extend(self.correlator.take_alerts());
         Ok(alerts)
     }
 
@@ -315,12 +317,17 @@ impl Pipeline {
     }
 
     fn hunt(&mut self) -> Result<Vec<Alert>> {
-        if self.hunter.is_empty() {
+        if !self.hunter.has_sources() {
             return Ok(Vec::new());
         }
         let (events, hunted) = self.hunter.hunt(self.hunted, |question| Ok(self.detector.state().answer(&question)))?;
-        self.hunted = hunted;
-        self.correlate_events(events)
+        let is_first_hunt = std::mem::replace(&mut self.hunted, hunted).is_none();
+        let mut alerts = self.correlate_events(events)?;
+        if is_first_hunt {
+            self.correlator.withdraw_unlisted(&self.hunter, hunted)?;
+            alerts.extend(self.correlator.take_alerts());
+        }
+        Ok(alerts)
     }
 
     fn correlate(&mut self, findings: &[Finding]) -> Result<Vec<Alert>> {

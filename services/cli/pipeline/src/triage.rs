@@ -1,7 +1,8 @@
 use std::{path::Path, time::SystemTime};
 
 use anyhow::{Result, ensure};
-use spoor_correlator::{Correlator, DATABASE, TriageItem};
+use spoor_api::HostSelection;
+use spoor_correlator::{Correlator, DATABASE, Separated, Separation, TriageItem};
 use spoor_detector::DetectorState;
 use spoor_findings::Judgement;
 use spoor_graph::store::Checkpoints;
@@ -40,6 +41,12 @@ impl Triage {
 
     pub fn items(&self) -> Result<Vec<TriageItem>> {
         Ok(self.correlator.triage()?)
+    }
+
+    /// Takes hosts out of a campaign. The next run sends the alerts, and passes any changed verdict to the detector.
+    pub fn separate(&mut self, id: &str, separation: Separation, hosts: &HostSelection) -> Result<Separated> {
+        self.correlator.set_clock(SystemTime::now().into())?;
+        Ok(self.correlator.separate_between_runs(id, separation, hosts, ACTOR)?)
     }
 
     /// Gives a verdict, or with `None` undoes one.

@@ -13,7 +13,7 @@ use spoor_api::{
 use spoor_findings::Judgement;
 use spoor_text::{by_name, name_of};
 
-use crate::{detection::Output, table, tenants::TenantArgs};
+use crate::{detection::Output, host_selection::SelectionArgs, table, tenants::TenantArgs};
 
 /// A port-forward that carries nothing is closed after a while.
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
@@ -50,6 +50,10 @@ enum Action {
         #[arg(value_parser = name)]
         id: String,
     },
+    /// Take hosts that are no victims out of a campaign, for good.
+    Remove(SelectionArgs),
+    /// Make some of a campaign's hosts a campaign of their own, for good.
+    Split(SelectionArgs),
     /// Send a test alert to one output, or to all.
     Test {
         #[arg(value_name = "OUTPUT", value_parser = name)]
@@ -92,6 +96,15 @@ pub fn run(mut args: Args) -> Result<()> {
             Some(campaign) => print_state(args.output, &campaign),
             None => print(args.output, &(), "the verdict is taken back; its campaign is past its retention"),
         },
+        Action::Remove(hosts) => {
+            let campaign = fleet.one(Scope::Triage, |client| client.remove_hosts(&hosts.id, &hosts.selection()))?;
+            let text = format!("hosts left in {}: {}", campaign.alert.id, campaign.alert.hosts.len());
+            print(args.output, &campaign, &text)
+        }
+        Action::Split(hosts) => {
+            let campaign = fleet.one(Scope::Triage, |client| client.split(&hosts.id, &hosts.selection()))?;
+            print(args.output, &campaign, &format!("the new campaign is {}", campaign.alert.id))
+        }
         Action::Test { to } => {
             let queued = fleet.one(Scope::Triage, |client| client.send_test_alert(&TestAlertQuery { output: to }))?;
             let text = format!("queued {}; `spoor status` shows whether it is still waiting", queued.message_id);
@@ -165,6 +178,7 @@ fn first_campaigns(client: &Client, state: State, limit: usize) -> Result<Page<Q
 }
 
 fn row(item: &QueueItem) -> [String; 7] {
+    let (_, last_seen) = item.seen();
     let stages: Vec<&str> = item.stages.iter().map(|stage| stage.name()).collect();
     let hosts = match &item.assets[..] {
         [] => String::new(),
@@ -177,7 +191,7 @@ fn row(item: &QueueItem) -> [String; 7] {
         item.priority.to_string(),
         name_of(item.severity),
         hosts,
-        item.updated.whole_seconds().to_string(),
+        last_seen.whole_seconds().to_string(),
         stages.join(","),
     ]
 }

@@ -4,12 +4,12 @@ use std::{
 };
 
 use anyhow::ensure;
-use spoor_correlator::Subject;
+use spoor_correlator::{Separation, Subject};
 use spoor_findings::Judgement;
 use spoor_pipeline::{Triage, VerdictUse};
 use spoor_text::printable;
 
-use crate::detection::Output;
+use crate::{detection::Output, host_selection::SelectionArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +33,10 @@ enum Action {
     FalsePositive { id: String },
     /// Take back the verdict.
     Undo { id: String },
+    /// Take hosts that are no victims out of a campaign, for good.
+    Remove(SelectionArgs),
+    /// Make some of a campaign's hosts a campaign of their own, for good.
+    Split(SelectionArgs),
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -41,6 +45,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Action::TruePositive { id } => (id, Some(Judgement::TruePositive)),
         Action::FalsePositive { id } => (id, Some(Judgement::FalsePositive)),
         Action::Undo { id } => (id, None),
+        Action::Remove(hosts) => return separate(&mut triage, Separation::Remove, &hosts),
+        Action::Split(hosts) => return separate(&mut triage, Separation::Split, &hosts),
         Action::List { output } => return list(&triage, output),
     };
     let outcome = triage.judge(&id, judgement)?;
@@ -59,6 +65,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn separate(triage: &mut Triage, separation: Separation, hosts: &SelectionArgs) -> anyhow::Result<()> {
+    let id = triage.separate(&hosts.id, separation, &hosts.selection())?.separated;
+    match separation {
+        Separation::Split => writeln!(io::stdout(), "the new campaign is {id}")?,
+        Separation::Remove => writeln!(io::stdout(), "their findings are kept in the withdrawn campaign {id}")?,
+    }
+    Ok(())
+}
+
 fn list(triage: &Triage, output: Output) -> anyhow::Result<()> {
     let mut out = io::stdout().lock();
     for item in triage.items()? {
@@ -70,6 +85,7 @@ fn list(triage: &Triage, output: Output) -> anyhow::Result<()> {
         let verdict = match item.verdict {
             Some(Judgement::TruePositive) => "true-positive",
             Some(Judgement::FalsePositive) => "false-positive",
+            None if item.withdrawn => "withdrawn",
             None => "open",
         };
         writeln!(

@@ -123,6 +123,14 @@ impl Correlator {
             actors: Vec::new(),
             signals: Vec::new(),
             malware: Vec::new(),
+            news: None,
+            totals: None,
+            partial: false,
+            abridged: false,
+            removed: Vec::new(),
+            split_from: None,
+            withdrawn: None,
+            peak_severity: None,
         };
         self.transact(|| {
             self.audit(actor, "outputs", format!("sent a test alert to {}", names.join(", ")))?;

@@ -26,12 +26,23 @@ impl Correlator {
 
     pub(super) fn add_host_history(&self, campaign: &mut Campaign, finding: &Finding) -> Result<(), StoreError> {
         let Finding { host, time, .. } = *finding;
-        let from = time.plus_seconds(-SIGNAL_LOOK_BACK_SECONDS);
-        for signal in self.signals_of(host, from, time.plus_seconds(OPEN_SECONDS))?.into_iter().rev() {
-            campaign.add_signal(signal);
-        }
+        self.add_signals_of(campaign, host, time, time.plus_seconds(OPEN_SECONDS))?;
         for user in self.users_of(host, time.plus_seconds(-LOGON_LOOK_BACK_SECONDS))? {
             campaign.add_user(UserOnHost { user, host });
+        }
+        Ok(())
+    }
+
+    /// Those that belong to a campaign that first named the host at `named`, and is open until `end`.
+    pub(super) fn add_signals_of(
+        &self,
+        campaign: &mut Campaign,
+        host: Host,
+        named: Time,
+        end: Time,
+    ) -> Result<(), StoreError> {
+        for signal in self.signals_of(host, named.plus_seconds(-SIGNAL_LOOK_BACK_SECONDS), end)?.into_iter().rev() {
+            campaign.add_signal(signal);
         }
         Ok(())
     }

@@ -2,17 +2,21 @@
 //!
 //! A module calls only those above it in this list:
 //!
-//! 1. `audit`, `outbox`, `verdicts`, `host_history` and `coverage` read or write a table or two.
-//! 2. `requests`, `protection` and `containment` keep a campaign's requests, and `save` stores a campaign with all that follows from it.
-//! 3. `join` takes findings, and `signals` takes outside events.
+//! 1. `audit`, `outbox`, `verdicts`, `host_history`, `evidence`, `backlog` and `coverage` read or write a table or two.
+//! 2. `requests`, `protection` and `containment` keep a campaign's requests, `announce` makes its alerts, and `save`
+//!    stores a campaign with all that follows from it.
+//! 3. `join` takes findings, `signals` and `sightings` take outside events, and `rebuild` makes a campaign again.
 //! 4. The rest are what analysts, the service and `open` do.
 
+mod announce;
 mod assets;
 mod audit;
+mod backlog;
 mod containment;
 mod coverage;
 mod decisions;
 mod delivery;
+mod evidence;
 mod host_history;
 mod join;
 mod lookups;
@@ -20,6 +24,7 @@ mod open;
 pub(crate) mod outbox;
 mod protection;
 mod queue;
+mod rebuild;
 pub(crate) mod reconciliation;
 mod rehearsal;
 mod requests;
@@ -29,12 +34,15 @@ mod run_options;
 mod save;
 mod sessions;
 pub(crate) mod set_aside;
+mod sightings;
 mod signals;
 mod soar;
+pub(crate) mod split;
 mod stale_verdicts;
 mod suppression;
 pub(crate) mod triage;
 mod verdicts;
+mod withdrawal;
 
 use std::cell::RefCell;
 
@@ -84,10 +92,12 @@ impl Correlator {
         alert::of(campaign, &self.tenant, &self.assets)
     }
 
-    /// The id of a campaign that was merged away is that of a finding in the one that took it in.
+    /// Also by the id of one of its findings, or of a campaign that it took in.
     fn find(&self, id: &str) -> Result<Campaign, StoreError> {
-        let query = "SELECT body FROM campaigns WHERE id = coalesce((SELECT campaign FROM findings WHERE id = ?1), ?1)";
-        self.database.select(query, [id])?.pop().ok_or_else(|| StoreError::Unknown(id.to_owned()))
+        let query = "SELECT body FROM campaigns WHERE id = coalesce(
+                         (SELECT id FROM campaigns WHERE id = ?1), (SELECT campaign FROM aliases WHERE id = ?1),
+                         (SELECT campaign FROM findings WHERE id = ?1))";
+        self.load(query, [id])?.pop().ok_or_else(|| StoreError::Unknown(id.to_owned()))
     }
 
     /// If the work fails, nothing of it is stored and its alerts are forgotten.

@@ -62,7 +62,7 @@ impl Correlator {
     pub(super) fn enqueue_alert(&self, alert: &Alert) -> Result<(), StoreError> {
         let id = alert.message_id();
         for output in &self.settings.outputs {
-            if output.min_severity.is_none_or(|least| alert.severity >= least) {
+            if output.min_severity.is_none_or(|least| alert.reaches(least)) {
                 self.enqueue(&output.name, &id, alert)?;
             }
         }

@@ -47,8 +47,15 @@ impl Correlator {
         let select = "SELECT body FROM campaigns WHERE state = ? AND (priority, updated, id) < (?, ?, ?)
                       ORDER BY priority DESC, updated DESC, id DESC LIMIT ?";
         let campaigns = self.database.select(select, params![name_of(query.state), priority, updated, id, size + 1])?;
-        let items = campaigns.iter().map(|campaign| self.queue_item(campaign)).collect();
-        Ok(paging::page(items, size, QueueCursor::after))
+        // The order is that of the campaigns as they were saved, without their backlogs.
+        let Page { items: campaigns, next } =
+            paging::page(campaigns, size, |campaign| QueueCursor::after(&self.queue_item(campaign)));
+        let mut items = Vec::new();
+        for mut campaign in campaigns {
+            self.catch_up(&mut campaign)?;
+            items.push(self.queue_item(&campaign));
+        }
+        Ok(Page { items, next })
     }
 
     pub fn counts(&self) -> Result<BTreeMap<State, u64>, StoreError> {
@@ -70,8 +77,7 @@ impl Correlator {
 
     /// Every campaign as it stands now, oldest first.
     pub fn campaigns(&self) -> Result<Vec<Alert>, StoreError> {
-        let campaigns =
-            self.database.select("SELECT body FROM campaigns WHERE NOT review ORDER BY raised, rowid", [])?;
+        let campaigns = self.load("SELECT body FROM campaigns WHERE NOT review ORDER BY raised, rowid", [])?;
         Ok(campaigns.iter().map(|campaign| self.alert(campaign)).collect())
     }
 
@@ -94,7 +100,7 @@ impl Correlator {
         let query = "SELECT body FROM campaigns WHERE id IN (
                          SELECT campaign FROM findings WHERE host = ?1 UNION SELECT campaign FROM links WHERE key = ?1)
                      ORDER BY +updated DESC LIMIT 50";
-        let campaigns = self.database.select(query, [host.to_string()])?;
+        let campaigns = self.load(query, [host.to_string()])?;
         Ok(HostRecord {
             asset: self.assets.describe(host),
             campaigns: campaigns.iter().map(|campaign| self.queue_item(campaign)).collect(),
@@ -114,6 +120,7 @@ impl Correlator {
             score: alert.score,
             raised: campaign.raised,
             updated: campaign.updated,
+            totals: alert.totals,
             assets: alert.assets,
             stages: alert.stages,
             actors: alert.actors,

@@ -18,6 +18,9 @@ const MAX_ROWS: [(&str, i64); 5] =
 /// Retention never shortens so far that it takes an open campaign.
 const LEAST_DAYS: u32 = (OPEN_SECONDS / DAY_SECONDS) as u32 + 1;
 
+const CLOCK_NOTE: &str = "retention clock";
+const JUMP_DOUBTED_SECONDS: i64 = 2 * DAY_SECONDS;
+
 impl Correlator {
     /// Deletes what is past its retention, and shortens that while the database takes over half of its volume, whose
     /// other half is for a backup's copy. Returns how many undelivered messages it had to drop.
@@ -45,10 +48,23 @@ impl Correlator {
         Ok(self.database.number(query, [])?.unsigned_abs())
     }
 
+    /// Event time, so that the campaigns of an old log are not gone before anyone has seen them.
+    ///
+    /// A wrong clock can date a finding a year ahead. So a long jump is believed only once findings have gone on from it.
+    fn retention_clock(&self) -> Result<Time, StoreError> {
+        let query = "SELECT coalesce(max(time), 0) FROM findings WHERE time <= ?";
+        let latest = Time(self.database.number(query, [self.now.0])?);
+        let (believed, jumped_to): (Time, Option<Time>) = self.database.note(CLOCK_NOTE)?.unwrap_or((latest, None));
+        let jumped_to = jumped_to.unwrap_or(latest).min(latest);
+        let is_jump = believed > Time(0) && latest > believed.plus_seconds(OPEN_SECONDS);
+        let is_in_doubt = is_jump && latest < jumped_to.plus_seconds(JUMP_DOUBTED_SECONDS);
+        let clock = if is_in_doubt { (believed, Some(jumped_to)) } else { (latest, None) };
+        self.database.set_note(CLOCK_NOTE, &clock)?;
+        Ok(clock.0)
+    }
+
     fn delete_older_than(&self, days: u32) -> Result<usize, StoreError> {
-        // By event time, so that the campaigns of an old log are not gone before anyone has seen them.
-        let latest = Time(self.database.number("SELECT coalesce(max(time), 0) FROM findings", [])?).min(self.now);
-        let horizon = latest.plus_seconds(-i64::from(days) * DAY_SECONDS).0;
+        let horizon = self.retention_clock()?.plus_seconds(-i64::from(days) * DAY_SECONDS).0;
         self.transact(|| {
             for table in ["findings", "links", "requests"] {
                 let expired = "SELECT id FROM campaigns WHERE updated < ?";
@@ -57,11 +73,11 @@ impl Correlator {
             for (table, time) in [("campaigns", "updated"), ("signals", "time"), ("logons", "time")] {
                 self.database.execute(&format!("DELETE FROM {table} WHERE {time} < ?"), [horizon])?;
             }
-            // A campaign may never end. Only the findings that lend it an id have to last as long.
+            // A campaign may never end. It keeps the latest finding on each victim, so that it can be rebuilt.
             self.database.execute(
-                "DELETE FROM findings WHERE time < ? AND id != campaign AND id NOT IN (
-                     SELECT value FROM campaigns, json_each(campaigns.body, '$.merged')
-                     WHERE campaigns.id = findings.campaign)",
+                "DELETE FROM findings WHERE time < ? AND EXISTS (
+                     SELECT 1 FROM findings AS later
+                     WHERE later.host = findings.host AND later.campaign = findings.campaign AND later.time > findings.time)",
                 [horizon],
             )?;
             for (table, rows) in MAX_ROWS {

@@ -2,13 +2,13 @@
 
 use rusqlite::params;
 use spoor_alerts::{Signal, SignalKind, UserOnHost};
-use spoor_findings::{Finding, FindingKind};
+use spoor_findings::Finding;
 use spoor_records::{Host, Lease, Time};
 
-use super::{Correlator, outbox::Notice};
+use super::{Correlator, outbox::Notice, requests::UNSENT, save::Telling};
 use crate::{
     Event, StoreError,
-    campaign::Campaign,
+    change::Change,
     content_id,
     links::Link,
     policy::{self, CORROBORATION_SECONDS, LOGON_LOOK_BACK_SECONDS, OPEN_SECONDS, SIGNAL_LOOK_BACK_SECONDS},
@@ -20,7 +20,8 @@ impl Correlator {
         self.transact(|| {
             for event in events {
                 match event {
-                    Event::Signal(signal) => self.take_signal(signal)?,
+                    Event::Signal(signal) => drop(self.take_signal(signal)?),
+                    Event::Match(found) => self.take_match(found)?,
                     Event::Activity(_) => {}
                     Event::Logon(time, user) => self.take_logon(*time, user)?,
                     Event::Lease(time, lease) => self.take_lease(*time, lease)?,
@@ -30,35 +31,34 @@ impl Correlator {
         })
     }
 
-    fn take_signal(&self, signal: &Signal) -> Result<(), StoreError> {
+    /// Returns whether it is new.
+    pub(super) fn take_signal(&self, signal: &Signal) -> Result<bool, StoreError> {
         let insert = "INSERT OR IGNORE INTO signals (id, host, time, body) VALUES (?, ?, ?, ?)";
         let row = params![signal.id, signal.host.to_string(), signal.time.0, serde_json::to_string(signal)?];
         let is_new = self.database.execute(insert, row)? > 0;
         if !is_new {
-            return Ok(());
-        }
-        if let Some(finding) = finding_of(signal) {
-            self.take_finding(&finding, Some(signal))?;
+            return Ok(false);
         }
         if policy::corroborates(signal) {
             self.promote_review_items(signal)?;
         }
-        for mut campaign in self.campaigns_around(signal.host, signal.time, SIGNAL_LOOK_BACK_SECONDS)? {
-            campaign.add_signal(signal.clone());
-            self.save(&mut campaign)?;
+        for campaign in self.campaigns_for_signal(signal.host, signal.time)? {
+            self.change(&campaign, vec![Change::Signal(Box::new(signal.clone()))], signal.time)?;
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Makes campaigns of the model's near misses that a signal corroborates.
     fn promote_review_items(&self, signal: &Signal) -> Result<(), StoreError> {
         let query = "SELECT findings.body FROM findings JOIN campaigns ON campaigns.id = findings.id
-                     WHERE host = ? AND time BETWEEN ? AND ? AND +state = 'review' ORDER BY time";
+                     WHERE host = ? AND time BETWEEN ? AND ? AND review AND +state IN ('review', 'suppressed')
+                     ORDER BY time";
         let from = signal.time.plus_seconds(-CORROBORATION_SECONDS);
         let to = signal.time.plus_seconds(CORROBORATION_SECONDS);
         for review in self.database.select::<Finding>(query, params![signal.host.to_string(), from.0, to.0])? {
-            if !review.evidence.is_empty() {
-                self.database.execute("DELETE FROM campaigns WHERE id = ?", [&review.id])?;
+            // Promoting an earlier one may have dropped it as a repeat.
+            let delete = "DELETE FROM campaigns WHERE id = ?";
+            if !review.evidence.is_empty() && self.database.execute(delete, [&review.id])? > 0 {
                 self.join(&review, None)?;
             }
         }
@@ -69,10 +69,10 @@ impl Correlator {
         let insert = "INSERT INTO logons (host, user, time) VALUES (?, ?, ?)
                       ON CONFLICT DO UPDATE SET time = max(time, excluded.time)";
         self.database.execute(insert, params![logon.host.to_string(), logon.user, time.0])?;
-        for mut campaign in self.campaigns_around(logon.host, time, LOGON_LOOK_BACK_SECONDS)? {
-            if !campaign.users.contains(logon) {
-                campaign.add_user(logon.clone());
-                self.save(&mut campaign)?;
+        for (campaign, _) in self.campaigns_around(logon.host, time, LOGON_LOOK_BACK_SECONDS)? {
+            let is_known = self.batch_seconds(&campaign)? == 0 && self.find(&campaign)?.users.contains(logon);
+            if !is_known {
+                self.change(&campaign, vec![Change::User(logon.clone())], time)?;
             }
         }
         Ok(())
@@ -95,46 +95,53 @@ impl Correlator {
         // The machine had its old address until another took it, or else until now.
         let successor = "SELECT coalesce(min(since), ?3) FROM machines WHERE host = ?1 AND since > ?2";
         let until = Time(self.database.number(successor, params![old_host.to_string(), since.0, time.0])?);
-        for mut campaign in self.campaigns_around(old_host, until, 0)? {
-            if campaign.updated < since {
+        let [old_key, new_key] = [old_host, lease.host].map(|host| host.to_string());
+        self.database.execute("UPDATE OR IGNORE exclusions SET host = ? WHERE host = ?", [&new_key, &old_key])?;
+        for (campaign, updated) in self.campaigns_around(old_host, until, 0)? {
+            if updated < since {
                 continue;
             }
-            campaign.move_host(old_host, lease.host);
-            campaign.add_signal(Signal {
+            self.database.execute(
+                "UPDATE findings SET host = ?, moved_to = ? WHERE host = ? AND campaign = ?",
+                [&new_key, &serde_json::to_string(&lease.host)?, &old_key, &campaign],
+            )?;
+            self.database.execute("DELETE FROM links WHERE key = ? AND campaign = ?", [&old_key, &campaign])?;
+            self.link(&campaign, &[Link { key: new_key.clone(), strong: true }])?;
+            let signal = Signal {
                 id: content_id(format!("{time} {}", lease.machine)),
                 source: "lease".into(),
                 description: format!("{} moved from {old_host} to {}", lease.machine, lease.host),
                 ..Signal::blank(SignalKind::Identity, time, lease.host)
-            });
-            let unlink = "DELETE FROM links WHERE key = ? AND campaign = ?";
-            self.database.execute(unlink, [&old_host.to_string(), &campaign.id])?;
-            self.link(&campaign.id, &Link { key: lease.host.to_string(), strong: true })?;
-            self.save(&mut campaign)?;
+            };
+            let changes = vec![Change::Move { from: old_host, to: lease.host }, Change::Signal(Box::new(signal))];
+            self.change(&campaign, changes, time)?;
+            // Even a large campaign must not go on asking for the old address to be isolated.
+            if self.batch_seconds(&campaign)? > 0 && self.has_unsent_isolation(&campaign, old_host)? {
+                self.save_and_tell(&mut self.find(&campaign)?, Telling::WithBatch)?;
+            }
         }
         Ok(())
     }
 
-    /// The campaigns that name a host, and were open at `time` or were raised within `lead_seconds` of it.
-    fn campaigns_around(&self, host: Host, time: Time, lead_seconds: i64) -> Result<Vec<Campaign>, StoreError> {
-        let query = "SELECT body FROM campaigns WHERE id IN (SELECT campaign FROM links WHERE key = ? AND strong)
-                     AND +updated > ? AND raised <= ? AND state != 'dismissed'";
-        let window = params![host.to_string(), time.plus_seconds(-OPEN_SECONDS).0, time.plus_seconds(lead_seconds).0];
-        let mut campaigns: Vec<Campaign> = self.database.select(query, window)?;
-        campaigns.retain(|campaign| campaign.hosts.contains(&host));
-        Ok(campaigns)
+    fn has_unsent_isolation(&self, campaign: &str, host: Host) -> Result<bool, StoreError> {
+        let query = format!(
+            "SELECT EXISTS (SELECT 1 FROM requests WHERE +campaign = ? AND body ->> 'target' = ? AND {UNSENT})"
+        );
+        Ok(self.database.number(&query, [campaign, &host.address.to_string()])? == 1)
     }
-}
 
-/// A listed peer that many hosts use is more likely a mistake in the list, so it is put up for review, once.
-fn finding_of(signal: &Signal) -> Option<Finding> {
-    let peer = signal.peer.filter(|_| signal.kind == SignalKind::Intelligence)?;
-    let (kind, content) = if policy::is_sighting(signal) {
-        (FindingKind::Compromise, format!("sighting {} {peer} {:?}", signal.host, signal.port))
-    } else if signal.shared_peer {
-        (FindingKind::Review, format!("listed {peer}"))
-    } else {
-        return None;
-    };
-    let Signal { time, host, confidence: score, .. } = *signal;
-    Some(Finding { id: content_id(content), kind, time, host, score, evidence: Vec::new(), edges: Default::default() })
+    pub(super) fn campaigns_for_signal(&self, host: Host, time: Time) -> Result<Vec<String>, StoreError> {
+        Ok(self.campaigns_around(host, time, SIGNAL_LOOK_BACK_SECONDS)?.into_iter().map(|(id, _)| id).collect())
+    }
+
+    /// The campaigns that name a host, and were open at `time` or were raised within `lead_seconds` of it. Each comes
+    /// with the time of its last update.
+    fn campaigns_around(&self, host: Host, time: Time, lead_seconds: i64) -> Result<Vec<(String, Time)>, StoreError> {
+        let query = "SELECT json_array(id, max(updated, latest)) FROM campaigns
+                     JOIN (SELECT campaign, max(time) AS latest FROM findings WHERE host = ? GROUP BY campaign)
+                     ON campaign = id WHERE NOT review AND +updated > ? AND raised <= ? AND state != 'dismissed'";
+        let window = params![host.to_string(), time.plus_seconds(-OPEN_SECONDS).0, time.plus_seconds(lead_seconds).0];
+        let campaigns: Vec<(String, i64)> = self.database.select(query, window)?;
+        Ok(campaigns.into_iter().map(|(id, updated)| (id, Time(updated))).collect())
+    }
 }

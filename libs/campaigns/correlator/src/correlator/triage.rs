@@ -23,12 +23,14 @@ pub enum Subject {
 pub struct TriageItem {
     pub id: String,
     pub subject: Subject,
+    /// Of its first traffic.
     pub time: Time,
     pub hosts: Vec<Host>,
     pub score: f32,
     pub summary: String,
     pub evidence: Vec<Evidence>,
     pub verdict: Option<Judgement>,
+    pub withdrawn: bool,
 }
 
 impl Correlator {
@@ -36,18 +38,20 @@ impl Correlator {
     pub fn triage(&self) -> Result<Vec<TriageItem>, StoreError> {
         let query = "SELECT body FROM campaigns ORDER BY review, raised, rowid";
         let mut items = Vec::new();
-        for campaign in self.database.select::<Campaign>(query, [])? {
+        for campaign in self.load(query, [])? {
             items.push(TriageItem {
                 subject: if campaign.review { Subject::Review } else { Subject::Campaign },
                 score: campaign.score_with_signals(),
                 summary: alert::summary(&campaign),
+                withdrawn: campaign.is_withdrawn(),
+                time: campaign.traffic.map_or(campaign.raised, |sum| sum.traffic.first),
                 id: campaign.id,
-                time: campaign.raised,
                 hosts: campaign.hosts,
                 evidence: campaign.evidence,
                 verdict: campaign.verdict,
             });
         }
+        items.sort_by_key(|item| (item.subject == Subject::Review, item.time));
         Ok(items)
     }
 

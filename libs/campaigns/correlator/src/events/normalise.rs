@@ -17,6 +17,7 @@ const MAX_HASHES: usize = 16;
 pub(super) fn normalise(event: &mut Event, now: Time) -> Result<(), String> {
     match event {
         Event::Signal(signal) | Event::Activity(signal) => normalise_signal(signal)?,
+        Event::Match(_) => {}
         Event::Logon(_, logon) => logon.user = name(&logon.user)?,
         Event::Lease(_, lease) => lease.machine = machine_name(&lease.machine)?,
     }

@@ -2,21 +2,28 @@
 //!
 //! A released step never changes. To change the schema, add a step at the end and raise [`FORMAT`].
 
+mod provenance;
+
 use rusqlite::{Connection, Transaction, params};
-use rusqlite_migration::{HookError, HookResult, M, Migrations};
+use rusqlite_migration::{HookResult, M, Migrations};
 use spoor_findings::{Finding, Verdict};
 
+use self::provenance::{json, parse};
 use crate::campaign::{Campaign, verdict};
 
 /// The number of steps, which SQLite keeps as `user_version`. Spoor 0.1.0 wrote format 1.
 pub(crate) const FORMAT: u32 = 2;
 
+const STEP_2: &str = concat!(include_str!("2-verdicts.sql"), include_str!("2-evidence.sql"));
+
 pub(crate) fn to_latest(database: &mut Connection) -> Result<(), rusqlite_migration::Error> {
-    let steps: [M; FORMAT as usize] = [
-        M::up(include_str!("1-campaigns.sql")),
-        M::up_with_hook(include_str!("2-verdicts.sql"), add_provisional_verdicts),
-    ];
+    let steps: [M; FORMAT as usize] = [M::up(include_str!("1-campaigns.sql")), M::up_with_hook(STEP_2, fill_step_2)];
     Migrations::from_slice(&steps).to_latest(database)
+}
+
+fn fill_step_2(transaction: &Transaction) -> HookResult {
+    add_provisional_verdicts(transaction)?;
+    provenance::recover(transaction)
 }
 
 /// Format 1 kept only each campaign's judgement, so a verdict is rebuilt from the campaign as it stands now.
@@ -31,20 +38,19 @@ fn add_provisional_verdicts(transaction: &Transaction) -> HookResult {
         transaction.prepare("SELECT body FROM findings WHERE campaign = ? ORDER BY time, rowid LIMIT ?")?;
     let mut insert = transaction
         .prepare("INSERT INTO verdicts (id, campaign, fingerprint, provisional, body) VALUES (?1, ?1, ?2, 1, ?3)")?;
-    let unreadable = |error: serde_json::Error| HookError::Hook(format!("a stored row is unreadable: {error}"));
 
     let mut verdicts = Vec::new();
     for body in latest_judged.query_map([Verdict::MAX_HELD as i64], |row| row.get::<_, String>(0))? {
-        let campaign: Campaign = serde_json::from_str(&body?).map_err(unreadable)?;
+        let campaign: Campaign = parse(&body?)?;
         let mut findings: Vec<Finding> = Vec::new();
         let parameters = params![campaign.id, verdict::MAX_JUDGED_FINDINGS];
         for body in first_findings.query_map(parameters, |row| row.get::<_, String>(0))? {
-            findings.push(serde_json::from_str(&body?).map_err(unreadable)?);
+            findings.push(parse(&body?)?);
         }
         verdicts.push(verdict::of(&campaign, &findings));
     }
     for verdict in verdicts.iter().rev() {
-        let body = serde_json::to_string(verdict).map_err(unreadable)?;
+        let body = json(verdict)?;
         insert.execute([&verdict.id, &verdict.fingerprint(), &body])?;
     }
     Ok(())

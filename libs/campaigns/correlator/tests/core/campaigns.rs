@@ -15,15 +15,15 @@ fn campaigns_merge_on_a_hop_but_not_on_a_shared_proxy() {
     let mut correlator = correlator(json!({}));
     let mut proxied = [finding(0, "10.0.0.1", "beacon", "10.0.9.9"), finding(1, "10.0.0.2", "beacon", "10.0.9.9")];
     proxied.iter_mut().for_each(|finding| finding.evidence[0].shared_peer = true);
-    correlator.apply(&proxied, None).unwrap();
+    let raised = correlator.apply(&proxied, None).unwrap();
     assert_eq!(ids(&correlator, State::Open).len(), 2);
 
     let alerts = correlator.apply(&[finding(2, "10.0.0.1", "lateral-movement", "10.0.0.2")], None).unwrap();
     assert_eq!(
         (alerts[0].message_id(), &alerts[0].merged),
-        (format!("{}-2", proxied[0].id), &vec![proxied[1].id.clone()])
+        (format!("{}-2", raised[0].id), &vec![raised[1].id.clone()])
     );
-    assert_eq!(correlator.campaign(&proxied[1].id).unwrap().alert.id, proxied[0].id);
+    assert_eq!(correlator.campaign(&raised[1].id).unwrap().alert.id, raised[0].id);
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_rule_hides_old_and_new_campaigns_until_it_expires() {
     correlator.set_clock(hours(5)).unwrap();
     assert_eq!(ids(&correlator, State::Open).len(), 2);
     let withheld: Vec<_> = correlator.take_alerts().into_iter().map(|alert| alert.id).collect();
-    assert_eq!(withheld, ["1-10.0.0.2-beacon"]);
+    assert_eq!(withheld, [campaign_id("1-10.0.0.2-beacon")]);
 }
 
 #[test]
@@ -117,5 +117,5 @@ fn retention_drops_only_what_is_older() {
         .unwrap();
     correlator.set_clock(hours(9000)).unwrap();
     correlator.prune().unwrap();
-    assert_eq!(ids(&correlator, State::Open), ["500-10.0.0.2-beacon"]);
+    assert_eq!(ids(&correlator, State::Open), [campaign_id("500-10.0.0.2-beacon")]);
 }

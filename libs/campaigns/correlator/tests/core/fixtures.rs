@@ -6,13 +6,22 @@ use spoor_findings::{
     Finding, Judgement, Verdict,
     question::{Answer, HeldVerdict, Question},
 };
-use spoor_records::Time;
+use spoor_records::{Host, Time};
 
 pub const START: Time = Time(1_780_000_000 * Time::MICROS_PER_SECOND);
 pub const SERVER: &str = "203.0.113.9";
 
 pub fn hours(hours: i64) -> Time {
     START.plus_seconds(hours * 3600)
+}
+
+pub fn host(address: &str) -> Host {
+    Host { site: 0, address: address.parse().unwrap() }
+}
+
+/// The id of the campaign that a finding of this id begins.
+pub fn campaign_id(finding: &str) -> String {
+    format!("{finding}-{:.8}", spoor_correlator::content_id("/acme"))
 }
 
 /// A finding on `client`, at an hour.

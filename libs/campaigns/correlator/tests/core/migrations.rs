@@ -156,3 +156,18 @@ fn a_migration_that_fails_changes_nothing() {
     assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).unwrap(), 1);
     assert!(!database.table_exists(None, "verdicts").unwrap());
 }
+
+#[test]
+fn what_rested_on_an_indicator_under_the_first_release_can_be_withdrawn() {
+    let state = unpack(STANDALONE);
+    let mut correlator = open(&state).unwrap();
+    let listed = |correlator: &Correlator| {
+        let signals = correlator.campaigns().unwrap().into_iter().flat_map(|campaign| campaign.signals);
+        signals.filter(|signal| signal.peer.is_some()).map(|signal| signal.source).collect::<Vec<_>>()
+    };
+    let sources = listed(&correlator);
+    assert!(!sources.is_empty());
+    let emptied: Vec<_> = sources.iter().map(|source| (source.as_str(), "192.0.2.200")).collect();
+    correlator.withdraw_unlisted(&crate::intelligence::hunter(&emptied), None).unwrap();
+    assert_eq!(listed(&correlator), [""; 0]);
+}

@@ -37,3 +37,14 @@ fn retention_shortens_to_fit_the_volume_but_spares_open_campaigns() {
     correlator.prune_to(0).unwrap();
     assert_eq!(correlator.campaigns().unwrap().len(), 1 + 15);
 }
+
+#[test]
+fn a_finding_from_a_clock_that_is_a_year_ahead_deletes_nothing() {
+    let mut correlator = correlator(json!({ "retentionDays": 20 }));
+    live(&mut correlator, 0..5);
+    correlator.set_clock(hours(24 * 370)).unwrap();
+    correlator.apply(&[finding(24 * 370, "10.0.0.9", "scan", SERVER)], None).unwrap();
+    correlator.prune().unwrap();
+    live(&mut correlator, 5..6);
+    assert_eq!(correlator.campaigns().unwrap().len(), 1 + 6 + 1);
+}

@@ -26,7 +26,7 @@ fn an_endpoint_adds_its_stage_user_and_confidence_before_or_after_the_flows() {
         let alert = &alerts[0];
         assert_eq!(
             (&alert.id, &alert.stages[..]),
-            (&beacon[0].id, &[Stage::Persistence, Stage::CommandAndControl][..])
+            (&campaign_id(&beacon[0].id), &[Stage::Persistence, Stage::CommandAndControl][..])
         );
         assert_eq!((alert.users[0].user.as_str(), alert.techniques[0].as_str()), ("ada", "T1053.005"));
         assert!((alert.score - (0.92 + 0.08 * 0.45)).abs() < 1e-5);

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use spoor_alerts::Alert;
 
 use super::{
-    fields::{VERSION, joined, malware, out_of_ten, peer, title},
+    fields::{VERSION, joined, malware, millis, news, out_of_ten, peer, title, totals},
     key_value::pairs,
 };
 
@@ -17,7 +17,7 @@ pub(super) fn render(alert: &Alert) -> String {
     };
     let label = |key, name: &str| (key, name.to_owned());
     let mut fields = vec![
-        ("rt", (alert.time.0 / 1000).to_string()),
+        ("rt", millis(alert.time).to_string()),
         ("externalId", alert.message_id()),
         address(alert.hosts.first().copied(), "src", "c6a2"),
         address(peer(alert), "dst", "c6a3"),
@@ -43,6 +43,12 @@ pub(super) fn render(alert: &Alert) -> String {
         label("cfp1Label", "score"),
         ("cfp1", format!("{:.3}", alert.score)),
     ];
+    // In CEF, `in` is what the source sent to the destination.
+    fields.extend(totals(alert, ["start", "end", "cnt", "in", "out", "cn2", "cn1"]));
+    if alert.totals.is_some() {
+        fields.extend([label("cn1Label", "hostCount"), label("cn2Label", "exfiltratedBytes")]);
+    }
+    fields.extend(news(alert));
     if !alert.malware.is_empty() {
         fields.extend([label("flexString2Label", "malwareGroup"), label("cfp2Label", "malwareRisk")]);
         fields.extend(malware(alert, ["fileHash", "flexString2", "cfp2", "fileType", "reason"]));

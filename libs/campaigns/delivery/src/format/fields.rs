@@ -2,15 +2,52 @@
 
 use std::net::IpAddr;
 
-use spoor_alerts::Alert;
+use spoor_alerts::{Alert, Totals};
 use spoor_assessment::Attribution;
+use spoor_findings::{Evidence, OtherEnd};
+use spoor_records::Time;
 use spoor_settings::Severity;
+use spoor_text::name_of;
 
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) fn title(alert: &Alert) -> String {
-    let hosts = alert.hosts.len();
-    format!("Intrusion campaign on {hosts} host{}", if hosts == 1 { "" } else { "s" })
+    match alert.totals.map_or(alert.hosts.len() as u64, |totals| totals.hosts) {
+        _ if alert.withdrawn.is_some() => "Intrusion campaign withdrawn".to_owned(),
+        1 => "Intrusion campaign on 1 host".to_owned(),
+        hosts => format!("Intrusion campaign on {hosts} hosts"),
+    }
+}
+
+pub(super) fn millis(time: Time) -> i64 {
+    time.0 / 1000
+}
+
+/// The totals under a format's keys for the first and last time, the connections, the bytes of clients and of servers,
+/// the exfiltrated bytes and the victims. What is unknown is empty.
+pub(super) fn totals<'a>(alert: &Alert, keys: [&'a str; 7]) -> Vec<(&'a str, String)> {
+    let values = |totals: Totals| {
+        [
+            millis(totals.first_seen).to_string(),
+            millis(totals.last_seen).to_string(),
+            joined(Some(totals.connections).filter(|count| *count > 0)),
+            joined(totals.client_bytes),
+            joined(totals.server_bytes),
+            joined(Some(totals.exfiltrated_bytes).filter(|bytes| *bytes > 0)),
+            totals.hosts.to_string(),
+        ]
+    };
+    keys.into_iter().zip(alert.totals.into_iter().flat_map(values)).collect()
+}
+
+/// What is new, under the same keys in CEF and LEEF.
+pub(super) fn news(alert: &Alert) -> [(&'static str, String); 4] {
+    [
+        ("news", joined(alert.news.map(name_of))),
+        ("partial", joined(alert.partial.then_some(true))),
+        ("removedHosts", joined(alert.removed.iter().map(|host| host.address))),
+        ("splitFrom", joined(&alert.split_from)),
+    ]
 }
 
 pub(super) fn out_of_ten(severity: Severity) -> u8 {
@@ -23,7 +60,10 @@ pub(super) fn out_of_ten(severity: Severity) -> u8 {
 
 /// The first other end that is not itself a victim.
 pub(super) fn peer(alert: &Alert) -> Option<IpAddr> {
-    let servers = alert.evidence.iter().map(|evidence| evidence.server.address);
+    // An alert of a large campaign names only some of the hosts that its intruder has moved to.
+    let is_move = |evidence: &&Evidence| evidence.behaviour.facts().other_end == OtherEnd::Victim;
+    let evidence = alert.evidence.iter().filter(|evidence| !alert.partial || !is_move(evidence));
+    let servers = evidence.map(|evidence| evidence.server.address);
     servers.chain(alert.signals.iter().filter_map(|signal| signal.peer)).find(|peer| !alert.hosts.contains(peer))
 }
 

@@ -3,8 +3,8 @@
 /// These limits keep all the values of an alert within a syslog server's usual 8 KiB.
 const MAX_VALUE_BYTES: usize = 400;
 const MAX_LONG_VALUE_BYTES: usize = 1023;
-/// The keys of the summary, the hosts and the actions.
-const LONG_KEYS: [&str; 5] = ["msg", "cs2", "hosts", "cs5", "actions"];
+/// The keys of the summary, the hosts, the merged campaigns and the actions.
+const LONG_KEYS: [&str; 7] = ["msg", "cs2", "hosts", "flexString1", "merged", "cs5", "actions"];
 
 /// Puts a backslash before each of `special`, writes line breaks and (with `\t` in `special`) tabs as escapes, turns
 /// other control characters into spaces, and stops before `max_bytes`, never inside an escape.

@@ -3,14 +3,14 @@
 use spoor_alerts::Alert;
 
 use super::{
-    fields::{VERSION, joined, malware, out_of_ten, peer},
+    fields::{VERSION, joined, malware, millis, news, out_of_ten, peer, totals},
     key_value::pairs,
 };
 
 pub(super) fn render(alert: &Alert) -> String {
     let mut fields = vec![
         // Milliseconds since the epoch need no `devTimeFormat`.
-        ("devTime", (alert.time.0 / 1000).to_string()),
+        ("devTime", millis(alert.time).to_string()),
         ("sev", out_of_ten(alert.severity).to_string()),
         ("cat", joined(alert.stages.iter().map(|stage| stage.name()))),
         ("src", joined(alert.hosts.first())),
@@ -29,6 +29,9 @@ pub(super) fn render(alert: &Alert) -> String {
         ("actions", alert.actions.join("\n")),
         ("score", format!("{:.3}", alert.score)),
     ];
+    let keys = ["startTime", "endTime", "connections", "srcBytes", "dstBytes", "exfiltratedBytes", "hostCount"];
+    fields.extend(totals(alert, keys));
+    fields.extend(news(alert));
     fields.extend(malware(alert, ["fileHash", "malwareGroup", "malwareRisk", "malwarePlatforms", "malwareReasons"]));
     format!("LEEF:1.0|Spoor|Spoor|{VERSION}|campaign|{}", pairs(&fields, &['\t'], "\t"))
 }

@@ -2,26 +2,34 @@
 
 use serde_json::{Value, json};
 use spoor_alerts::Alert;
-use spoor_records::Time;
+use spoor_findings::Evidence;
 use spoor_settings::Severity;
 use spoor_text::name_of;
 
 use super::{
-    fields::{VERSION, title},
+    fields::{VERSION, millis, title},
     technique,
 };
 
 const CLASS: u32 = 2004;
+const STATUS_NEW: u8 = 1;
+const STATUS_RESOLVED: u8 = 4;
 
 pub(super) fn render(alert: &Alert) -> Value {
-    let millis = |time: Time| time.0 / 1000;
-    let (activity_id, activity) = if alert.revision <= 1 { (1, "Create") } else { (2, "Update") };
+    let (activity_id, activity, status_id) = match alert.revision {
+        _ if alert.withdrawn.is_some() => (3, "Close", STATUS_RESOLVED),
+        0 | 1 => (1, "Create", STATUS_NEW),
+        _ => (2, "Update", STATUS_NEW),
+    };
     let (severity_id, severity) = match alert.severity {
         Severity::Medium => (3, "Medium"),
         Severity::High => (4, "High"),
         Severity::Critical => (5, "Critical"),
     };
-    let times = alert.evidence.iter().map(|evidence| evidence.time).chain(alert.signals.iter().map(|each| each.time));
+    let (first_seen, last_seen) = match alert.totals {
+        Some(totals) => (totals.first_seen, totals.last_seen),
+        None => (alert.evidence.iter().map(Evidence::first_seen).min().unwrap_or(alert.time), alert.time),
+    };
     let tactics = alert.stages.iter().map(|stage| json!({ "tactic": { "uid": stage.tactic_id() } }));
     let named = |id: &str| json!({ "uid": id, "name": technique::name(id) });
     let techniques = alert.techniques.iter().map(|id| match id.split_once('.') {
@@ -36,7 +44,10 @@ pub(super) fn render(alert: &Alert) -> Value {
         json!({
             "src_endpoint": { "ip": evidence.client.address },
             "dst_endpoint": server,
-            "data": { "description": evidence.description, "time": evidence.time, "reasons": evidence.reasons },
+            "data": {
+                "description": evidence.description, "time": evidence.time, "traffic": evidence.traffic,
+                "reasons": evidence.reasons,
+            },
         })
     });
     let resources = alert.assets.iter().map(|asset| {
@@ -55,7 +66,7 @@ pub(super) fn render(alert: &Alert) -> Value {
     let enrichments = alert.malware.iter().map(|file| {
         json!({ "name": "sha256", "value": file.sha256, "type": "malware-attribution", "provider": "Spoor", "data": file })
     });
-    json!({
+    let mut finding = json!({
         "category_uid": 2,
         "category_name": "Findings",
         "class_uid": CLASS,
@@ -64,9 +75,11 @@ pub(super) fn render(alert: &Alert) -> Value {
         "activity_name": activity,
         "type_uid": CLASS * 100 + activity_id,
         "time": millis(alert.time),
+        "start_time": millis(first_seen),
+        "end_time": millis(last_seen),
         "severity_id": severity_id,
         "severity": severity,
-        "status_id": 1,
+        "status_id": status_id,
         "confidence_score": (alert.score * 100.0).round() as u8,
         "message": alert.summary,
         "metadata": {
@@ -79,8 +92,8 @@ pub(super) fn render(alert: &Alert) -> Value {
             "uid": alert.id,
             "title": title(alert),
             "desc": alert.summary,
-            "first_seen_time": millis(times.min().unwrap_or(alert.time)),
-            "last_seen_time": millis(alert.time),
+            "first_seen_time": millis(first_seen),
+            "last_seen_time": millis(last_seen),
             "attacks": tactics.chain(techniques).collect::<Value>(),
             "related_events": alert.merged.iter().map(|id| json!({ "uid": id })).collect::<Value>(),
         },
@@ -89,6 +102,14 @@ pub(super) fn render(alert: &Alert) -> Value {
         "observables": addresses.chain(hashes).collect::<Value>(),
         "enrichments": enrichments.collect::<Value>(),
         "remediation": { "desc": alert.actions.join("\n") },
-        "unmapped": { "namespace": alert.namespace, "actors": alert.actors, "users": alert.users, "signals": alert.signals },
-    })
+    });
+    finding["unmapped"] = json!({
+        "namespace": alert.namespace, "actors": alert.actors, "users": alert.users, "signals": alert.signals,
+        "totals": alert.totals, "news": alert.news, "partial": alert.partial, "abridged": alert.abridged,
+        "removed": alert.removed, "split_from": alert.split_from,
+    });
+    if let Some(totals) = alert.totals.filter(|totals| totals.connections > 0) {
+        finding["count"] = totals.connections.into();
+    }
+    finding
 }

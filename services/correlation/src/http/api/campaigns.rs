@@ -7,9 +7,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use spoor_api::{
-    CampaignDetail, Page, PageQuery, QueueItem, QueueQuery, State as QueueState, VerdictBody, VerdictQuery,
+    CampaignDetail, HostSelection, Page, PageQuery, QueueItem, QueueQuery, State as QueueState, VerdictBody,
+    VerdictQuery,
 };
-use spoor_correlator::StoreError;
+use spoor_correlator::{Separation, StoreError};
 
 use crate::{
     http::{
@@ -93,4 +94,48 @@ pub(super) async fn undo_verdict(
         }
     });
     response.await
+}
+
+/// Remove hosts that are no victims
+///
+/// Their findings move to a withdrawn campaign, and later findings do not bring them back.
+#[utoipa::path(
+    post, path = "/api/v1/campaigns/{id}/remove-hosts", operation_id = "removeHosts",
+    params(("id" = String, Path, description = "The id of a merged campaign still works.")),
+    request_body = HostSelection,
+    responses((status = 200, description = "The campaign without them", body = CampaignDetail)),
+)]
+pub(super) async fn remove_hosts(
+    State(tenant): State<Arc<Tenant>>,
+    Extension(caller): Extension<Principal>,
+    PathText(id): PathText,
+    JsonBody(hosts): JsonBody<HostSelection>,
+) -> Result<Json<CampaignDetail>, Refusal> {
+    let campaign = with_correlator(&tenant, move |correlator| {
+        let outcome = correlator.separate(&id, Separation::Remove, &hosts, &caller.name)?;
+        correlator.campaign(&outcome.remainder)
+    });
+    Ok(Json(campaign.await?))
+}
+
+/// Make some of its hosts a campaign of their own
+///
+/// Later findings do not merge the two again.
+#[utoipa::path(
+    post, path = "/api/v1/campaigns/{id}/split", operation_id = "splitCampaign",
+    params(("id" = String, Path, description = "The id of a merged campaign still works.")),
+    request_body = HostSelection,
+    responses((status = 200, description = "The new campaign", body = CampaignDetail)),
+)]
+pub(super) async fn split(
+    State(tenant): State<Arc<Tenant>>,
+    Extension(caller): Extension<Principal>,
+    PathText(id): PathText,
+    JsonBody(hosts): JsonBody<HostSelection>,
+) -> Result<Json<CampaignDetail>, Refusal> {
+    let campaign = with_correlator(&tenant, move |correlator| {
+        let outcome = correlator.separate(&id, Separation::Split, &hosts, &caller.name)?;
+        correlator.campaign(&outcome.separated)
+    });
+    Ok(Json(campaign.await?))
 }

@@ -35,6 +35,8 @@ fn router_and_document() -> (Router<Arc<Tenant>>, OpenApi) {
         (Some(Read), routes!(campaigns::get)),
         (Some(Triage), routes!(campaigns::give_verdict)),
         (Some(Triage), routes!(campaigns::undo_verdict)),
+        (Some(Triage), routes!(campaigns::remove_hosts)),
+        (Some(Triage), routes!(campaigns::split)),
         (Some(Read), routes!(assets::get_host)),
         (Some(Read), routes!(assets::list)),
         (Some(Triage), routes!(assets::upload)),

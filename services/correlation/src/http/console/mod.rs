@@ -3,6 +3,7 @@
 mod forms;
 mod pages;
 mod rule_form;
+mod separation_form;
 mod sign_in;
 
 use std::sync::Arc;
@@ -32,6 +33,7 @@ pub(super) fn router() -> Router<Arc<Tenant>> {
         ("/", Some(Read), get(pages::queue)),
         ("/campaigns/{id}", Some(Read), get(pages::campaign)),
         ("/campaigns/{id}", Some(Triage), post(forms::judge)),
+        ("/campaigns/{id}/hosts", Some(Triage), post(separation_form::separate)),
         ("/hosts", Some(Read), get(forms::find_host)),
         ("/hosts/{address}", Some(Read), get(pages::host)),
         ("/requests/{number}", Some(Triage), post(forms::decide)),
