@@ -83,3 +83,12 @@ class Feeds(Adversity):
         self.start()
         self.assertEqual(self.outcomes(["lists"]), {"lists": (4, True)})
         self.raise_campaigns(range(1, 2))
+
+    def test_a_daily_run_still_alerts_when_its_list_has_been_wiped(self) -> None:
+        daily = ["detect", "--state=state", "--intel=list.txt", "--output=json", "flows.csv"]
+        (self.directory / "list.txt").write_bytes(LIST)
+        self.write_flows(range(5, 6))
+        self.assertEqual(self.spoor(*daily), "")
+        (self.directory / "list.txt").write_text("")
+        self.write_flows(range(1, 2))
+        self.assertIn("10.0.0.1", self.spoor(*daily))

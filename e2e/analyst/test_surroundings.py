@@ -6,10 +6,17 @@ import os
 import resource
 import subprocess
 import unittest
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from analyst.adversity import Adversity, fetch, hold_connections
 from analyst.stage import eventually
+
+
+def extents(alerts: Iterable[Any]) -> set[tuple[str, ...]]:
+    """Alerts that only bring totals up to date depend on the clock, so they count once."""
+    return {(alert["id"], *alert["hosts"], *alert["stages"]) for alert in alerts}
 
 
 class Pipes(Adversity):
@@ -111,10 +118,10 @@ class Quota(Adversity):
         self.assertCountEqual([json.loads(body)["id"] for _, _, body in receiver.posts], stored)
         self.assertEqual(fetch(f"http://{self.monitor}/healthz")[0], 200)
 
-    def test_the_alerts_of_an_intrusion_are_out_before_a_stop(self) -> None:
+    def alert_on_an_intrusion_and_stop(self) -> Any:
+        """Returns the last alert."""
         self.spoor("simulate", "--hosts=12", "--days=5", "--output=week.csv")
         expected = self.spoor("detect", "--output=json", "--tenant=acme", "week.csv").splitlines()
-        extents = [(alert["id"], alert["hosts"], alert["stages"]) for alert in map(json.loads, expected)]
         receiver = self.receiver()
         (self.directory / "none.txt").write_text("# empty\n")
         self.options = ["--intel=none.txt"]
@@ -126,8 +133,12 @@ class Quota(Adversity):
         self.process.terminate()
         self.assertEqual(self.process.wait(60), 1)
         arrived = [json.loads(body) for _, _, body in receiver.posts]
-        self.assertTrue(extents)
-        self.assertEqual([(alert["id"], alert["hosts"], alert["stages"]) for alert in arrived], extents)
+        self.assertGreater(len(extents(map(json.loads, expected))), 3)
+        self.assertEqual(extents(arrived), extents(map(json.loads, expected)))
+        return arrived[-1]
+
+    def test_the_alerts_of_an_intrusion_are_out_before_a_stop(self) -> None:
+        self.alert_on_an_intrusion_and_stop()
 
 
 @unittest.skipUnless(os.geteuid() == 0, "only root can mount a small file system")
@@ -144,3 +155,9 @@ class FullDisk(Quota):
 
     def give_room(self) -> None:
         (self.state / "filler").unlink()
+
+    def test_the_alerts_of_an_intrusion_are_out_before_a_stop(self) -> None:
+        last = self.alert_on_an_intrusion_and_stop()
+        self.give_room()
+        self.start()
+        self.assertEqual(extents([self.call("GET", f"campaigns/{last['id']}")[1]]), extents([last]))

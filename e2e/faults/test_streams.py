@@ -1,6 +1,7 @@
 """No one message blocks a stream, and a service that waits at one says so."""
 
 import json
+import os
 import socket
 import sqlite3
 from contextlib import closing
@@ -8,7 +9,7 @@ from typing import Any
 from urllib.request import Request
 
 from analyst.adversity import fetch, hold_connections
-from analyst.stage import SPOOR, eventually
+from analyst.stage import SPOOR, eventually, free_port
 
 from faults.process import DIRECT, Json, Process, Service
 from faults.rig import Rig
@@ -23,7 +24,7 @@ def finding(name: str, client: str, server: str, behaviour: str = "beacon", word
     evidence |= {"server_names": [], "shared_peer": False, "probability": 0.9, "attention": 0.5}
     evidence |= {"reasons": [], "flows": []}
     fields = {"id": name, "kind": "compromise", "time": time, "host": host, "score": 0.92, "evidence": [evidence]}
-    return json.dumps(fields | {"edges": {"features": [], "rows": []}}).encode()
+    return json.dumps(fields | {"pattern": []}).encode()
 
 
 class Streams(Rig):
@@ -134,3 +135,13 @@ class Streams(Rig):
             request = Request(f"http://{host}:{port}/v1/health", headers={"Authorization": f"Bearer {TOKEN}"})
             with DIRECT.open(request, timeout=10) as reply:
                 self.assertEqual(reply.status, 200)
+
+    def test_idle_connections_use_up_none_of_the_descriptors_that_inference_needs(self) -> None:
+        address = f"127.0.0.1:{free_port()}"
+        inference = self.own(Service(self.directory, "crowded", "serve", "inference", f"--listen={address}"))
+        with hold_connections(address, [b""], 1000):
+            host, port = address.split(":")
+            with socket.create_connection((host, int(port)), 10) as client:
+                client.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+                self.assertTrue(client.recv(1))
+            self.assertLess(len(os.listdir(f"/proc/{inference.child.pid}/fd")), 300)

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use spoor_attribution::DEFAULT_RISK_THRESHOLD;
 use spoor_correlator::{Attributor, Event, Hunter, parse_assets, parse_events, source_name};
-use spoor_intel::{DEFAULT_CONFIDENCE, Loader};
+use spoor_intel::{DEFAULT_CONFIDENCE, LastGood, Loader};
 use spoor_pipeline::Pipeline;
 use spoor_text::printable;
 
@@ -53,7 +53,7 @@ fn read<T>(path: &Path, parse: impl Fn(&[u8]) -> Result<T, String>) -> Result<T>
 
 impl SignalArgs {
     /// Gives the pipeline its assets and intelligence. Returns the events, to go in between the flows.
-    pub fn load(&self, pipeline: &mut Pipeline) -> Result<Vec<Event>> {
+    pub fn load(&self, pipeline: &mut Pipeline, state: Option<&Path>) -> Result<Vec<Event>> {
         let (now, mut hunter) = (SystemTime::now().into(), Hunter::default());
         if let Some(path) = &self.assets {
             let list = pipeline.correlator_mut().upload_assets(read(path, parse_assets)?, "spoor detect")?;
@@ -64,9 +64,15 @@ impl SignalArgs {
             }
         }
         for path in &self.intel {
-            let mut loader = Loader::new(now, DEFAULT_CONFIDENCE);
-            let problems = loader.add_path(path);
-            let indicators = loader.finish();
+            let (indicators, problems) = match state {
+                // A wrong path stops the run, even if it was once right, and a pipe has no earlier version.
+                Some(state) if path.is_file() || path.is_dir() => LastGood::of_path(state, path).load_path(path, now),
+                _ => {
+                    let mut loader = Loader::new(now, DEFAULT_CONFIDENCE);
+                    let problems = loader.add_path(path);
+                    (loader.finish(), problems)
+                }
+            };
             ensure!(problems.is_empty() || !indicators.is_empty(), "{}", problems.join("\n"));
             for problem in &problems {
                 eprintln!("spoor: warning: {problem}");

@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     io,
     net::SocketAddr,
+    path::Path,
     sync::{Arc, Mutex},
     thread,
     time::Duration,
@@ -82,6 +83,13 @@ impl CorrelationService {
         self.tenant.unstored.store(Input::Findings(findings), &self.tenant.correlator, &self.tenant.monitor);
     }
 
+    /// Sets room aside in the state directory, where those findings outlast a restart, and stores any that are there.
+    pub fn reserve_room(&self, state: &Path) -> io::Result<()> {
+        self.tenant.unstored.use_reserve(state)?;
+        self.tenant.unstored.retry(&self.tenant.correlator, &self.tenant.monitor);
+        Ok(())
+    }
+
     /// Whether any findings wait in memory.
     pub fn keeps_findings(&self) -> bool {
         !self.tenant.unstored.is_empty()
@@ -112,6 +120,8 @@ impl CorrelationService {
         let mut destinations = vec![STDOUT.to_owned()];
         let mut timeout = PRINTING_TIMEOUT;
         if !unstored.is_empty() {
+            unstored.store(Input::End, correlator, monitor);
+            unstored.retry(correlator, monitor);
             destinations.extend(outputs.snapshot().into_keys().filter(|name| carries_alerts(name)));
             timeout = LAST_CHANCE_TIMEOUT;
         }

@@ -10,6 +10,7 @@ mod inputs;
 mod intelligence;
 mod lock;
 mod options;
+mod reserve;
 pub mod service;
 mod shared_correlator;
 mod tenant;

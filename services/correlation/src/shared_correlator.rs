@@ -33,7 +33,11 @@ impl SharedCorrelator {
         self.at(now(), work)
     }
 
-    fn at<T>(&self, time: Time, work: impl FnOnce(&mut Correlator) -> Result<T, StoreError>) -> Result<T, StoreError> {
+    pub fn at<T>(
+        &self,
+        time: Time,
+        work: impl FnOnce(&mut Correlator) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
         let mut correlator = lock(&self.correlator);
         let changes_before = correlator.change_count();
         // What the time brings about is tried again at the next call. A full disk must not stop the console's reads.
@@ -75,14 +79,19 @@ impl SharedCorrelator {
     pub fn take_matches_at(&self, time: Time, events: &[Event]) -> Result<(), StoreError> {
         let take = |events: &[Event]| self.at(time, |correlator| correlator.take_events(events));
         match take(events) {
-            Err(error) if !error.is_disk_full() => singly(events, take, |_, error| {
-                self.with(|correlator| correlator.check_writable())?;
-                metrics::counter!("spoor_correlation_failed_matches_total").increment(1);
-                tracing::error!(%error, "cannot store a match with intelligence");
-                Ok(())
-            }),
+            Err(error) if !error.is_disk_full() => {
+                singly(events, take, |_, error| self.pass_over("store a match with intelligence", &error))
+            }
             outcome => outcome,
         }
+    }
+
+    /// For failed work that comes round again by itself. It is an error only if the database takes nothing at all.
+    pub fn pass_over(&self, work: &'static str, error: &StoreError) -> Result<(), StoreError> {
+        self.with(|correlator| correlator.check_writable())?;
+        metrics::counter!("spoor_correlation_passed_over_total").increment(1);
+        tracing::error!(%error, "cannot {work}");
+        Ok(())
     }
 
     pub fn set_aside(&self, finding: &str, error: &dyn std::error::Error) -> Result<(), StoreError> {

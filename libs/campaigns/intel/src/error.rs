@@ -22,6 +22,8 @@ pub enum LoadError {
     TooMany,
     #[error("a line is over the limit of 1 MiB")]
     LongLine,
+    #[error("it is in use, but its copy cannot be saved: {0}")]
+    Unsaved(std::io::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

@@ -38,7 +38,7 @@ impl Outline {
 }
 
 /// What a load is judged by.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct History {
     pub last_good: Outline,
     /// Of the last load, good or not.

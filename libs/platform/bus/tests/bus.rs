@@ -10,7 +10,7 @@ use spoor_bus::{
 };
 use spoor_findings::question::{Answer, BackfillOffer, Question};
 use spoor_process::report::IngestReport;
-use spoor_records::{Flow, FlowBatch, Observation, Time};
+use spoor_records::{Flow, FlowBatch, Observation, PeerName, Time};
 
 async fn next(reader: &mut Reader) -> Delivery {
     eventually("a message arrives", async || reader.next().await).await
@@ -143,4 +143,18 @@ async fn each_kind_of_question_gets_its_answer() {
     };
     let as_ingest = ingest_questions.answer_as_ingest(asking, || report.clone());
     graph_questions.answer_as_graph(as_ingest, |_| Answer::Verdicts(Some(Vec::new())), || BackfillOffer::Busy).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server; run by make test-services"]
+async fn a_message_larger_than_a_pull_is_read() {
+    let server = NatsServer::with_config("max_payload: 8MB");
+    let bus = Bus::connect(&server.options(), Role::Ingest).await.unwrap();
+    let name = PeerName { time: Time(0), address: [192, 0, 2, 1].into(), name: "x".repeat(5 << 20) };
+    bus.publish(&Outgoing::names("large".into(), &[name]).unwrap()).await.unwrap();
+    send_ticks(&bus, [1]).await;
+    let mut reader = bus.read(FLOWS, None);
+    let large = tokio::time::timeout(Duration::from_secs(60), next(&mut reader)).await.unwrap();
+    assert!(large.payload.len() > 5 << 20);
+    expect_ticks(&mut reader, [1]).await;
 }

@@ -9,7 +9,7 @@ use anyhow::Context as _;
 use spoor_files::{create_private_directory, create_private_file, make_private};
 
 /// What Spoor keeps there. The directory may be the user's own, with other files that are none of Spoor's business.
-const NAMES: [&str; 11] = [
+const NAMES: [&str; 13] = [
     "campaigns.sqlite",
     "campaigns.sqlite-wal",
     "campaigns.sqlite-shm",
@@ -18,6 +18,8 @@ const NAMES: [&str; 11] = [
     "read.token",
     "triage.token",
     "events.token",
+    "sources.json",
+    "findings.reserve",
     "malware",
     "virustotal",
     "set-aside",

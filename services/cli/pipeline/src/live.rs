@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use spoor_correlation::{CorrelationService, ServiceOptions, Upstream};
 use spoor_correlator::Notice;
 use spoor_detector::Detector;
@@ -143,7 +143,11 @@ impl Live {
         if graph.detector()?.last_flow_end().is_none() {
             graph.try_to_save();
         }
+        let directory = options.state.clone();
         let correlation = CorrelationService::start(correlator, graph.clone(), options)?;
+        if graph.state.is_some() {
+            correlation.reserve_room(&directory).context("cannot reserve room in the state directory")?;
+        }
         graph.correlation.get_or_init(|| correlation.clone());
         let retried = graph.clone();
         thread::Builder::new().name("checkpoints".into()).spawn(move || retried.retry_saves())?;

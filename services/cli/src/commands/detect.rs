@@ -43,7 +43,7 @@ fn detect(args: Args) -> anyhow::Result<()> {
     }
     let mut printer = Printer::new(&args.print)?;
     printer.alerts(pipeline.correlator_mut().start_printing()?)?;
-    let events = args.signals.load(&mut pipeline)?;
+    let events = args.signals.load(&mut pipeline, state)?;
     let mut sorted = args.input.sort()?;
     pipeline.schedule(sorted.take_names(), events);
     sorted.for_each("detecting", |flows, bar| {

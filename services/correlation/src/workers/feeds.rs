@@ -5,14 +5,11 @@ use std::{path::Path, thread, time::Duration};
 use spoor_correlator::{content_id, source_name};
 use spoor_files::FileWatch;
 use spoor_http::Egress;
-use spoor_intel::{DEFAULT_CONFIDENCE, Fetcher, Indicators, Loader};
+use spoor_intel::{Fetcher, Indicators, LastGood};
 use spoor_records::Time;
 use spoor_settings::Feed;
 
-use super::{
-    last_good::LastGood,
-    refresh::{last_change, record_refresh, refresh_every, refresh_interval},
-};
+use super::refresh::{last_change, record_refresh, refresh_every, refresh_interval};
 use crate::{clock::now, tenant::Tenant};
 
 const FIRST_RETRY: Duration = Duration::from_secs(30);
@@ -40,7 +37,7 @@ pub(crate) fn follow_feed(tenant: &Tenant, feed: &Feed, egress: &Egress, state: 
         fetched?;
         let indicators = loader.finish();
         install(tenant, &feed.name, Some(indicators.clone()));
-        last_good.replace(indicators)
+        anyhow::Ok(last_good.replace(indicators)?)
     };
     let interval = refresh_interval(feed.refresh_minutes);
     refresh_every(tenant, &feed.name, secrets, interval, FIRST_RETRY, || fetch().map_err(|error| format!("{error:#}")))
@@ -48,15 +45,16 @@ pub(crate) fn follow_feed(tenant: &Tenant, feed: &Feed, egress: &Egress, state: 
 
 pub(crate) fn watch_path(tenant: &Tenant, path: &Path, state: &Path) -> anyhow::Result<()> {
     let name = source_name(path);
-    let origin = content_id(std::path::absolute(path)?.as_os_str().as_encoded_bytes());
-    let mut last_good = LastGood::read(state.join(format!("{origin}.indicators")), origin);
+    let mut last_good = LastGood::of_path(state, path);
     let mut loaded_version = None;
     let mut last_problem = None;
     loop {
         // Also hourly, for indicators that have become valid.
         let version = Some((last_change(path), now().0 / HOUR_MICROS));
         if version != loaded_version {
-            let problem = load_path(tenant, &name, path, &mut last_good).err();
+            let (indicators, problems) = last_good.load_path(path, now());
+            install(tenant, &name, Some(indicators));
+            let problem = (!problems.is_empty()).then(|| format!("{:.2000}", problems.join("; ")));
             record_refresh(tenant, &name, problem.clone());
             // A new problem gets a second look: the file may have been half written, or may really have shrunk.
             if problem.is_none() || problem == last_problem {
@@ -66,20 +64,6 @@ pub(crate) fn watch_path(tenant: &Tenant, path: &Path, state: &Path) -> anyhow::
         }
         thread::sleep(FILE_CHECK);
     }
-}
-
-fn load_path(tenant: &Tenant, name: &str, path: &Path, last_good: &mut LastGood) -> Result<(), String> {
-    let mut loader = Loader::new(now(), DEFAULT_CONFIDENCE).after(last_good.history());
-    let problems = loader.add_path(path);
-    last_good.note_seen(loader.outline());
-    if problems.is_empty() {
-        let indicators = loader.finish();
-        install(tenant, name, Some(indicators.clone()));
-        return last_good.replace(indicators).map_err(|error| format!("{error:#}"));
-    }
-    // What the other files add counts at once. Nothing is withdrawn until every file can be read.
-    install(tenant, name, Some(loader.finish_over(&last_good.indicators().unwrap_or_default())));
-    Err(format!("{:.2000}", problems.join("; ")))
 }
 
 /// A source that has never loaded is not installed, since an empty one would withdraw what it listed.

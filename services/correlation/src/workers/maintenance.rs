@@ -9,7 +9,7 @@ use std::{
 use spoor_correlator::Correlator;
 use spoor_records::Time;
 
-use crate::tenant::Tenant;
+use crate::{tenant::Tenant, unstored::Input};
 
 const INTERVAL: Duration = Duration::from_secs(5);
 const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
@@ -30,10 +30,7 @@ pub(crate) fn run(tenant: &Tenant) -> anyhow::Result<()> {
     loop {
         thread::sleep(INTERVAL);
         if let Err(error) = maintenance.run_once(tenant) {
-            tracing::warn!(
-                error = format!("{error:#}"),
-                "cannot prune, send waiting alerts or match intelligence; will try again"
-            );
+            tracing::warn!(error = format!("{error:#}"), "cannot prune or match intelligence; will try again");
         }
     }
 }
@@ -48,12 +45,9 @@ impl Maintenance {
             let dropped = tenant.correlator.with(Correlator::prune)?;
             metrics::counter!("spoor_correlation_outbox_dropped_total").increment(dropped as u64);
         }
-        // A full disk fails the one, and must not stop the other.
+        // A graph that does not answer must not hold up the alerts that have waited.
         let hunted = self.hunt(tenant);
-        // Input that waits for room has already sent alerts, under the revisions that these would take.
-        if tenant.unstored.is_empty() {
-            tenant.correlator.with(Correlator::send_due_alerts)?;
-        }
+        tenant.unstored.store(Input::Clock, &tenant.correlator, &tenant.monitor);
         hunted
     }
 

@@ -3,7 +3,6 @@
 pub(crate) mod delivery;
 mod delivery_worker;
 pub(crate) mod feeds;
-mod last_good;
 pub(crate) mod maintenance;
 pub(crate) mod malware;
 pub(crate) mod malware_model;

@@ -4,7 +4,7 @@ use spoor_records::{Lease, Time};
 
 use crate::intel_match::{IntelMatch, Listed};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     Signal(Signal),
     /// Routine use of a file, which matters only if intelligence lists its hash, or its risk is high.
