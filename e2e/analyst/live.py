@@ -100,9 +100,16 @@ class LiveStage(Stage):
     def status(self) -> Any:
         return self.call("GET", "status")[1]
 
-    def page(self, url: str) -> str:
-        request = urllib.request.Request(url, headers={"Authorization": f"Bearer {self.token('triage')}"})
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as reply:
+    def metrics(self) -> str:
+        browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with browser.open(f"http://{self.monitor}/metrics", timeout=60) as reply:
+            return str(reply.read().decode())
+
+    def health_page(self) -> str:
+        browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
+        form = f"token={self.token('read')}".encode()
+        browser.open(urllib.request.Request(f"{self.url}/sign-in", form, {"Origin": self.url}), timeout=60).close()
+        with browser.open(f"{self.url}/health", timeout=60) as reply:
             return str(reply.read().decode())
 
     def send(self, datagram: bytes, exporter: str = "127.0.0.1") -> None:

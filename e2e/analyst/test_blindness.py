@@ -10,8 +10,8 @@ class Blindness(LiveStage):
     def expect_everywhere(self, words: str, metric: str) -> None:
         self.assertIn(words, " ".join(self.status()["problems"]))
         self.assertIn(words, self.spoor("status", f"--url={self.url}", "--token-file=state/read.token"))
-        self.assertIn(words, self.page(f"{self.url}/health"))
-        eventually(f"there is {metric}", lambda: metric in self.page(f"http://{self.monitor}/metrics"), seconds=20)
+        self.assertIn(words, self.health_page())
+        eventually(f"there is {metric}", lambda: metric in self.metrics(), seconds=20)
 
     def restart_later(self, seconds: int, *options: str) -> None:
         self.stop()

@@ -11,6 +11,7 @@ class Clock(LiveStage):
         return seconds_ahead(self.status()["detector"]["event_time"])
 
     def expect_time_to_run_with_the_clock(self) -> None:
+        self.connect()
         eventually("event time is the present", lambda: abs(self.event_time_ahead()) < 30, seconds=20)
         first = self.status()["detector"]["event_time"]
 
@@ -82,3 +83,10 @@ class Clock(LiveStage):
         self.start_live()
         self.expect_time_to_run_with_the_clock()
         self.assertIsNotNone(self.first_seen())
+
+    def test_files_are_read_into_a_state_that_is_frozen_in_the_future(self) -> None:
+        self.leave_state_in_the_future()
+        for day, hours in (("today", (-1, 0)), ("tomorrow", (1, 2))):
+            flows = [(time.time() + hour * HOUR, "10.0.0.1", "198.51.100.1") for hour in hours]
+            _, said = self.detect("--state=state", self.write_connections(f"{day}.csv", *flows))
+        self.assertNotIn("skipped", said)

@@ -1,6 +1,8 @@
 """Mistakes in settings are refused, and a state directory carries on as its last run left it."""
 
+import shutil
 import subprocess
+from pathlib import Path
 
 from analyst.live import DAY, HOUR, LiveStage
 from analyst.stage import SPOOR
@@ -49,6 +51,15 @@ class Options(LiveStage):
         self.assertEqual({alert["tenant"] for alert in alerts}, {"acme"})
         self.start_live()
         self.assertEqual(self.status()["tenant"], "acme")
+
+    def test_the_weights_are_remembered_until_they_are_taken_back(self) -> None:
+        weights = self.directory / "weights.safetensors"
+        shutil.copy(Path(__file__).parents[2] / "samples/0.1.0/weights.safetensors", weights)
+        self.detect_day(0, "--state=state", "--model=weights.safetensors")
+        weights.unlink()
+        self.assertIn("weights of the last run", self.refusal("detect", "--state=state", self.write_day(1)))
+        self.detect_day(1, "--state=state", "--model=default")
+        self.detect_day(2, "--state=state")
 
     def test_the_settings_of_a_configuration_file_are_remembered(self) -> None:
         self.start_live("--config=" + self.write("spoor.yaml", "detection: {maxNodes: 1}"))

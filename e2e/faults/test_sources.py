@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import time
 import urllib.request
 from unittest import mock
@@ -11,7 +12,7 @@ from analyst.stage import eventually, free_port
 
 from faults.process import DIRECT, Json, Service
 from faults.rig import Rig
-from faults.site import TOKEN
+from faults.site import TOKEN, spoor
 
 
 class Sources(Rig):
@@ -62,6 +63,23 @@ class Sources(Rig):
         self.upload(site=0, client="192.0.2.5")
         eventually("the graph has the flow", self.flows)
         self.assertEqual(self.detector()["hosts"], 1)
+
+    def test_a_forwarder_passes_on_which_end_is_local_and_which_exporter_is_silent(self) -> None:
+        self.restart_ingest(0)
+        uplink = ["forward", f"--to=http://{self.http}", f"--token-file={self.directory}/web/token"]
+        rows = [f"{time.time() - hours * HOUR},tcp,192.0.2.5,198.51.100.1,true" for hours in (3, 2)]
+        (self.directory / "old.csv").write_text("\n".join(["start,proto,src_ip,dst_ip,src_local", *rows, ""]))
+        spoor(*uplink, "--backfill", self.directory / "old.csv")
+        eventually("the graph has the host", lambda: self.detector()["hosts"] == 1, seconds=20)
+
+        udp = ("127.0.0.1", free_port(socket.SOCK_DGRAM))
+        forwarder = self.own(Service(self.directory, "forwarder", *uplink, f"--udp=127.0.0.1:{udp[1]}"))
+        send(netflow5("10.0.0.1", "198.51.100.1"), udp)
+        eventually("the forwarder and its exporter are known", lambda: len(self.ingest()["sources"]) == 2)
+        forwarder.stop()
+        self.restart_ingest(600)
+        sources = eventually("the sources are remembered", lambda: self.ingest()["sources"])
+        self.assertEqual([source["silence"]["reason"] for source in sources], ["SourceSilent", "ForwarderAway"])
 
     def test_event_time_comes_back_from_the_future(self) -> None:
         self.restart_ingest(YEAR)

@@ -106,13 +106,12 @@ impl SavedDomain {
             let mut known = open.domain.templates.0.get(&saved.id).into_iter().flatten();
             // A template that was saved by a clock that was ahead would otherwise outrank every later one.
             let is_misdated = saved.time > open.received.plus_seconds(CLOCK_TOLERANCE_SECONDS);
-            let time = if is_misdated { open.received } else { saved.time };
-            if known.any(|own| own.port == saved.port && (own.time >= time || is_misdated)) {
+            if known.any(|own| own.port == saved.port && (own.time >= saved.time || is_misdated)) {
                 continue;
             }
             let SavedDefinition { options, foreign_scopes, fields } = saved.definition.clone();
             let definition = Definition { options, foreign_scopes, fields };
-            if open.domain.define(self.protocol, saved.id, saved.port, time, definition, &mut open.ledger) {
+            if open.domain.define(self.protocol, saved.id, saved.port, saved.time, definition, &mut open.ledger) {
                 changed.push(saved.id);
             }
         }

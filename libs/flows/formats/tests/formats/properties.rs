@@ -64,7 +64,8 @@ fn a_replayed_flow_decodes_to_itself() {
 #[test]
 fn the_plain_record_reads_back_from_csv_and_json() {
     let mut random = Rng::with_seed(4);
-    let columns_only = |flow| Flow { tcp_flags: None, sensor: 0, orientation: Orientation::OneWay, ..flow };
+    let columns_only =
+        |flow| Flow { tcp_flags: None, sensor: 0, orientation: Orientation::OneWay, ..flow }.with_local_bits(0);
     let written: Vec<Flow> = (0..10_000).map(|_| columns_only(any_flow(&mut random))).collect();
     let (mut csv, mut json) = (CsvWriter::new(Vec::new()).unwrap(), Vec::new());
     for flow in &written {
