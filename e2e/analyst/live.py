@@ -83,15 +83,7 @@ class LiveStage(Stage):
         )
         self.addCleanup(self.process.wait)
         self.addCleanup(self.process.kill)
-
-        def answers() -> bool:
-            self.assertIsNone(self.process.poll(), "spoor run has ended")
-            try:
-                return self.call("GET", "openapi.json", scope=None)[0] == 200
-            except OSError:
-                return False
-
-        eventually("the API answers", answers)
+        self.wait_for_api()
 
     def stop(self) -> None:
         self.process.terminate()

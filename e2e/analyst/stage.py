@@ -99,7 +99,9 @@ class Stage(unittest.TestCase):
         ports = [f"--api={self.url.removeprefix('http://')}", f"--udp={self.udp}", "--monitor=127.0.0.1:0"]
         others = ["--tenant=acme", "--trust-timestamps", "--allow-outbound=127.0.0.1", "--log-level=error"]
         self.process = self.spawn(SPOOR, "run", *files, *ports, *others)
+        self.wait_for_api()
 
+    def wait_for_api(self) -> None:
         def answers() -> bool:
             self.assertIsNone(self.process.poll(), "spoor run has ended")
             try:

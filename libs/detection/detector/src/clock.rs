@@ -57,6 +57,9 @@ pub(crate) struct TimeShift {
 }
 
 impl TimeShift {
+    /// A jump first runs the open step to its end and sweeps it, so times that are this little ahead are from before it.
+    pub const OVERSHOOT: Millis = 2 * STEP;
+
     pub fn new(clock: &Clock, now: Millis, moves_the_past: bool) -> Self {
         Self { now, steps: now.div_euclid(STEP) - clock.step, moves_the_past }
     }
@@ -66,13 +69,16 @@ impl TimeShift {
     }
 
     pub fn time(self, time: Millis) -> Millis {
-        let moves = self.moves_the_past || time > self.now;
-        if moves { time.saturating_add(self.steps * STEP).min(self.now) } else { time }
+        let moves = self.moves_the_past || time > self.now + Self::OVERSHOOT;
+        let moved = if moves { time.saturating_add(self.steps * STEP) } else { time };
+        moved.min(self.now)
     }
 
     /// No step but the open one becomes the open one.
     pub fn step(self, step: i64) -> i64 {
-        if self.moves_the_past || step >= self.open_step() { step + self.steps } else { step }
+        let is_open = step + self.steps == self.open_step();
+        let moves = self.moves_the_past || is_open || step * STEP > self.now + Self::OVERSHOOT;
+        if moves { step + self.steps } else { step.min(self.open_step() - 1) }
     }
 
     /// For the end of something that `lasts` for a fixed time.

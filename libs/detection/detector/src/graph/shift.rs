@@ -6,7 +6,10 @@ use crate::clock::{Millis, STEP, TimeShift};
 impl Graph {
     /// Whether the tenant's history is sound up to `time`, so that only what is later can be misdated.
     pub fn is_sound_until(&self, time: Millis) -> bool {
-        self.last_upkeep <= time || self.outages.contain(time) || self.clock.now - time < SHORTEST_OUTAGE
+        let latest_sound = time + TimeShift::OVERSHOOT;
+        self.last_upkeep <= latest_sound
+            || self.outages.contain(latest_sound)
+            || self.clock.now - time < SHORTEST_OUTAGE
     }
 
     /// While event time stood still, weeks of flows may have been counted in the open step, so its amounts are dropped.

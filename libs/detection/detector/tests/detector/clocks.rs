@@ -67,3 +67,17 @@ fn an_idle_host_is_still_forgotten_after_an_outage() {
     talk(&mut tenant, 0, YEAR + 30.0 * DAY, 6.0 * DAY);
     assert!(tenant.view(host(1)).is_none());
 }
+
+#[test]
+fn a_jump_that_is_put_right_within_the_same_step_misdates_nothing() {
+    for seconds_ahead in [0.0, 600.0] {
+        let mut tenant = Tenant::new(DetectionSettings::default());
+        talk(&mut tenant, 1, 0.0, 660.0);
+        tenant.tick(second(YEAR));
+        talk(&mut tenant, 0, YEAR, seconds_ahead);
+        tenant.rewind(second(610.0));
+        let view = tenant.view(host(1)).unwrap();
+        assert_eq!((view.first_seen, view.last_seen), (second(0.0), second(600.0)));
+        assert!(sweeps_in_the_hour_from(&mut tenant, 620.0) >= 11);
+    }
+}
