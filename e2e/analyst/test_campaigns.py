@@ -133,6 +133,14 @@ class Campaigns(Incident):
         report = (self.directory / "report.html").read_text()
         self.assertTrue(all(f">{victim}<" in report for victim in victims))
 
+    def test_every_caller_of_a_listed_peer_is_named_in_a_large_network(self) -> None:
+        self.list_addresses(CONTROL, UNRELATED)
+        hosts = [f"10.1.{n // 250}.{1 + n % 250}" for n in range(3200)]
+        rows = [call(n / 4, host, "10.9.1.1") for n, host in enumerate(hosts)]
+        rows += [call(2000 + n, host, CONTROL) for n, host in enumerate(hosts[:150])]
+        alerts = self.alerts(rows, "--intel=list.txt")
+        self.assertEqual(len({host for alert in alerts for host in alert["hosts"]} & set(hosts[:150])), 150)
+
     def test_every_format_ends_with_the_whole_amount_and_the_times_of_the_traffic(self) -> None:
         rows = beacon(0, "10.1.0.1", 1000)
         first, last, sent = START * 1000, (START + 9990) * 1000, 1000 * 400

@@ -13,7 +13,7 @@ from analyst.stage import eventually, free_port
 
 from faults.link import Link
 from faults.process import DIRECT, Process, Service
-from faults.site import TOKEN, TRUSTING, Site
+from faults.site import TOKEN, TRUSTING, Site, is_about_traffic
 
 SLOW = bool(os.environ.get("SPOOR_E2E_SLOW"))
 P = TypeVar("P", bound=Process)
@@ -117,7 +117,9 @@ class Rig(unittest.TestCase):
         eventually("the alerts are out", lambda: len(distinct()) >= len(self.site.alerts))
         eventually("nothing is left to read", lambda: self.services["graph"].report()["graph"]["backlog"] == 0)
         self.assertEqual(self.flows(), len(self.site.rows))
-        self.assertEqual(distinct(), self.site.alerts)
+        printed, count = distinct(), len(self.site.alerts)
+        self.assertEqual(printed[:count], self.site.alerts)
+        self.assertEqual([alert for alert in printed[count:] if not is_about_traffic(alert)], [])
         return len(lines()) - len(distinct())
 
     def _nats(self, service: str) -> str:

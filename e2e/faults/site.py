@@ -29,6 +29,10 @@ def _end(row: str) -> datetime:
     return datetime.fromisoformat(start) + timedelta(seconds=float(duration or 0))
 
 
+def is_about_traffic(alert: str) -> bool:
+    return '"news":"traffic"' in alert
+
+
 class Site:
     def __init__(self, directory: Path, to: str, seed: int = 1) -> None:
         self.directory, self.sent = directory, 0
@@ -38,6 +42,9 @@ class Site:
         later = (_end(self.rows[-1]) + timedelta(hours=1)).isoformat()
         self.rows.append(f"{later},0,udp,10.0.0.1,68,255.255.255.255,67,300,,1,,")
         self.alerts = spoor("detect", "--output=json", "--tenant=acme", self._write(self.rows)).splitlines()
+        # A run over files ends by telling its last figures, which a service does only when they are due.
+        while self.alerts and is_about_traffic(self.alerts[-1]):
+            self.alerts.pop()
         assert len(self.alerts) > 3, "there is too little to compare"
 
         (directory / "token").write_text(TOKEN)

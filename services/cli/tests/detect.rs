@@ -35,6 +35,7 @@ fn the_demo_finds_a_campaign_of_several_stages() {
     assert!(out.contains("command-and-control > lateral-movement > collection > exfiltration"), "{out}");
     assert!(out.starts_with("CRITICAL campaign") || out.contains("\nCRITICAL campaign"), "{out}");
     assert!(out.contains("Its malware is attributed to Simulated Heron."), "{out}");
+    assert!(out.contains("trickled 141.9 MB") && out.contains("141.9 MB left the network."), "{out}");
     assert!(errors.contains("The simulated intruder took 9 hosts"), "{errors}");
 }
 

@@ -28,6 +28,8 @@ use tonic::{Request, Response, Status, transport::server::TcpIncoming};
 const SPOOR: &str = env!("CARGO_BIN_EXE_spoor");
 const SERVICES: [&str; 4] = ["ingest", "graph", "inference", "correlation"];
 
+const TRAFFIC_NEWS: &str = r#""news":"traffic""#;
+
 struct Tenant {
     nats: NatsServer,
     directory: TempDir,
@@ -93,10 +95,14 @@ impl Tenant {
         String::from_utf8(output.stdout).unwrap()
     }
 
-    /// Simulates an intrusion, and returns the number of its flows and what `spoor detect` prints for it.
+    /// Simulates an intrusion, and returns the number of its flows and what `spoor detect` prints for it, but for the
+    /// last figures, which a service tells only when they are due.
     fn simulate(&self) -> (u64, String) {
         self.run(&["simulate", "--hosts=12", "--days=7", "--output=flows.csv"]);
-        let alerts = self.run(&["detect", "--output=json", "flows.csv"]);
+        let printed = self.run(&["detect", "--output=json", "flows.csv"]);
+        let mut lines: Vec<&str> = printed.split_inclusive('\n').collect();
+        while lines.pop_if(|line| line.contains(TRAFFIC_NEWS)).is_some() {}
+        let alerts = lines.concat();
         assert!(!alerts.is_empty(), "there is nothing to compare");
         (self.read("flows.csv").lines().count() as u64 - 1, alerts)
     }
@@ -120,7 +126,10 @@ impl Tenant {
     async fn expect(&self, flows: u64, alerts: &str) {
         eventually("every flow is in", async || (self.flows_seen() >= flows).then_some(())).await;
         eventually("the alerts are out", async || (self.read("correlation").len() >= alerts.len()).then_some(())).await;
-        assert_eq!((self.flows_seen(), self.read("correlation").as_str()), (flows, alerts));
+        let printed = self.read("correlation");
+        let (same, later) = printed.split_at(alerts.len());
+        assert_eq!((self.flows_seen(), same), (flows, alerts));
+        assert!(later.lines().all(|line| line.contains(TRAFFIC_NEWS)), "{later}");
     }
 }
 

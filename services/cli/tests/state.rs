@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     net::IpAddr,
     os::unix::fs::PermissionsExt,
@@ -11,7 +12,7 @@ use std::{
 
 use flate2::{Compression, write::GzEncoder};
 use serde_json::json;
-use spoor_alerts::Alert;
+use spoor_alerts::{Alert, News};
 use spoor_formats::{files::Files, logs::CsvWriter};
 use spoor_records::{Flow, Time};
 use tempfile::TempDir;
@@ -83,6 +84,22 @@ impl Directory {
     }
 }
 
+/// The alerts without their numbers, and each campaign's last state. Every run ends by telling the figures so far, so
+/// several runs have more alerts of that kind than one has.
+fn story(lines: &str) -> (Vec<Alert>, BTreeMap<String, Alert>) {
+    let mut alerts = Vec::new();
+    let mut last_states = BTreeMap::new();
+    for line in lines.lines() {
+        let alert = Alert { revision: 0, message_id: String::new(), ..serde_json::from_str(line).unwrap() };
+        last_states.insert(alert.id.clone(), Alert { news: None, ..alert.clone() });
+        last_states.retain(|id, _| !alert.merged.contains(id));
+        if alert.news != Some(News::Traffic) {
+            alerts.push(alert);
+        }
+    }
+    (alerts, last_states)
+}
+
 fn summary(errors: &str) -> &str {
     errors.lines().find_map(|line| Some(line.strip_prefix("spoor: flows:")?.split_once("campaigns")?.0)).unwrap()
 }
@@ -103,13 +120,12 @@ fn daily_files_equal_one_run_however_they_are_cut_and_however_often_they_are_rea
         for (number, day) in days.iter().enumerate() {
             // Each file comes twice in one run, again in a run of its own, and then beside the next.
             let yesterday = &days[number.saturating_sub(1)];
-            for files in [format!("{yesterday} {day} {day}"), day.clone()] {
-                let out;
-                (out, errors) = directory.run(&format!("detect --output json --state state {files}"));
-                alerts += &out;
-            }
+            alerts += &directory.run(&format!("detect --output json --state state {yesterday} {day} {day}")).0;
+            let repeated;
+            (repeated, errors) = directory.run(&format!("detect --output json --state state {day}"));
+            assert_eq!(repeated, "", "{options}");
         }
-        assert_eq!((alerts.as_str(), summary(&errors)), (expected.as_str(), summary(&whole)), "{options}");
+        assert_eq!((story(&alerts), summary(&errors)), (story(&expected), summary(&whole)), "{options}");
     }
 }
 
@@ -122,7 +138,7 @@ fn a_few_misdated_flows_change_no_later_run() {
     fs::write(directory.path(&days[0]), fs::read_to_string(directory.path(&days[0])).unwrap() + &strays).unwrap();
     let runs = days.iter().map(|day| directory.run(&format!("detect --output json --state state {day}")));
     let (alerts, errors): (String, Vec<String>) = runs.unzip();
-    assert_eq!(alerts, expected);
+    assert_eq!(story(&alerts), story(&expected));
     assert!(errors.iter().all(|errors| errors.contains("3 flows from 2026-06-06T00:00:01Z on")), "{errors:?}");
 }
 
@@ -141,7 +157,7 @@ fn a_run_with_the_wrong_ranges_does_not_count_and_the_right_ones_are_remembered(
     let mut alerts = directory.run(&format!("detect --output json --state state --internal 11.0.0.0/8 {first}")).0;
     assert!(directory.run(&format!("detect --state state --internal 12.0.0.0/24 {rest}")).1.contains("name your"));
     alerts += &directory.run(&format!("detect --output json --state state {rest}")).0;
-    assert!(!expected.is_empty() && alerts == expected, "{alerts}");
+    assert!(!expected.is_empty() && story(&alerts) == story(&expected), "{alerts}");
     assert_eq!(directory.path("state").metadata().unwrap().permissions().mode() & 0o777, 0o700);
 }
 
@@ -159,7 +175,7 @@ fn a_lease_waits_for_the_flows_of_its_time() {
     let days = directory.cut(&flows, |flow| flow.start);
     let mut alerts = directory.run(&format!("detect --output json --state state --events leases.json {}", days[0])).0;
     alerts.extend(days[1..].iter().map(|day| directory.run(&format!("detect --output json --state state {day}")).0));
-    assert_eq!(alerts, expected);
+    assert_eq!(story(&alerts), story(&expected));
 }
 
 #[test]
@@ -192,7 +208,7 @@ fn a_run_that_is_cut_short_or_loses_its_checkpoint_can_be_made_again() {
     File::options().write(true).open(directory.path("state/latest.checkpoint")).unwrap().set_len(1000).unwrap();
     let (rest, errors) = directory.run(&format!("detect --output json --state state {}", days[4..].join(" ")));
     assert!(errors.contains("latest.checkpoint is truncated or damaged"), "{errors}");
-    assert_eq!((alerts + &rest, summary(&errors)), (expected, summary(&whole)));
+    assert_eq!((story(&(alerts + &rest)), summary(&errors)), (story(&expected), summary(&whole)));
 }
 
 #[test]

@@ -62,13 +62,14 @@ fn explanation_lines(evidence: &Evidence) -> Vec<String> {
         RaisedBy::TunedModel => "the model, tuned by your verdicts",
     };
     let mut lines = vec![format!(
-        "        raised by {raised_by} at {}: probability {:.2}, {:.0}% of the host's attention",
+        "        raised by {raised_by} at {}: probability {:.2}, {:.0}% of the host's attention{}",
         evidence.time.whole_seconds(),
         evidence.probability,
-        100.0 * evidence.attention
+        100.0 * evidence.attention,
+        if evidence.reasons.is_empty() { "" } else { ". At that time:" }
     )];
     for reason in &evidence.reasons {
-        lines.push(format!("        {}, when detected: {} (usual: {})", reason.feature, reason.observed, reason.usual));
+        lines.push(format!("          {}: {} (usual: {})", reason.feature, reason.observed, reason.usual));
     }
     if let Some(flow) = evidence.flows.first() {
         let count = |bytes: Option<u64>| bytes.map_or("?".to_owned(), |bytes| bytes.to_string());

@@ -22,6 +22,8 @@ use crate::{
 const MAX_EVIDENCE: usize = 200;
 /// Of one behaviour from one client. A few probes are enough to show a behaviour that has many peers, such as a scan.
 const MAX_EVIDENCE_ALIKE: usize = 24;
+/// Beyond that there is room for control servers and drop points that it does not show yet, since those get blocked.
+const MAX_EVIDENCE_WITH_NEW_PEERS: usize = 300;
 const MAX_PROBES: usize = 2;
 /// Signals add no more once there are this many.
 const MAX_TECHNIQUES: usize = 200;
@@ -231,11 +233,7 @@ impl Campaign {
 
     /// The edges that lead to a control server or a drop point.
     pub fn outbound_evidence(&self) -> impl Iterator<Item = &Evidence> {
-        self.evidence.iter().filter(|edge| {
-            let stages = edge.behaviour.stages();
-            let leads_out = stages.contains(&Stage::CommandAndControl) || stages.contains(&Stage::Exfiltration);
-            leads_out && edge.behaviour != Behaviour::PeerToPeer
-        })
+        self.evidence.iter().filter(|edge| leads_out(edge))
     }
 
     /// The control servers and drop points that no clean host needs.
@@ -326,8 +324,16 @@ impl Campaign {
             self.evidence.iter().filter(|old| old.behaviour == new.behaviour && old.client == new.client).collect();
         let most_alike = if new.behaviour.has_many_peers() { MAX_PROBES } else { MAX_EVIDENCE_ALIKE };
         let is_repeat = alike.iter().any(|old| old.server == new.server && is_same_traffic(old, new));
-        !is_repeat && alike.len() < most_alike && self.evidence.len() < MAX_EVIDENCE
+        let is_new_peer = leads_out(new) && self.evidence.iter().all(|old| old.server != new.server);
+        let most = if is_new_peer { MAX_EVIDENCE_WITH_NEW_PEERS } else { MAX_EVIDENCE };
+        !is_repeat && alike.len() < most_alike && self.evidence.len() < most
     }
+}
+
+fn leads_out(edge: &Evidence) -> bool {
+    let stages = edge.behaviour.stages();
+    let is_outbound = stages.contains(&Stage::CommandAndControl) || stages.contains(&Stage::Exfiltration);
+    is_outbound && edge.behaviour != Behaviour::PeerToPeer
 }
 
 /// For evidence of one behaviour between the same two hosts. A theft on another port has an amount of its own to show.

@@ -4,6 +4,7 @@
 //! an indicator arrived in the same way as a new one.
 
 use std::{
+    cmp::Reverse,
     collections::BTreeMap,
     net::IpAddr,
     path::{Path, PathBuf},
@@ -21,8 +22,9 @@ use crate::{
     policy,
 };
 
-/// With each one's contacts, this many fit one NATS message.
 const PEERS_IN_QUESTION: usize = 100;
+/// Of a popular peer's clients and of a visitor's servers, which accuse nobody, each hunt takes only the latest.
+const CONTEXT_FOR_PEER: usize = 128;
 
 /// Cheap to clone.
 #[derive(Clone, Default)]
@@ -66,10 +68,7 @@ impl Hunter {
             let listed = self.listed_peers(&page);
             let addresses: Vec<IpAddr> = listed.keys().copied().collect();
             for peers in addresses.chunks(PEERS_IN_QUESTION) {
-                let Answer::Contacts(contacts) = ask(Question::Contacts(peers.to_vec()))? else {
-                    bail!("the graph sent no contacts")
-                };
-                for contact in contacts {
+                for contact in contacts_with(peers, status.hosts, &ask)? {
                     let Some(peer) = listed.get(&contact.peer.address) else { continue };
                     let listings = self.listings_of_contact(&contact, peer.names, page.now);
                     let is_shared = peer.has_unlisted_names || policy::is_popular(contact.clients.into(), status.hosts);
@@ -128,7 +127,8 @@ impl Hunter {
         // A file keeps its identity when it is given as `list.txt` in one run and as `/etc/spoor/list.txt` in the next.
         let is_same_file = |other: &str| {
             let [name, other] = [name, other].map(|name| Path::new(name.trim_start_matches("./")));
-            name.ends_with(other) || other.ends_with(name)
+            // Without an extension it may be the name of a feed.
+            name.extension().is_some() && (name.ends_with(other) || other.ends_with(name))
         };
         self.sources.iter().any(|(other, source)| source.is_complete() && is_same_file(other))
     }
@@ -181,6 +181,40 @@ impl Hunter {
         }
         listings
     }
+}
+
+/// An answer about many peers may have only some of each one's contacts. So a peer that has more clients, and that accuses
+/// them, is asked about by itself.
+fn contacts_with(
+    peers: &[IpAddr],
+    tenant_hosts: u64,
+    ask: &impl Fn(Question) -> anyhow::Result<Answer>,
+) -> anyhow::Result<Vec<Contact>> {
+    let ask_about = |peers: &[IpAddr]| match ask(Question::Contacts(peers.to_vec()))? {
+        Answer::Contacts(contacts) => Ok(contacts),
+        _ => bail!("the graph sent no contacts"),
+    };
+    let mut contacts = ask_about(peers)?;
+    let accuses = |contact: &Contact| !contact.inbound && !policy::is_popular(contact.clients.into(), tenant_hosts);
+    let mut calls = BTreeMap::<IpAddr, usize>::new();
+    for contact in contacts.iter().filter(|contact| accuses(contact)) {
+        *calls.entry(contact.peer.address).or_default() += 1;
+    }
+    for (peer, count) in calls {
+        if peers.len() > 1 && count == Contact::share_of_answer(peers.len()) {
+            contacts.retain(|contact| contact.peer.address != peer);
+            contacts.extend(ask_about(&[peer])?);
+        }
+    }
+
+    let mut context = BTreeMap::<IpAddr, usize>::new();
+    contacts.sort_by_key(|contact| (contact.inbound, Reverse(contact.last_seen)));
+    contacts.retain(|contact| {
+        let count = context.entry(contact.peer.address).or_default();
+        *count += usize::from(!accuses(contact));
+        accuses(contact) || *count <= CONTEXT_FOR_PEER
+    });
+    Ok(contacts)
 }
 
 /// What a file or directory of intelligence is called in alerts: its last two parts, which tell `a/ips` from `b/ips`.

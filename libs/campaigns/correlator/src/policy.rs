@@ -182,8 +182,12 @@ pub(crate) struct Wait {
 }
 
 impl Wait {
-    pub fn of(seconds: i64) -> Self {
-        Self { event_seconds: seconds, clock_seconds: seconds }
+    pub const NONE: Self = Self { event_seconds: 0, clock_seconds: 0 };
+
+    /// The clock is in no hurry, so that flows which are only held up for a moment give the same alerts.
+    pub fn for_traffic_alert(now: Time, due: Time) -> Self {
+        let seconds = (due.seconds() - now.seconds()).ceil().max(1.0) as i64;
+        Self { event_seconds: seconds, clock_seconds: seconds.max(TRAFFIC_CHECK_SECONDS) }
     }
 
     pub fn for_batch(batch_seconds: i64) -> Self {

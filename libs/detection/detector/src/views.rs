@@ -21,7 +21,6 @@ const PAGE_BYTES: usize = 700_000;
 /// What a peer takes at most in JSON without its names, and what each name takes beside its text.
 const PEER_BYTES: usize = 56;
 const NAME_BYTES: usize = 3;
-const CONTACTS_OF_PEER: usize = 128;
 const CONTACTS_OF_HOST: usize = 50;
 
 pub(crate) struct Views<'a> {
@@ -80,15 +79,16 @@ impl Views<'_> {
                 clients: 0,
             },
         ));
-        // Calls out matter more than visits, and the newest are those not reported yet.
+        // Calls out matter more than visits, and the latest are those not reported yet.
         contacts.sort_by_key(|contact| {
-            (contact.inbound, Reverse(contact.first_seen), contact.host, contact.peer, contact.port)
+            (contact.inbound, Reverse(contact.last_seen), contact.host, contact.peer, contact.port)
         });
+        let all_fit = contacts.len() <= Contact::MAX_IN_ANSWER;
         let mut taken: HashMap<Host, usize> = HashMap::default();
         contacts.retain(|contact| {
             let count = taken.entry(contact.peer).or_default();
             *count += 1;
-            *count <= CONTACTS_OF_PEER
+            all_fit || *count <= Contact::share_of_answer(peers.len())
         });
         contacts.sort_by_key(|contact| contact.last_seen);
         contacts

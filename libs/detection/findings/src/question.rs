@@ -88,6 +88,14 @@ impl Contact {
     /// Servers from here up are told their port by another connection (RPC, passive FTP, media), so all count as one.
     pub const FIRST_HIGH_PORT: u16 = 32768;
 
+    /// This many fit one NATS message.
+    pub const MAX_IN_ANSWER: usize = 2600;
+
+    /// How many each peer keeps, in an answer about this many peers that would have too many.
+    pub fn share_of_answer(peers: usize) -> usize {
+        (Self::MAX_IN_ANSWER / peers.max(1)).max(1)
+    }
+
     pub fn known_port(&self) -> Option<u16> {
         (self.port != 0).then_some(self.port)
     }

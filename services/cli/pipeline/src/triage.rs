@@ -46,7 +46,7 @@ impl Triage {
     /// Takes hosts out of a campaign. The next run sends the alerts, and passes any changed verdict to the detector.
     pub fn separate(&mut self, id: &str, separation: Separation, hosts: &HostSelection) -> Result<Separated> {
         self.correlator.set_clock(SystemTime::now().into())?;
-        Ok(self.correlator.separate_between_runs(id, separation, hosts, ACTOR)?)
+        Ok(self.correlator.separate(id, separation, hosts, ACTOR)?)
     }
 
     /// Gives a verdict, or with `None` undoes one.

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use rusqlite::params;
-use spoor_alerts::{Alert, News};
+use spoor_alerts::{Alert, News, Signal};
 use spoor_findings::{Evidence, Finding};
 use spoor_records::Host;
 
@@ -76,10 +76,14 @@ impl Correlator {
             if !is_explained {
                 alert.evidence.extend(self.first_evidence_against(*host, &campaign.id)?);
             }
+            if alert.signals.iter().all(|signal| signal.host != *host) {
+                alert.signals.extend(self.first_sighting_of(*host, &campaign.id)?);
+            }
         }
         alert.evidence.sort_by_key(Evidence::first_seen);
         let named: HashSet<&Host> = hosts.iter().collect();
         alert.signals.retain(|signal| named.contains(&signal.host));
+        alert.signals.sort_by_key(|signal| signal.time);
         alert.users.retain(|logon| named.contains(&logon.host));
         alert.hosts = hosts.iter().map(|host| host.address).collect();
         alert.assets = hosts.iter().map(|host| self.assets.describe(*host)).collect();
@@ -87,6 +91,12 @@ impl Correlator {
         alert.partial = true;
         alert.abridged = true;
         Ok(())
+    }
+
+    fn first_sighting_of(&self, host: Host, campaign: &str) -> Result<Option<Signal>, StoreError> {
+        let query = "SELECT signals.body FROM findings INDEXED BY findings_by_victim JOIN signals ON signals.id = cause
+                     WHERE findings.host = ? AND campaign = ? ORDER BY findings.time LIMIT 1";
+        Ok(self.database.select(query, params![host.to_string(), campaign])?.pop())
     }
 
     fn first_evidence_against(&self, host: Host, campaign: &str) -> Result<Option<Evidence>, StoreError> {

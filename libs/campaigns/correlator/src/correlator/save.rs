@@ -14,12 +14,15 @@ use crate::{
     policy::{self, Wait},
 };
 
+const RETRY_SECONDS: i64 = 60;
+
 /// When a campaign's news goes out.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Telling {
     WhenDue,
     /// The run is ending, so even small changes of its figures go out now.
     Finally,
+    /// The campaign is large, and is saved early only for the sake of its containment requests.
     WithBatch,
     /// This process knows no outputs.
     NextRun,
@@ -61,11 +64,22 @@ impl Correlator {
         }
     }
 
-    fn save_scheduled(&self, campaigns: Vec<(String, i64)>) -> Result<(), StoreError> {
+    /// A campaign that cannot be saved is put off, so that it holds up neither the others nor the next finding.
+    fn save_scheduled(&self, campaigns: Vec<(String, Option<i64>)>) -> Result<(), StoreError> {
         for (id, due) in campaigns {
-            let mut campaign = self.stored(&id)?;
-            campaign.checked = campaign.checked.max(Time(due));
-            self.save(&mut campaign)?;
+            let outcome = self.transact(|| {
+                let mut campaign = self.stored(&id)?;
+                campaign.checked = due.map_or(campaign.checked, |due| campaign.checked.max(Time(due)));
+                self.save(&mut campaign)
+            });
+            match outcome {
+                Err(error) if !error.is_disk_full() => {
+                    tracing::error!(campaign = id, %error, "cannot save a campaign; will try again");
+                    let put_off = "UPDATE schedule SET due = NULL, due_by_clock = ? WHERE campaign = ?";
+                    self.database.execute(put_off, params![self.now.plus_seconds(RETRY_SECONDS).0, id])?;
+                }
+                other => other?,
+            }
         }
         Ok(())
     }
@@ -135,9 +149,9 @@ impl Correlator {
         self.reset_schedule(campaign)?;
         let now = campaign.event_time();
         let wait = match (news::of(campaign), news::traffic_due(campaign)) {
-            (Some(_), _) if telling == Telling::NextRun => Wait::of(0),
+            (Some(_), _) if telling == Telling::NextRun => Wait::NONE,
             (Some(_), _) => Wait::for_batch(campaign.batch_seconds()),
-            (None, Some(due)) => Wait::of((due.seconds() - now.seconds()).ceil().max(1.0) as i64),
+            (None, Some(due)) => Wait::for_traffic_alert(now, due),
             (None, None) => return Ok(()),
         };
         self.schedule(&campaign.id, now, wait)

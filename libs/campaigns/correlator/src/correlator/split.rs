@@ -8,6 +8,7 @@ use spoor_records::Host;
 
 use super::{
     Correlator,
+    containment::SettingsSource,
     rebuild::{Member, Revisions},
     save::Telling,
 };
@@ -31,6 +32,7 @@ pub struct Separated {
 }
 
 impl Correlator {
+    /// A correlator that has not been given its settings knows no outputs, and leaves the alerts to the next run.
     pub fn separate(
         &mut self,
         id: &str,
@@ -38,18 +40,9 @@ impl Correlator {
         selection: &HostSelection,
         actor: &str,
     ) -> Result<Separated, StoreError> {
-        self.transact(|| self.take_out(id, separation, selection, actor, Telling::WhenDue))
-    }
-
-    /// The same, for a caller that has no outputs. The next run that has them sends the alerts.
-    pub fn separate_between_runs(
-        &mut self,
-        id: &str,
-        separation: Separation,
-        selection: &HostSelection,
-        actor: &str,
-    ) -> Result<Separated, StoreError> {
-        self.transact(|| self.take_out(id, separation, selection, actor, Telling::NextRun))
+        let is_configured = self.containment_source == SettingsSource::Configured;
+        let telling = if is_configured { Telling::WhenDue } else { Telling::NextRun };
+        self.transact(|| self.take_out(id, separation, selection, actor, telling))
     }
 
     fn take_out(

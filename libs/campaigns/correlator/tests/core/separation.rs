@@ -72,9 +72,7 @@ fn an_output_that_heard_of_a_campaign_hears_that_it_became_less_severe() {
     let (mut correlator, id) = intrusion(json!({ "outputs": [pager] }));
     deliver(&mut correlator, "pager");
     let others = hosts(&["10.0.0.2", "10.0.0.3", "10.0.0.4"]);
-    correlator.separate_between_runs(&id, Separation::Remove, &others, "ada").unwrap();
-    assert_eq!((deliver(&mut correlator, "pager").len(), victims(&correlator, &id)), (0, json!(["10.0.0.1"])));
-    correlator.send_due_alerts().unwrap();
+    correlator.separate(&id, Separation::Remove, &others, "ada").unwrap();
     let told = deliver(&mut correlator, "pager");
     assert_eq!(json!([told[0]["severity"], told[0]["peak_severity"]]), json!(["medium", "high"]));
 }

@@ -2,9 +2,13 @@
 
 use std::{collections::BTreeSet, net::IpAddr};
 
+use rusqlite::Connection;
 use serde_json::json;
 use spoor_alerts::{Alert, News};
-use spoor_correlator::policy::{MAX_ALERT_BYTES, MAX_ALERTS_IN_BATCH};
+use spoor_correlator::{
+    Correlator, DATABASE,
+    policy::{MAX_ALERT_BYTES, MAX_ALERTS_IN_BATCH},
+};
 use spoor_findings::{Finding, Reason};
 
 use crate::fixtures::*;
@@ -110,4 +114,14 @@ fn a_few_victims_with_much_evidence_fit_one_alert() {
     assert!(size(&last) <= MAX_ALERT_BYTES && last.abridged && !last.partial && last.hosts.len() == 10);
     assert_eq!((last.evidence[0].reasons.len(), last.evidence.last().unwrap().time), (1, hours(30)));
     assert_eq!(correlator.campaign(&last.id).unwrap().alert.evidence.len(), 201);
+}
+
+#[test]
+fn a_batch_that_cannot_be_saved_holds_up_no_other_finding() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join(DATABASE);
+    let mut correlator = Correlator::open(&path, "acme").unwrap();
+    correlator.apply(&beacons(0..30), None).unwrap();
+    Connection::open(&path).unwrap().execute("UPDATE backlog SET body = '{}'", []).unwrap();
+    assert_eq!(correlator.apply(&[finding(1, "10.0.0.1", "scan", "10.0.9.9")], None).unwrap().len(), 1);
 }
