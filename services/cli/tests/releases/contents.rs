@@ -5,13 +5,13 @@ use std::{collections::BTreeSet, fs::File};
 use serde_json::Value;
 use spoor_findings::{
     Behaviour, format_1,
-    question::{Answer, HostView, Question},
+    question::{Answer, Contact, HostView, Question},
 };
 use spoor_records::Host;
 
 use crate::{
     dump::Dump,
-    sample::{State, assert_same_alerts, parse_alerts, sample, text},
+    sample::{State, decisions, parse_alerts, recorded_alerts, sample, text},
 };
 
 /// These two have a value for each behaviour, and so grow when one is added.
@@ -51,6 +51,19 @@ fn the_graph_services_checkpoint_equals_its_reviewed_dump() {
     assert_dump_has(&state, include_str!("services.dump"));
 }
 
+/// Leaves out what 0.1.0 misstated: its last day was a fading sum, and it gave every high port as 32768.
+fn as_learned(mut view: HostView) -> HostView {
+    view.counted_since = None;
+    for habit in &mut view.habits {
+        habit.today = 0.0;
+    }
+    for contact in view.contacts.iter_mut().filter(|contact| contact.port == Contact::FIRST_HIGH_PORT) {
+        (contact.port, contact.high_ports) = (0, true);
+    }
+    view.contacts.sort_by_key(|contact| (contact.first_seen, contact.peer, contact.port));
+    view
+}
+
 #[test]
 fn the_detector_says_of_itself_and_its_hosts_what_the_release_said() {
     let file = File::open(sample("standalone/api.json.gz")).unwrap();
@@ -63,9 +76,20 @@ fn the_detector_says_of_itself_and_its_hosts_what_the_release_said() {
         let recorded: Option<HostView> = serde_json::from_value(answer["graph"].clone()).unwrap();
         compared += usize::from(recorded.is_some());
         let host = Host { site: 0, address: address.parse().unwrap() };
-        assert_eq!(detector.answer(&Question::Host(host)), Answer::Host(recorded), "{address}");
+        let Answer::Host(view) = detector.answer(&Question::Host(host)) else { panic!() };
+        assert_eq!(view.map(as_learned), recorded.map(as_learned), "{address}");
     }
     assert!(compared > 15);
+}
+
+/// Of each line of `spoor triage list`: the id without its tenant's tag, the time, the kind, the verdict and the score.
+fn items(list: &str) -> Vec<String> {
+    let mut items = Vec::new();
+    for line in list.lines() {
+        let fields: Vec<&str> = line.split_whitespace().take(5).collect();
+        items.push(format!("{:.24} {}", fields[0], fields[1..].join(" ")));
+    }
+    items
 }
 
 #[test]
@@ -78,7 +102,7 @@ fn the_following_days_raise_the_recorded_alerts() {
         }
         assert_eq!(state.triage(&["list"]), text("standalone/triage-before.txt"));
         let alerts = state.following_days(&sample("weights.safetensors"));
-        assert_same_alerts(&parse_alerts(&alerts), &parse_alerts(&text("standalone/alerts.jsonl")));
-        assert_eq!(state.triage(&["list"]), text("standalone/triage-after.txt"));
+        assert_eq!(decisions(&parse_alerts(&alerts)), decisions(&recorded_alerts()));
+        assert_eq!(items(&state.triage(&["list"])), items(&text("standalone/triage-after.txt")));
     }
 }

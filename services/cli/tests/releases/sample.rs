@@ -1,6 +1,7 @@
 //! The sample of 0.1.0, and a state directory that is restored from it.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     path::{Path, PathBuf},
     process::Command,
@@ -8,6 +9,7 @@ use std::{
 
 use spoor_alerts::Alert;
 use spoor_detector::{CheckpointError, DetectorState};
+use spoor_findings::Evidence;
 use spoor_graph::store::{Bookmark, Checkpoints};
 use tempfile::TempDir;
 
@@ -37,6 +39,28 @@ pub fn assert_same_alerts(found: &[Alert], expected: &[Alert]) {
     for (found, expected) in found.iter().zip(expected) {
         assert_eq!(found, expected);
     }
+}
+
+/// What was decided on the following days, to the last digit, without what later releases say differently: ids, words,
+/// the order of evidence, and the alerts that only bring amounts up to date.
+pub fn decisions(alerts: &[Alert]) -> Vec<String> {
+    let mut decisions = Vec::new();
+    for Alert { hosts, score, severity, stages, techniques, evidence, .. } in alerts {
+        let mut edges = BTreeSet::new();
+        for Evidence { time, behaviour, raised_by, client, server, port, probability, attention, .. } in evidence {
+            edges.insert(format!("{time} {behaviour:?} {raised_by:?} {client} {server} {port:?} {probability} {attention}"));
+        }
+        let decision = format!("{hosts:?} {score} {severity:?} {stages:?} {techniques:?} {edges:#?}");
+        if !decisions.contains(&decision) {
+            decisions.push(decision);
+        }
+    }
+    decisions
+}
+
+/// The alerts of the following days, as the release raised them.
+pub fn recorded_alerts() -> Vec<Alert> {
+    parse_alerts(&text("standalone/alerts.jsonl"))
 }
 
 pub struct State(TempDir);

@@ -9,7 +9,8 @@ use crate::sample::{State, sample, succeed};
 /// A confirmed campaign that took in another confirmed one, and the id of that other.
 const SURVIVOR: &str = "785112099799d614d5e9dd45";
 const MERGED_PREFIX: &str = "56c241";
-/// A review item of the following days.
+const NEVER_JUDGED: &str = "e633ac3a16bca004085f8a34";
+/// How the id of a review item of the following days begins.
 const RAISED_LATER: &str = "c212f0271dce97b09f98a1c0";
 
 /// Their ids and fingerprints.
@@ -22,9 +23,19 @@ fn held(state: &State) -> Vec<HeldVerdict> {
     held
 }
 
+/// The sample once a command has opened it, which gives its dismissals their destinations and keeps every verdict.
+fn upgraded() -> State {
+    let state = State::restored();
+    let ids = |state: &State| Vec::from_iter(held(state).into_iter().map(|verdict| verdict.id));
+    let before = ids(&state);
+    state.triage(&["undo", NEVER_JUDGED]);
+    assert_eq!(ids(&state), before);
+    state
+}
+
 #[test]
 fn verdicts_come_back_after_the_checkpoints_are_removed() {
-    let state = State::restored();
+    let state = upgraded();
     let before = held(&state);
     assert_eq!(before.len(), 8);
     state.following_days(&sample("weights.safetensors"));
@@ -45,7 +56,7 @@ fn verdicts_come_back_after_the_checkpoints_are_removed() {
 
 #[test]
 fn undoing_a_merged_campaign_withdraws_the_verdicts_of_its_parts() {
-    let state = State::restored();
+    let state = upgraded();
     let before = held(&state);
     assert!(before.iter().any(|verdict| verdict.id.starts_with(MERGED_PREFIX)));
     state.triage(&["undo", SURVIVOR]);
@@ -55,7 +66,7 @@ fn undoing_a_merged_campaign_withdraws_the_verdicts_of_its_parts() {
 
 #[test]
 fn restoring_the_old_database_withdraws_the_verdicts_that_were_given_since_the_upgrade() {
-    let state = State::restored();
+    let state = upgraded();
     let before = held(&state);
     state.following_days(&sample("weights.safetensors"));
     state.triage(&["false-positive", RAISED_LATER]);
