@@ -48,7 +48,9 @@ pub fn decisions(alerts: &[Alert]) -> Vec<String> {
     for Alert { hosts, score, severity, stages, techniques, evidence, .. } in alerts {
         let mut edges = BTreeSet::new();
         for Evidence { time, behaviour, raised_by, client, server, port, probability, attention, .. } in evidence {
-            edges.insert(format!("{time} {behaviour:?} {raised_by:?} {client} {server} {port:?} {probability} {attention}"));
+            edges.insert(format!(
+                "{time} {behaviour:?} {raised_by:?} {client} {server} {port:?} {probability} {attention}"
+            ));
         }
         let decision = format!("{hosts:?} {score} {severity:?} {stages:?} {techniques:?} {edges:#?}");
         if !decisions.contains(&decision) {

@@ -69,7 +69,9 @@ fn restoring_the_old_database_withdraws_the_verdicts_that_were_given_since_the_u
     let state = upgraded();
     let before = held(&state);
     state.following_days(&sample("weights.safetensors"));
-    state.triage(&["false-positive", RAISED_LATER]);
+    let list = state.triage(&["list"]);
+    let id = list.split_whitespace().find(|word| word.starts_with(RAISED_LATER)).unwrap();
+    state.triage(&["false-positive", id]);
     assert_eq!(held(&state).len(), before.len() + 1);
 
     state.unpack("standalone/other-files.tar.gz");
