@@ -4,6 +4,8 @@ import json
 import os
 import socket
 import sqlite3
+import subprocess
+import unittest
 from contextlib import closing
 from typing import Any
 from urllib.request import Request
@@ -54,10 +56,13 @@ class Streams(Rig):
         with closing(sqlite3.connect(self.directory / "state/campaigns.sqlite", 60)) as database:
             database.execute(statement)
 
+    @unittest.skipUnless(os.geteuid() == 0, "only root can mount a file system with no room for a file")
     def test_a_large_merge_needs_no_temporary_directory(self) -> None:
         scratch = self.directory / "scratch"
         scratch.mkdir()
-        untouched = scratch.stat().st_mtime_ns
+        # SQLite would pass over a read-only directory, and find this machine's own.
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "nr_inodes=1", "spoor-test", scratch], check=True)
+        self.addCleanup(subprocess.run, ["umount", scratch], check=True)
         self.correlation.stop()
         self.correlation.command[:0] = ["env", f"SQLITE_TMPDIR={scratch}", f"TMPDIR={scratch}"]
         self.correlation.start()
@@ -65,8 +70,10 @@ class Streams(Rig):
         for number in range(30):
             self.publish("findings", finding(f"later{number}", "10.0.0.2", "203.0.113.2", words=600))
         self.publish("findings", finding("hop", "10.0.0.1", "10.0.0.2", "lateral-movement"))
-        eventually("they merge", lambda: any(alert["merged"] for alert in self.alerts()), 20)
-        self.assertEqual(scratch.stat().st_mtime_ns, untouched)
+        self.publish("findings", finding("last", "10.0.0.3", "203.0.113.3"))
+        self.await_alert_on("10.0.0.3")
+        eventually("they have merged", lambda: self.correlation.report()["correlation"]["openCampaigns"] == 2, 20)
+        self.assertEqual(self.correlation.metric("spoor_correlation_set_aside_total"), 0)
 
     def test_a_finding_that_fails_alone_is_set_aside_and_alerts_once_the_cause_is_gone(self) -> None:
         refuse = "WHEN NEW.host = '10.0.0.1' BEGIN SELECT RAISE(ABORT, 'a fault of this finding'); END"
