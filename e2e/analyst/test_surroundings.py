@@ -147,7 +147,7 @@ class FullDisk(Quota):
         super().setUp()
         self.state.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "spoor-test", self.state], check=True)
-        self.addCleanup(subprocess.run, ["umount", self.state], check=True)
+        self.addCleanup(lambda: subprocess.run(["umount", self.state], check=True))
 
     def take_room(self) -> None:
         with suppress(OSError), open(self.state / "filler", "wb") as filler:

@@ -62,7 +62,7 @@ class Streams(Rig):
         scratch.mkdir()
         # SQLite would pass over a read-only directory, and find this machine's own.
         subprocess.run(["mount", "-t", "tmpfs", "-o", "nr_inodes=1", "spoor-test", scratch], check=True)
-        self.addCleanup(subprocess.run, ["umount", scratch], check=True)
+        self.addCleanup(lambda: subprocess.run(["umount", scratch], check=True))
         self.correlation.stop()
         self.correlation.command[:0] = ["env", f"SQLITE_TMPDIR={scratch}", f"TMPDIR={scratch}"]
         self.correlation.start()
