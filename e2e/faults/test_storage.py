@@ -14,7 +14,7 @@ from analyst.stage import SPOOR, eventually, free_port
 from faults.link import Cut
 from faults.process import Service
 from faults.rig import Rig
-from faults.site import spoor
+from faults.site import is_about_traffic, spoor
 
 
 @unittest.skipUnless(os.geteuid() == 0, "only root can mount a small file system")
@@ -95,7 +95,12 @@ class FullDisks(Rig):
         run.start()
         run.stop()
         printed = dict.fromkeys((self.directory / "run.out").read_text().splitlines())
-        self.assertEqual(list(printed), alerts.splitlines())
+        expected = alerts.splitlines()
+        # A run over files ends by telling its last figures, which a service does only when they are due.
+        while is_about_traffic(expected[-1]):
+            expected.pop()
+        self.assertEqual(list(printed)[: len(expected)], expected)
+        self.assertTrue(all(map(is_about_traffic, list(printed)[len(expected) :])))
 
     def test_a_forwarder_counts_what_it_cannot_write_and_carries_on(self) -> None:
         disk = self.small_disk("spool")
