@@ -12,7 +12,7 @@ class Hosts(Scenario):
     values = {"policy": {"ingressDomains": [DOMAIN]}}
 
     def ask_for(self, name: str, namespace: Namespace) -> Tenant:
-        namespace.share_secret("web", token="a token of sixteen characters")
+        namespace.share_secret("web", token="a-token-of-sixteen-characters")
         http = {"token": {"secretName": "web", "key": "token"}, "ingress": {"host": f"{name}.{DOMAIN}"}}
         tenant = Tenant(namespace, "acme").apply(scheduling=UNSCHEDULED, ingest={"http": http})
         wait_until("the operator has seen it", lambda: tenant.condition("BusReady"))

@@ -34,6 +34,8 @@ pub enum MergedList {
     Sites,
     #[serde(rename = "ingest.samplingRates")]
     SamplingRates,
+    #[serde(rename = "ingest.retiredSources")]
+    RetiredSources,
     #[serde(rename = "egress")]
     Egress,
     #[serde(rename = "image.pullSecrets")]
@@ -47,13 +49,14 @@ pub enum MergedList {
 }
 
 impl MergedList {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Outputs,
         Self::Feeds,
         Self::Assets,
         Self::ProtectedUsers,
         Self::Sites,
         Self::SamplingRates,
+        Self::RetiredSources,
         Self::Egress,
         Self::PullSecrets,
         Self::GpuPullSecrets,
@@ -75,7 +78,7 @@ impl MergedList {
             Self::SamplingRates => &entry["rate"],
             Self::Egress => &entry["cidr"],
             Self::Tolerations | Self::GpuTolerations => &entry["key"],
-            Self::ProtectedUsers | Self::PullSecrets | Self::GpuPullSecrets => entry,
+            Self::ProtectedUsers | Self::RetiredSources | Self::PullSecrets | Self::GpuPullSecrets => entry,
         };
         name.as_str().map_or_else(|| name.to_string(), str::to_owned)
     }

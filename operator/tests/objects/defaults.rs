@@ -43,6 +43,7 @@ fn a_tenants_entries_add_to_the_defaults_unless_it_omits_them() {
         ("ingest.sites", json!({ "id": 1, "exporters": [] }), "1", json!({ "id": 2, "exporters": [] })),
         ("ingest.samplingRates", sampled(100, "192.0.2.1/32"), "100", sampled(100, "192.0.2.2/32")),
         ("egress", egress("192.0.2.0/24"), "192.0.2.0/24", egress("198.51.100.0/24")),
+        ("ingest.retiredSources", json!("site 1"), "site 1", json!("site 2")),
         ("image.pullSecrets", json!("registry"), "registry", json!("mirror")),
         ("gpu.image.pullSecrets", json!("registry"), "registry", json!("mirror")),
         ("scheduling.tolerations", json!({ "key": "pool" }), "pool", json!({ "key": "spot" })),
