@@ -1269,6 +1269,7 @@ spec:
                       - correlation.containment.protectedUsers
                       - ingest.sites
                       - ingest.samplingRates
+                      - ingest.retiredSources
                       - egress
                       - image.pullSecrets
                       - gpu.image.pullSecrets

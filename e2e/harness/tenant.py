@@ -75,9 +75,9 @@ class Tenant:
         assert self.flows() == count, "a flow was counted twice"
 
     def alerts(self) -> list[Json]:
-        """What the present correlation pod has printed. Its log lines are JSON too."""
+        """What the present correlation pod has printed, but for mere updates of counts. Its log lines are JSON too."""
         log = self.namespace.kubectl("logs", f"deployment/{self.name}-correlation")
-        return [line for line in map(json.loads, log.splitlines()) if "hosts" in line]
+        return [line for line in map(json.loads, log.splitlines()) if "hosts" in line and line.get("news") != "traffic"]
 
     def save_credentials(self, directory: Path) -> Path:
         directory.mkdir(parents=True, exist_ok=True)

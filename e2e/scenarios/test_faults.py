@@ -44,12 +44,14 @@ class Faults(Scenario):
         for merged in [each for alert in expected.values() for each in alert.get("merged", [])]:
             expected.pop(merged, None)
 
-        def told(alerts: list[Json]) -> list[list[object]]:
-            return [[alert[field] for field in ("id", "hosts", "stages", "revision")] for alert in alerts]
+        def told(alerts: list[Json]) -> dict[str, list[object]]:
+            """An id ends in its tenant's tag, and a revision also counts the updates of a campaign's traffic."""
+            return {alert["id"].split("-")[0]: [alert["hosts"], alert["stages"]] for alert in alerts}
 
         def stored() -> list[Json]:
             options = [f"--namespace={self.namespace.name}", "--tenant=acme", "--output=json"]
-            return [json.loads(spoor("alerts", "show", campaign, *options)) for campaign in expected]
+            listed = map(json.loads, spoor("alerts", *options).splitlines())
+            return [json.loads(spoor("alerts", "show", campaign["id"], *options)) for campaign in listed]
 
         tenant.wait_ready()
         tenant.wait_flows(len(site.rows))

@@ -16,7 +16,12 @@ pub fn claim_host(operator: &Operator, tenant: &StoredTenant, spec: &mut TenantS
     if let Some(http) = &mut spec.ingest.http
         && let Some(ingress) = &http.ingress
     {
-        let standing = claims.claim(tenant.uid(), &ingress.host, Timestamp::now());
+        let mut standing = claims.claim(tenant.uid(), &ingress.host, Timestamp::now());
+        if !standing.holds {
+            // The holder may just have been deleted, as when a tenant is made again.
+            claims.retain(&operator.live_tenants());
+            standing = claims.claim(tenant.uid(), &ingress.host, Timestamp::now());
+        }
         if !standing.holds {
             http.ingress = None;
         }
