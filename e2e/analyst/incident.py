@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -54,8 +55,10 @@ class Incident(Stage):
         self.assertLess(status, 300, answer)
         return answer
 
-    def send(self, *events: dict[str, object]) -> None:
-        self.assertEqual(self.ok("POST", "events", [{"time": TIME} | event for event in events], "events")["refused"], 0)
+    def send(self, *events: Mapping[str, object]) -> None:
+        self.assertEqual(
+            self.ok("POST", "events", [{"time": TIME, **event} for event in events], "events")["refused"], 0
+        )
 
     def state(self, id: str) -> str:
         return str(self.ok("GET", f"campaigns/{id}")["state"])

@@ -13,7 +13,7 @@ PROTECTED = [{"range": "10.0.0.1", "name": "dc01", "protected": True}]
 class Containment(Incident):
     def setUp(self) -> None:
         super().setUp()
-        self.id = self.detect_one_campaign()
+        self.campaign = self.detect_one_campaign()
         self.soar = self.enterContext(Soar())
         self.addCleanup(self.soar.shutdown)
 
@@ -22,7 +22,7 @@ class Containment(Incident):
         return {"mode": mode, "soar": soar, "actions": actions or ["isolate-host"]} | others
 
     def confirm(self) -> Any:
-        return self.ok("PUT", f"campaigns/{self.id}/verdict", {"judgement": "true-positive"})
+        return self.ok("PUT", f"campaigns/{self.campaign}/verdict", {"judgement": "true-positive"})
 
     def requests(self) -> list[Any]:
         return list(reversed(self.ok("GET", "requests")["items"]))
@@ -41,11 +41,20 @@ class Containment(Incident):
         self.assertEqual(self.states(), ["10.0.0.7 protected"])
         self.assertEqual((asset["name"], asset["protected"]), ("dc01", True))
 
+    def test_whoever_is_leased_a_victims_address_is_not_isolated_in_its_place(self) -> None:
+        self.start(containment=self.settings("approval"))
+        self.confirm()
+        lease = {"type": "lease", "host": "10.0.0.1"}
+        self.send({**lease, "machine": "victim", "time": "2026-03-01T00:00:00Z"})
+        self.assertEqual(self.states(), ["10.0.0.1 pending"])
+        self.send({**lease, "machine": "bystander", "time": "2026-03-02T00:00:00Z"})
+        self.assertEqual(self.states(), ["10.0.0.1 cancelled"])
+
     def test_recommended_actions_leave_what_is_protected_alone(self) -> None:
         assets = [*PROTECTED, {"range": "203.0.113.1", "protected": True}]
         self.start(assets=assets, containment={"protectedUsers": ["breakglass"]})
         self.send(*({"type": "logon", "host": "10.0.0.1", "user": user} for user in ("CORP\\breakglass", "ada")))
-        actions = self.ok("GET", f"campaigns/{self.id}")["actions"]
+        actions = self.ok("GET", f"campaigns/{self.campaign}")["actions"]
         harmful = [action for action in actions if action.startswith(("Isolate", "Block", "Reset"))]
         self.assertEqual(harmful, ["Reset the passwords of ada and end their sessions."])
 
@@ -84,7 +93,9 @@ class Containment(Incident):
         self.start(containment=self.settings("automatic"))
         self.kill()
         # It also says whether the model could use the verdict, which does not matter here.
-        subprocess.run([SPOOR, "triage", "--state=state", "true-positive", self.id], cwd=self.directory, check=False)
+        subprocess.run(
+            [SPOOR, "triage", "--state=state", "true-positive", self.campaign], cwd=self.directory, check=False
+        )
         self.start(containment=self.settings("automatic"))
         self.assertIn(self.states(), (["10.0.0.1 approved"], ["10.0.0.1 sent"]))
         [(_, sent)] = eventually("the SOAR has it", lambda: self.soar.taken)
@@ -98,7 +109,7 @@ class Containment(Incident):
         self.assertEqual(self.states(), ["10.0.0.1 failed"])
         self.assertIn("422", self.command("requests"))
         visitor = Visitor(self.url, self.token("triage"))
-        page = visitor.open(f"/campaigns/{self.id}")
+        page = visitor.open(f"/campaigns/{self.campaign}")
         self.assertIn("the server answered 422", page.text)
 
         self.soar.status = 200
@@ -119,7 +130,7 @@ class Containment(Incident):
         self.start(containment=self.settings("approval"))
         self.confirm()
         visitor = Visitor(self.url, self.token("triage"))
-        stale = visitor.open(f"/campaigns/{self.id}")
+        stale = visitor.open(f"/campaigns/{self.campaign}")
         self.ok("POST", "requests/1/reject")
         refusal = visitor.press(stale, "Approve")
         self.assertIn("rejected, as decided by triage token", refusal.text)
@@ -151,6 +162,14 @@ class AssetTables(Incident):
         status, answer = self.upload("ip,name", "10.0.0.1,a", '10.0.0.2,"b', "10.0.0.3,c", "10.0.0.4,d", "10.0.0.5,e")
         self.assertEqual(status, 400, answer)
         self.assertIn("line 3 has a quote", answer["error"])
+
+    def test_a_table_of_hashes_with_a_stray_quote_is_refused_too(self) -> None:
+        rows = [f"{digit * 64},{note}" for digit, note in zip("abc", ("fine", '"stray', "lost"), strict=True)]
+        (self.directory / "hashes.csv").write_text("\n".join(["sha256,note", *rows]))
+        virustotal = self.receiver()
+        command = [str(SPOOR), "malware", "fetch", "hashes.csv", f"--url={virustotal.url}"]
+        done = subprocess.run(command, cwd=self.directory, capture_output=True, text=True, check=False)
+        self.assertIn("line 3 has a quote", done.stderr)
 
     def test_a_comma_that_pushes_protection_out_of_its_column_is_refused(self) -> None:
         status, answer = self.upload("ip,owner,notes,protected", "10.0.0.1,Smith, Jo,,yes")

@@ -28,7 +28,10 @@ class Suppression(Incident):
         self.assertEqual(self.state(id), "open")
 
     def test_a_suppressed_scanner_alerts_when_it_calls_a_listed_server(self) -> None:
-        probes = [f"2026-03-01T00:{n // 60:02}:{n % 60:02}Z,0,6,10.0.0.1,50000,10.0.{1 + n // 250}.{1 + n % 250},445,60,0,1,0" for n in range(1500)]
+        probes = [
+            f"2026-03-01T00:{n // 60:02}:{n % 60:02}Z,0,6,10.0.0.1,50000,10.0.{1 + n // 250}.{1 + n % 250},445,60,0,1,0"
+            for n in range(1500)
+        ]
         (self.directory / "scan.csv").write_text("\n".join([HEADER, *probes]))
         self.spoor("detect", "--state=state", "--tenant=acme", "scan.csv")
         id = self.spoor("triage", "--state=state", "list").split()[0]
@@ -51,7 +54,9 @@ class Suppression(Incident):
         self.assertEqual(self.state(id), "open")
         eventually("the SIEM hears", lambda: any(b"LSASS" in body for _, _, body in siem.posts))
 
-        self.assertIn('the endpoint alarm "LSASS was read"', self.command("suppressions", "add", id, "--reason=A drill"))
+        self.assertIn(
+            'the endpoint alarm "LSASS was read"', self.command("suppressions", "add", id, "--reason=A drill")
+        )
         self.assertEqual(self.state(id), "suppressed")
         self.assertIn("A drill", self.command("suppressions"))
         self.send(ALARM | {"description": "Shadow copies were deleted"})

@@ -34,7 +34,9 @@ class Verdicts(Stage):
         return [json.loads(line) for line in printed.splitlines()]
 
     def items(self) -> list[Any]:
-        return [json.loads(line) for line in self.spoor("triage", "--state=state", "list", "--output=json").splitlines()]
+        return [
+            json.loads(line) for line in self.spoor("triage", "--state=state", "list", "--output=json").splitlines()
+        ]
 
     def test_dismissing_an_agent_covers_its_server_and_no_other(self) -> None:
         first, second, victim, *_ = self.simulate("--hosts=30", "--attack=none")

@@ -39,7 +39,9 @@ class Rotation(Rig):
     def status_for(self, token: str) -> int:
         """It trusts only the certificate that the file holds now."""
         context = ssl.create_default_context(cafile=self.secrets / "certificate")
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context))
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
+        )
         request = urllib.request.Request(f"https://127.0.0.1:{self.port}/v1/health")
         request.add_header("Authorization", f"Bearer {token}")
         try:

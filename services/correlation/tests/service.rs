@@ -99,8 +99,8 @@ fn a_verdict_that_the_graph_has_lost_is_sent_again() {
         "evidence": [], "edges": { "features": ["Period"], "rows": [[1.0]] },
     });
     let mut correlator = Correlator::in_memory("acme").unwrap();
-    correlator.apply(&[serde_json::from_value(finding).unwrap()], None).unwrap();
-    let verdict = correlator.judge("f", Some(Judgement::FalsePositive), "ada", "").unwrap();
+    let id = correlator.apply(&[serde_json::from_value(finding).unwrap()], None).unwrap().remove(0).id;
+    let verdict = correlator.judge(&id, Some(Judgement::FalsePositive), "ada", "").unwrap();
     let lost = correlator.next_outbox_row(GRAPH, Time(0)).unwrap().unwrap();
     correlator.mark_delivered(&lost).unwrap();
 

@@ -27,3 +27,20 @@ pub struct Page<T> {
     /// The cursor of the next page.
     pub next: Option<String>,
 }
+
+impl<T> Page<T> {
+    /// Joins as many of the API's pages as it takes into one of `limit` items.
+    pub fn joined<E>(limit: usize, fetch: impl Fn(PageQuery) -> Result<Self, E>) -> Result<Self, E> {
+        let mut joined = Self { items: Vec::new(), next: None };
+        while joined.items.len() < limit {
+            let wanted = (limit - joined.items.len()).min(PageQuery::MAX_LIMIT as usize);
+            let page = fetch(PageQuery { limit: Some(wanted as u32), cursor: joined.next })?;
+            joined.items.extend(page.items);
+            joined.next = page.next;
+            if joined.next.is_none() {
+                break;
+            }
+        }
+        Ok(joined)
+    }
+}

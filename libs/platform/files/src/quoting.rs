@@ -8,7 +8,7 @@ pub(crate) fn checked(text: &str, delimiter: char, first_line: u64) -> Result<St
     let mut rest = text;
     while !rest.is_empty() {
         let trimmed = rest.trim_start_matches(' ');
-        if trimmed.starts_with('#') && checked.ends_with(['\n', '\r']) {
+        if checked.ends_with(['\n', '\r']) && is_comment(trimmed, delimiter) {
             rest = trimmed.trim_start_matches(|character| character != '\n' && character != '\r');
         } else if trimmed.starts_with('"') {
             let after = closing_quote(trimmed).map(|end| trimmed[end + 1..].trim_start_matches(' '));
@@ -30,6 +30,14 @@ pub(crate) fn checked(text: &str, delimiter: char, first_line: u64) -> Result<St
         rest = characters.as_str();
     }
     Ok(checked)
+}
+
+/// A row may also begin with a number such as `#12`, or with a spreadsheet's error such as `#N/A` or `#REF!`.
+fn is_comment(line: &str, delimiter: char) -> bool {
+    let Some(rest) = line.strip_prefix('#') else { return false };
+    let word = rest.split([delimiter, ' ', '\n', '\r']).next().unwrap_or_default();
+    let is_number = !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
+    !is_number && !["N/A", "REF!", "NAME?", "VALUE!", "DIV/0!", "NUM!", "NULL!"].contains(&word)
 }
 
 /// The cell begins with its opening quote. Within it, two quotes stand for one.

@@ -31,7 +31,7 @@ impl Table {
 
             let mut all_rows = rows_of(&table, delimiter, line_of(&header));
             let header = all_rows.next().unwrap_or(header);
-            let is_data = |row: &Row| row.iter().any(|cell| !cell.is_empty()) && *row != header;
+            let is_data = |row: &Row| !is_blank(row) && *row != header;
             let rows: Vec<Row> = all_rows.filter(is_data).take(most_rows).collect();
             for row in std::iter::once(&header).chain(&rows) {
                 if row.iter().any(|cell| holds_other_rows(cell, delimiter.into(), &is_key)) {
@@ -49,6 +49,11 @@ fn rows_of(text: &str, delimiter: u8, first_line: u64) -> impl Iterator<Item = R
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
     reader.from_reader(text.as_bytes()).into_records().flatten().map(move |row| placed(row, text, first_line))
+}
+
+/// A spreadsheet saves a comment as a quoted cell, with empty ones after it.
+fn is_blank(row: &Row) -> bool {
+    row.iter().enumerate().all(|(column, cell)| cell.is_empty() || (column == 0 && cell.starts_with('#')))
 }
 
 /// Two stray quotes make one well-formed cell of all that lies between them.
@@ -93,6 +98,12 @@ mod tests {
         let text =
             "A \"title\r\n\r\nid,name\r\n1, \"Smith, J\" \r\n# a,\"note\r\n2,19\" rack\r\n3,\"a \"\"b\"\",\nc\"\r\n4,d";
         assert_eq!(read(text).unwrap(), ["4: 1/Smith, J", "6: 2/19\" rack", "7: 3/a \"b\",\nc", "9: 4/d"]);
+    }
+
+    #[test]
+    fn a_number_or_a_spreadsheets_error_does_not_make_its_row_a_comment() {
+        let text = "name,id\n#old,1\n\"# a, b\",\n#N/A,2\n#7 mill,3";
+        assert_eq!(read(text).unwrap(), ["4: #N/A/2", "5: #7 mill/3"]);
     }
 
     #[test]

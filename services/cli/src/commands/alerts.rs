@@ -162,19 +162,8 @@ fn list(args: &Args) -> Result<()> {
     answers.ensure_complete()
 }
 
-/// Joins as many of the API's pages as it takes into one.
 fn first_campaigns(client: &Client, state: State, limit: usize) -> Result<Page<QueueItem>> {
-    let mut joined = Page { items: Vec::new(), next: None };
-    while joined.items.len() < limit {
-        let wanted = (limit - joined.items.len()).min(PageQuery::MAX_LIMIT as usize);
-        let page = client.campaigns(&QueueQuery { state, limit: Some(wanted as u32), cursor: joined.next })?;
-        joined.items.extend(page.items);
-        joined.next = page.next;
-        if joined.next.is_none() {
-            break;
-        }
-    }
-    Ok(joined)
+    Page::joined(limit, |PageQuery { limit, cursor }| client.campaigns(&QueueQuery { state, limit, cursor }))
 }
 
 fn row(item: &QueueItem) -> [String; 7] {

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use spoor_api::{Client, ContainmentRequest, Decision, PageQuery, Scope};
+use spoor_api::{Client, ContainmentRequest, Decision, Page, Scope};
 use spoor_text::name_of;
 
 use crate::{detection::Output, table, tenants::TenantArgs};
@@ -56,19 +56,11 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn newest(client: &Client, limit: usize) -> Result<Vec<ContainmentRequest>> {
-    let mut requests = Vec::new();
-    let mut cursor = None;
-    while requests.len() < limit {
-        let wanted = (limit - requests.len()).min(PageQuery::MAX_LIMIT as usize);
-        let page = client.requests(&PageQuery { limit: Some(wanted as u32), cursor })?;
-        requests.extend(page.items);
-        cursor = page.next;
-        if cursor.is_none() {
-            return Ok(requests);
-        }
+    let page = Page::joined(limit, |query| client.requests(&query))?;
+    if page.next.is_some() {
+        eprintln!("spoor: the tenant has more requests; raise --limit");
     }
-    eprintln!("spoor: the tenant has more requests; raise --limit");
-    Ok(requests)
+    Ok(page.items)
 }
 
 fn row(request: &ContainmentRequest) -> [String; 7] {

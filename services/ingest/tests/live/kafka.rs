@@ -146,3 +146,25 @@ async fn tls_is_the_default_and_its_failure_is_the_reason_for_the_silence() {
     assert!(message.starts_with("sasl_ssl://"), "{message}");
     ingest.stop().await;
 }
+
+/// The mock speaks no TLS, so the reason for the silence shows which authority the client was last given.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nats-server; run by make test-services"]
+async fn a_changed_secret_is_used_without_a_restart() {
+    let (nats, kafka, secrets) = (NatsServer::start(), Kafka::start(1), secrets());
+    let brokers = [kafka.cluster.bootstrap_servers()];
+    let input = json!({"brokers": brokers, "topics": ["flows"], "group": "g", "ca": secret("certificate")});
+    let ingest = Ingest::start_with(&nats, &json!({"kafka": [input]}).to_string(), secrets.path(), &[]).await;
+    let reason_has = async |text: &str| {
+        eventually(text, async || ingest.report().silence.filter(|silence| silence.message.contains(text))).await;
+    };
+    reason_has("ssl://").await;
+
+    let path = secrets.path().join("web/certificate");
+    let authority = std::fs::read(&path).unwrap();
+    std::fs::write(&path, "not a certificate").unwrap();
+    reason_has("ssl.ca.pem").await;
+    std::fs::write(&path, authority).unwrap();
+    reason_has("ssl://").await;
+    ingest.stop().await;
+}

@@ -40,26 +40,6 @@ impl Measure {
     pub fn of(request: &ContainmentRequest) -> Self {
         Self { action: request.action, target: request.target.clone(), site: request.site }
     }
-
-    fn all_for(campaign: &Campaign) -> Vec<Self> {
-        let mut measures = Vec::new();
-        if !campaign.may_alert() {
-            return measures;
-        }
-        for host in &campaign.hosts {
-            measures.push(Self { action: Action::IsolateHost, target: host.address.to_string(), site: host.site });
-        }
-        let victims: HashSet<IpAddr> = campaign.hosts.iter().map(|host| host.address).collect();
-        for peer in campaign.peers_to_block() {
-            if !victims.contains(&peer) {
-                measures.push(Self { action: Action::BlockAddress, target: peer.to_string(), site: 0 });
-            }
-        }
-        for logon in &campaign.users {
-            measures.push(Self { action: Action::ResetCredential, target: logon.user.clone(), site: 0 });
-        }
-        measures
-    }
 }
 
 impl Correlator {
@@ -94,10 +74,10 @@ impl Correlator {
 
     /// Brings a campaign's requests in line with what it calls for now.
     pub(super) fn update_requests(&self, campaign: &Campaign, alert: &Alert) -> Result<(), StoreError> {
-        let wanted = self.measures_for(campaign, alert);
+        let wanted = self.measures_for(campaign, alert)?;
         // Requests that were made under settings that are unknown here must not be judged by the defaults.
         let knows_settings = self.containment_source != SettingsSource::Defaults;
-        let justified = if knows_settings { wanted.clone() } else { Measure::all_for(campaign) };
+        let justified = if knows_settings { wanted.clone() } else { self.possible_measures(campaign)? };
         let justified = HashSet::from_iter(justified);
 
         let mut asked = HashSet::default();
@@ -138,14 +118,40 @@ impl Correlator {
     }
 
     /// What the campaign calls for under the settings, whether or not it is protected.
-    pub(super) fn measures_for(&self, campaign: &Campaign, alert: &Alert) -> Vec<Measure> {
+    pub(super) fn measures_for(&self, campaign: &Campaign, alert: &Alert) -> Result<Vec<Measure>, StoreError> {
         let settings = &self.settings.containment;
         if !policy::calls_for_containment(settings, alert.score, alert.severity, campaign.verdict) {
-            return Vec::new();
+            return Ok(Vec::new());
         }
-        let mut measures = Measure::all_for(campaign);
+        let mut measures = self.possible_measures(campaign)?;
         measures.retain(|measure| settings.actions.contains(&measure.action));
-        measures
+        Ok(measures)
+    }
+
+    fn possible_measures(&self, campaign: &Campaign) -> Result<Vec<Measure>, StoreError> {
+        let mut measures = Vec::new();
+        if !campaign.may_alert() {
+            return Ok(measures);
+        }
+        for host in &campaign.hosts {
+            if !self.has_changed_hands(*host, &campaign.id)? {
+                measures.push(Measure {
+                    action: Action::IsolateHost,
+                    target: host.address.to_string(),
+                    site: host.site,
+                });
+            }
+        }
+        let victims: HashSet<IpAddr> = campaign.hosts.iter().map(|host| host.address).collect();
+        for peer in campaign.peers_to_block() {
+            if !victims.contains(&peer) {
+                measures.push(Measure { action: Action::BlockAddress, target: peer.to_string(), site: 0 });
+            }
+        }
+        for logon in &campaign.users {
+            measures.push(Measure { action: Action::ResetCredential, target: logon.user.clone(), site: 0 });
+        }
+        Ok(measures)
     }
 
     /// A campaign that was last updated by this time is over.

@@ -37,7 +37,7 @@ impl Correlator {
         let reason = match self.obstacle_to(request) {
             Some(RequestState::Protected) => format!("{} is protected", request.target),
             Some(_) => "containment is a dry run; set correlation.containment.mode".to_owned(),
-            None if self.measures_for(&campaign, &self.alert(&campaign)).contains(&Measure::of(request)) => {
+            None if self.measures_for(&campaign, &self.alert(&campaign))?.contains(&Measure::of(request)) => {
                 return Ok(());
             }
             None => "its campaign no longer calls for it".to_owned(),

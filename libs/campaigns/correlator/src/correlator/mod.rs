@@ -3,7 +3,7 @@
 //! A module calls only those above it in this list:
 //!
 //! 1. `audit`, `outbox`, `verdicts`, `host_history`, `evidence`, `backlog` and `coverage` read or write a table or two.
-//! 2. `requests`, `protection` and `containment` keep a campaign's requests, `announce` makes its alerts, and `save`
+//! 2. `requests`, `leases` and `containment` keep a campaign's requests, `announce` makes its alerts, and `save`
 //!    stores a campaign with all that follows from it.
 //! 3. `join` takes findings, `signals` and `sightings` take outside events, and `rebuild` makes a campaign again.
 //! 4. The rest are what analysts, the service and `open` do.
@@ -19,10 +19,10 @@ mod delivery;
 mod evidence;
 mod host_history;
 mod join;
+mod leases;
 mod lookups;
 mod open;
 pub(crate) mod outbox;
-mod protection;
 mod queue;
 mod rebuild;
 pub(crate) mod reconciliation;

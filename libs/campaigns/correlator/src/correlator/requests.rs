@@ -44,15 +44,10 @@ impl Correlator {
         }
     }
 
-    /// For a host that has just become protected.
-    pub(super) fn withhold_requests_for(&self, host: Host) -> Result<(), StoreError> {
+    /// Those whose target is the host's address, at any site.
+    pub(super) fn unsent_requests_for(&self, host: Host) -> Result<Vec<ContainmentRequest>, StoreError> {
         let query = format!("{SELECT} WHERE {UNSENT} AND body ->> 'target' = ?");
-        for mut request in self.database.select(&query, [host.address.to_string()])? {
-            if self.is_protected(&request) {
-                self.change_request(&mut request, RequestState::Protected, POLICY_ACTOR)?;
-            }
-        }
-        Ok(())
+        self.database.select(&query, [host.address.to_string()])
     }
 
     pub(super) fn change_request(

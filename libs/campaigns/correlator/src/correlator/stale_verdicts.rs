@@ -5,7 +5,7 @@ use spoor_findings::Judgement;
 use spoor_text::name_of;
 
 use super::Correlator;
-use crate::{StoreError, campaign::Campaign};
+use crate::{StoreError, campaign::Campaign, content_id};
 
 impl Correlator {
     /// To be called before [`Self::judge`], under the same lock. `seen` is the `version` that the analyst was shown.
@@ -45,7 +45,7 @@ impl Correlator {
         Err(StoreError::Conflict(format!("{refusal}. Nothing was changed; look at the campaign again")))
     }
 
-    /// Changes with the verdict, and with the number of hosts or stages.
+    /// Changes with the verdict, and with the hosts and the stages.
     pub(super) fn version_of(&self, campaign: &Campaign) -> Result<String, StoreError> {
         let standing = self.standing_verdict(campaign)?;
         Ok(format!("{}-{}", verdict_version(campaign, standing.as_ref()), extent_version(campaign)))
@@ -72,7 +72,8 @@ fn verdict_version(campaign: &Campaign, standing: Option<&AuditEntry>) -> String
 }
 
 fn extent_version(campaign: &Campaign) -> String {
-    format!("{}-{}", campaign.hosts.len(), campaign.stages.len())
+    let hosts: Vec<String> = campaign.hosts.iter().map(ToString::to_string).collect();
+    format!("{:.8}", content_id(format!("{} {}", hosts.join(","), campaign.stages.len())))
 }
 
 fn describe(campaign: &Campaign, standing: Option<&AuditEntry>) -> String {

@@ -7,10 +7,13 @@ CREATE TABLE verdicts (
 CREATE INDEX verdicts_by_campaign ON verdicts (campaign);
 -- `user_version` is still the format that the upgrade started from. A new database has nothing to adopt.
 INSERT INTO notes SELECT 'adopt_verdicts', 'true' FROM pragma_user_version WHERE user_version = 1;
--- The addresses that each machine has had, so that its protection can follow it. `body` is the host.
-CREATE TABLE leases (host TEXT, machine TEXT, time INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (host, machine));
+-- The addresses that each machine has had, with its first and latest lease of each. `body` is the host.
+-- A row is superseded if another machine took the address while it was not protected.
+CREATE TABLE leases (
+    host TEXT, machine TEXT, since INTEGER NOT NULL, time INTEGER NOT NULL, superseded INTEGER NOT NULL,
+    body TEXT NOT NULL, PRIMARY KEY (host, machine));
 CREATE INDEX leases_by_machine ON leases (machine, time);
-INSERT INTO leases SELECT host, machine, since, body -> '$[1]' FROM machines;
+INSERT INTO leases SELECT host, machine, since, since, 0, body -> '$[1]' FROM machines;
 CREATE INDEX unsent_requests ON requests (body ->> 'target') WHERE body ->> 'state' IN ('pending', 'approved', 'failed');
 -- Console sessions that were signed out, each known by the microsecond at which it would have ended.
 CREATE TABLE ended_sessions (ends INTEGER PRIMARY KEY);

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use spoor_api::{Decision, PageQuery};
+use spoor_api::{Decision, PageQuery, State};
 use spoor_correlator::{Correlator, SOAR, StoreError, parse_assets};
 use spoor_findings::Judgement;
 use spoor_text::name_of;
@@ -48,7 +48,8 @@ fn approval_is_audited_and_a_false_positive_recalls_what_has_not_left() {
     assert_eq!(deliver(&mut correlator, SOAR)[0]["decided_by"], "grace");
     correlator.decide(2, Decision::Approve, "grace").unwrap();
     correlator.decide(3, Decision::Reject, "grace").unwrap();
-    correlator.judge("0-10.0.0.1-beacon", Some(Judgement::FalsePositive), "grace", "").unwrap();
+    let id = ids(&correlator, State::Open).remove(0);
+    correlator.judge(&id, Some(Judgement::FalsePositive), "grace", "").unwrap();
     assert!(deliver(&mut correlator, SOAR).is_empty());
     assert_eq!(states(&correlator), r"10.0.0.1 sent, 10.0.0.2 cancelled, 203.0.113.9 rejected, corp\ada cancelled");
 }
@@ -130,6 +131,26 @@ fn a_queued_isolation_is_withheld_when_a_protected_machine_takes_the_address() {
 }
 
 #[test]
+fn whoever_is_leased_a_victims_address_is_not_isolated_in_its_place() {
+    let mut correlator = isolating("automatic");
+    send(&mut correlator, json!([lease(-5, "10.0.0.1", "victim"), lease(2, "10.0.0.1", "bystander")]));
+    correlator.apply(&[finding(3, "10.0.0.2", "beacon", SERVER)], None).unwrap();
+    assert_eq!(states(&correlator), "10.0.0.1 cancelled, 10.0.0.2 approved");
+
+    send(&mut correlator, lease(4, "10.0.0.1", "victim"));
+    correlator.apply(&[finding(5, "10.0.0.2", "beacon", SERVER)], None).unwrap();
+    assert_eq!(states(&correlator), "10.0.0.1 cancelled, 10.0.0.2 approved, 10.0.0.1 approved");
+}
+
+#[test]
+fn a_victim_that_moves_to_a_used_address_is_isolated_there() {
+    let mut correlator = isolating("approval");
+    send(&mut correlator, json!([lease(-9, "10.0.0.7", "gone"), lease(-5, "10.0.0.1", "victim")]));
+    send(&mut correlator, json!([lease(2, "10.0.0.7", "victim"), lease(3, "10.0.0.7", "victim")]));
+    assert_eq!(states(&correlator), "10.0.0.1 cancelled, 10.0.0.2 pending, 10.0.0.7 pending");
+}
+
+#[test]
 fn an_address_that_is_protected_at_any_site_is_not_blocked() {
     let mut correlator = intrusion(json!({ "containment": { "mode": "automatic", "actions": ["block-address"] } }));
     protect(&mut correlator, "203.0.113.9,yes,2");
@@ -181,7 +202,7 @@ fn a_command_without_settings_sends_only_what_an_analyst_confirmed() {
     let mut correlator = open();
     let findings = [(1, SERVER), (2, SERVER), (3, "198.51.100.1")];
     let findings = findings.map(|(host, server)| finding(0, &format!("10.0.0.{host}"), "beacon", server));
-    correlator.apply(&findings, None).unwrap();
-    correlator.judge(&findings[2].id, CONFIRMED, "spoor triage", "").unwrap();
+    let alone = correlator.apply(&findings, None).unwrap().pop().unwrap();
+    correlator.judge(&alone.id, CONFIRMED, "spoor triage", "").unwrap();
     assert_eq!(states(&correlator), "10.0.0.1 pending, 10.0.0.2 pending, 10.0.0.3 approved");
 }

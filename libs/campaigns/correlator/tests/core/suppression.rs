@@ -5,7 +5,6 @@ use spoor_correlator::Correlator;
 use crate::fixtures::*;
 
 const SCANNER: &str = "10.0.4.20";
-const SCAN: &str = "0-10.0.4.20-scan";
 
 fn alarm(hour: i64) -> Value {
     json!({ "type": "endpoint", "time": hours(hour), "host": SCANNER, "description": "LSASS was read" })
@@ -13,10 +12,10 @@ fn alarm(hour: i64) -> Value {
 
 fn with_suppressed_scanner() -> Correlator {
     let mut correlator = correlator(json!({}));
-    correlator.apply(&[finding(0, SCANNER, "scan", "10.0.9.9")], None).unwrap();
-    let rule = correlator.suggest_rules(SCAN).unwrap().items.remove(0);
+    let id = correlator.apply(&[finding(0, SCANNER, "scan", "10.0.9.9")], None).unwrap().remove(0).id;
+    let rule = correlator.suggest_rules(&id).unwrap().items.remove(0);
     correlator.suppress(Rule { reason: "Our scanner".into(), ..rule }, "ada").unwrap();
-    assert_eq!(ids(&correlator, State::Suppressed), [SCAN]);
+    assert_eq!(ids(&correlator, State::Suppressed), [id]);
     correlator
 }
 
@@ -39,8 +38,8 @@ fn the_suggested_rule_hides_further_scans_and_nothing_else() {
 fn the_suggestion_covers_what_the_campaign_keeps_no_sample_of_and_the_preview_stores_nothing() {
     let mut correlator = correlator(json!({}));
     let findings: Vec<_> = (0..30).map(|n| finding(n, SCANNER, "password-guessing", &format!("10.0.9.{n}"))).collect();
-    correlator.apply(&findings, None).unwrap();
-    let rules = correlator.suggest_rules(&findings[0].id).unwrap().items;
+    let id = correlator.apply(&findings, None).unwrap().remove(0).id;
+    let rules = correlator.suggest_rules(&id).unwrap().items;
     assert_eq!(rules.len(), 30);
 
     let changes = correlator.change_count();
