@@ -59,7 +59,7 @@ class Console(Stage):
         form: dict[str, str | float | bool] = {"judgement": "false-positive"}
         self.assertEqual(self.page.request.post(self.page.url, form=form, headers={"Origin": self.url}).status, 403)
         self.page.get_by_role("link", name="Health").click()
-        expect(self.page.get_by_role("cell", name="127.0.0.1")).to_be_visible()
+        expect(self.page.get_by_role("cell", name="127.0.0.1", exact=True)).to_be_visible()
 
         self.page.get_by_role("button", name="Sign out").click()
         self.sign_in(self.token("triage"))
