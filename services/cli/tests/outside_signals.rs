@@ -49,7 +49,7 @@ fn give(pipeline: &mut Pipeline, list: &str) {
 
 #[test]
 fn an_indicator_finds_a_contact_from_days_before_it_arrived() {
-    let mut pipeline = pipeline("");
+    let mut pipeline = pipeline("# empty");
     let later = (1..80).map(|hour| flow(60 * hour, "10.0.0.2", "198.51.100.1"));
     let flows: Vec<Flow> = [flow(0, "10.0.0.1", "203.0.113.9")].into_iter().chain(later).collect();
     pipeline.observe(&flows).unwrap();
