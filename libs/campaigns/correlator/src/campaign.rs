@@ -81,6 +81,8 @@ pub(crate) struct Campaign {
 pub(crate) struct Alerted {
     /// The event time of the last.
     pub time: Time,
+    /// The `time` that the last one stated.
+    pub dated: Option<Time>,
     pub totals: Option<Totals>,
     pub hosts: Vec<Host>,
     /// How many of the merged campaigns they have named.

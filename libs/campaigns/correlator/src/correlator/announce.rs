@@ -31,7 +31,10 @@ impl Correlator {
             campaign.alerted.severity = Some(whole.severity);
         }
         let peak_severity = campaign.alerted.severity.filter(|peak| *peak > whole.severity);
-        let mut template = Alert { news: Some(news), peak_severity, ..whole.clone() };
+        // New figures revise an alert and accuse nobody anew, so a rule that pages on recent alerts must not fire again.
+        let time = campaign.alerted.dated.filter(|_| news == News::Traffic).unwrap_or(whole.time);
+        campaign.alerted.dated = Some(time);
+        let mut template = Alert { time, news: Some(news), peak_severity, ..whole.clone() };
         let is_whole = news != News::Withdrawn && news::fits_one_alert(campaign);
         if !is_whole {
             strip(&mut template, news);

@@ -111,6 +111,7 @@ impl Correlator {
         if campaign.revision > 0 && campaign.alerted.totals.is_none() {
             campaign.alerted.totals = Some(campaign.totals());
             campaign.alerted.time = campaign.event_time();
+            campaign.alerted.dated = Some(campaign.updated);
         }
         let whole = self.alert(campaign);
         let now = campaign.event_time();

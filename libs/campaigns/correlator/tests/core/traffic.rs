@@ -54,6 +54,7 @@ fn evidence_is_current_at_once_and_alerts_follow_at_a_bounded_rate() {
     alerts.extend(correlator.take_alerts());
     assert!((5..20).contains(&alerts.len()) && alerts.iter().all(|alert| alert.news == Some(News::Traffic)));
     assert_eq!(alerts.last().unwrap().totals, Some(totals));
+    assert!(alerts.iter().all(|alert| alert.time == hours(10)), "new figures are no new accusation");
 }
 
 #[test]
