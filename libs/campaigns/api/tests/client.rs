@@ -30,6 +30,24 @@ fn round_to_f32(value: &mut Value) {
     }
 }
 
+/// A later release may add fields, but may not lose or change one.
+fn drop_newer_fields(written: &mut Value, recorded: &Value) {
+    match written {
+        Value::Object(fields) => {
+            fields.retain(|name, _| recorded.get(name).is_some());
+            for (name, value) in fields {
+                drop_newer_fields(value, &recorded[name]);
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                drop_newer_fields(item, &recorded[index]);
+            }
+        }
+        _ => {}
+    }
+}
+
 #[test]
 fn the_types_hold_all_that_the_first_release_answered() {
     for (path, mut answer) in recorded_answers("standalone").into_iter().chain(recorded_answers("services")) {
@@ -45,6 +63,7 @@ fn the_types_hold_all_that_the_first_release_answered() {
         };
         round_to_f32(&mut answer);
         round_to_f32(&mut written);
+        drop_newer_fields(&mut written, &answer);
         assert_eq!(written, answer, "{path}");
     }
 }

@@ -11,7 +11,7 @@ use spoor_records::Host;
 
 use crate::{
     dump::Dump,
-    sample::{State, decisions, parse_alerts, recorded_alerts, sample, text},
+    sample::{State, assert_recorded_decisions, parse_alerts, sample, text},
 };
 
 /// These two have a value for each behaviour, and so grow when one is added.
@@ -82,13 +82,16 @@ fn the_detector_says_of_itself_and_its_hosts_what_the_release_said() {
     assert!(compared > 15);
 }
 
-/// Of each line of `spoor triage list`: the id without its tenant's tag, the time, the kind, the verdict and the score.
+/// Of each line of `spoor triage list`: the kind, the verdict and the score. An item that the release stored also keeps
+/// its id and its time, while a later one gets an id with its tenant's tag, and the time of its traffic.
 fn items(list: &str) -> Vec<String> {
+    let stored = text("standalone/triage-before.txt");
     let mut items = Vec::new();
     for line in list.lines() {
         let fields: Vec<&str> = line.split_whitespace().take(5).collect();
-        items.push(format!("{:.24} {}", fields[0], fields[1..].join(" ")));
+        items.push(if stored.contains(fields[0]) { fields.join(" ") } else { fields[2..].join(" ") });
     }
+    items.sort();
     items
 }
 
@@ -102,7 +105,7 @@ fn the_following_days_raise_the_recorded_alerts() {
         }
         assert_eq!(state.triage(&["list"]), text("standalone/triage-before.txt"));
         let alerts = state.following_days(&sample("weights.safetensors"));
-        assert_eq!(decisions(&parse_alerts(&alerts)), decisions(&recorded_alerts()));
+        assert_recorded_decisions(&parse_alerts(&alerts));
         assert_eq!(items(&state.triage(&["list"])), items(&text("standalone/triage-after.txt")));
     }
 }

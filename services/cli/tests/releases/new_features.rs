@@ -22,7 +22,7 @@ use spoor_model::{
 };
 use spoor_records::Host;
 
-use crate::sample::{DISMISSED_PORT, State, assert_same_alerts, decisions, parse_alerts, recorded_alerts, sample};
+use crate::sample::{DISMISSED_PORT, State, assert_recorded_decisions, assert_same_alerts, parse_alerts, sample};
 
 /// What the later release adds, and how the earlier one's files are made of the sample.
 #[derive(Clone, Copy)]
@@ -247,7 +247,7 @@ fn baselines_verdicts_and_old_weights_outlive_a_feature_in_the_middle_and_a_colu
     let evidence: Vec<_> = alerts.iter().flat_map(|alert| &alert.evidence).collect();
     assert!(evidence.iter().any(|edge| edge.raised_by == RaisedBy::TunedModel), "a true positive was lost");
     assert!(evidence.iter().all(|edge| edge.port != Some(DISMISSED_PORT)), "a false positive was lost");
-    assert_eq!(decisions(&alerts), decisions(&recorded_alerts()));
+    assert_recorded_decisions(&alerts);
 }
 
 /// The weights rely on these, so without them the alerts are other ones.

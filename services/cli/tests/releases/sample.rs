@@ -1,13 +1,13 @@
 //! The sample of 0.1.0, and a state directory that is restored from it.
 
 use std::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     fs::{self, File},
     path::{Path, PathBuf},
     process::Command,
 };
 
-use spoor_alerts::Alert;
+use spoor_alerts::{Alert, News};
 use spoor_detector::{CheckpointError, DetectorState};
 use spoor_findings::Evidence;
 use spoor_graph::store::{Bookmark, Checkpoints};
@@ -41,28 +41,32 @@ pub fn assert_same_alerts(found: &[Alert], expected: &[Alert]) {
     }
 }
 
-/// What was decided on the following days, to the last digit, without what later releases say differently: ids, words,
-/// the order of evidence, and the alerts that only bring amounts up to date.
-pub fn decisions(alerts: &[Alert]) -> Vec<String> {
-    let mut decisions = Vec::new();
-    for Alert { hosts, score, severity, stages, techniques, evidence, .. } in alerts {
-        let mut edges = BTreeSet::new();
-        for Evidence { time, behaviour, raised_by, client, server, port, probability, attention, .. } in evidence {
-            edges.insert(format!(
-                "{time} {behaviour:?} {raised_by:?} {client} {server} {port:?} {probability} {attention}"
-            ));
-        }
-        let decision = format!("{hosts:?} {score} {severity:?} {stages:?} {techniques:?} {edges:#?}");
-        if !decisions.contains(&decision) {
-            decisions.push(decision);
-        }
+/// What an alert decided, without what later releases say differently: ids, words and the order of evidence.
+fn decision(alert: &Alert) -> (String, Vec<f32>) {
+    let Alert { hosts, score, severity, stages, techniques, evidence, .. } = alert;
+    let mut edges = BTreeMap::new();
+    for Evidence { time, behaviour, raised_by, client, server, port, probability, attention, .. } in evidence {
+        edges.insert(
+            format!("{time} {behaviour:?} {raised_by:?} {client} {server} {port:?}"),
+            [*probability, *attention],
+        );
     }
-    decisions
+    let facts = format!("{hosts:?} {severity:?} {stages:?} {techniques:?} {:?}", edges.keys());
+    (facts, edges.into_values().flatten().chain([*score]).collect())
 }
 
-/// The alerts of the following days, as the release raised them.
-pub fn recorded_alerts() -> Vec<Alert> {
-    parse_alerts(&text("standalone/alerts.jsonl"))
+/// Compares the alerts of the following days with those that the release raised, which had none for new figures alone.
+pub fn assert_recorded_decisions(alerts: &[Alert]) {
+    /// Processors with other vector instructions add in another order.
+    const ROUNDING: f32 = 1e-4;
+    let accusing = alerts.iter().filter(|alert| alert.news != Some(News::Traffic));
+    let (facts, numbers): (Vec<_>, Vec<_>) = accusing.map(decision).unzip();
+    let (recorded_facts, recorded_numbers): (Vec<_>, Vec<_>) =
+        parse_alerts(&text("standalone/alerts.jsonl")).iter().map(decision).unzip();
+    assert_eq!(facts, recorded_facts);
+    for (number, recorded) in numbers.concat().into_iter().zip(recorded_numbers.concat()) {
+        assert!((number - recorded).abs() < ROUNDING, "{number} is not {recorded}");
+    }
 }
 
 pub struct State(TempDir);

@@ -44,7 +44,8 @@ impl Correlator {
                 score: campaign.score_with_signals(),
                 summary: alert::summary(&campaign),
                 withdrawn: campaign.is_withdrawn(),
-                time: campaign.traffic.map_or(campaign.raised, |sum| sum.traffic.first),
+                // The totals leave out the evidence that Spoor 0.1.0 found.
+                time: campaign.traffic.map_or(campaign.raised, |sum| sum.traffic.first.min(campaign.raised)),
                 id: campaign.id,
                 hosts: campaign.hosts,
                 evidence: campaign.evidence,

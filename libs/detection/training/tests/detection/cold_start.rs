@@ -1,4 +1,4 @@
-use spoor_findings::{Phase, Stage};
+use spoor_findings::{FindingKind, Phase, Stage};
 use spoor_records::{Count, Flow, Time, proto};
 
 use crate::tenant::{Office, Tenant, connection, detect, named};
@@ -22,8 +22,12 @@ fn a_host_infected_before_onboarding_is_named_at_once_and_never_becomes_normal()
     assert_eq!(named(&tenant.observe(office.between(-1.0, 0.5))), [victim].into());
 
     tenant.observe(office.between(0.5, 240.0));
-    let latest = tenant.findings.iter().rfind(|finding| finding.host.address == victim).unwrap();
-    assert!(latest.time > office.hour(200.0) && latest.kind == spoor_findings::FindingKind::Compromise, "{latest:?}");
+    let latest = tenant
+        .findings
+        .iter()
+        .rfind(|finding| finding.host.address == victim && finding.kind != FindingKind::Update)
+        .unwrap();
+    assert!(latest.time > office.hour(200.0) && latest.kind == FindingKind::Compromise, "{latest:?}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::{net::IpAddr, sync::LazyLock};
 
-use spoor_alerts::Alert;
+use spoor_alerts::{Alert, News};
 use spoor_correlator::Correlator;
 use spoor_detector::{CheckpointError, Detector};
 use spoor_engine::Engine;
@@ -26,7 +26,9 @@ fn cutting_the_input_short_never_changes_an_earlier_alert() {
     for tenths in [5, 7, 9] {
         let kept = &flows[..flows.len() * tenths / 10];
         let earlier = |alerts: &[Alert]| {
-            alerts.iter().filter(|alert| alert.time < kept[kept.len() - 1].end()).cloned().collect::<Vec<_>>()
+            // An alert of new figures bears the time of the one that it revises, and not that of its flows.
+            let accusing = alerts.iter().filter(|alert| alert.news != Some(News::Traffic));
+            accusing.filter(|alert| alert.time < kept[kept.len() - 1].end()).cloned().collect::<Vec<_>>()
         };
         assert_eq!(earlier(&detect(kept)), earlier(alerts));
     }
@@ -121,8 +123,9 @@ fn idle_edges_are_pruned_and_old_nodes_forgotten_within_the_limits() {
         start: flows[flows.len() - 1].end().plus_seconds(day * 86_400),
         ..crate::tenant::connection([10, 250, 0, 1].into(), [203, 0, 113, 1], 443, 900, 900)
     };
-    detector
-        .observe(&Observation::Flows([10, 11, 12].map(visitor).to_vec().into()), &*ENGINE, &mut Vec::new())
-        .unwrap();
+    // The ten days before the first visit are an outage, which does not count towards forgetting.
+    detector.observe(&Observation::Flows([10, 11].map(visitor).to_vec().into()), &*ENGINE, &mut Vec::new()).unwrap();
+    assert!(detector.status().hosts > 50);
+    detector.observe(&Observation::Flows((12..16).map(visitor).collect()), &*ENGINE, &mut Vec::new()).unwrap();
     assert_eq!((detector.status().hosts, detector.status().edges), (1, 1));
 }
