@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use rusqlite::{Connection, OpenFlags, Params};
+use rusqlite::{Connection, OpenFlags, Params, config::DbConfig};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -13,6 +13,8 @@ use crate::{
 /// Its name in a state directory.
 pub const DATABASE: &str = "campaigns.sqlite";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+/// Enough for every statement in this crate.
+const CACHED_STATEMENTS: usize = 256;
 
 pub(crate) struct Database(Connection);
 
@@ -28,7 +30,9 @@ impl Database {
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;",
         )?;
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        // Otherwise SQLite plans a statement again whenever it is given other values.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         migrations::to_latest(&mut connection)?;
         Ok(Self(connection))
     }

@@ -70,8 +70,3 @@ pub(crate) fn is_well_known(port: u16) -> bool {
 pub(crate) fn is_administrative(port: u16) -> bool {
     matches!(family(port), F::Smb | F::RemoteDesktop | F::WinRm | F::Rpc | F::Shell)
 }
-
-/// The port that evidence states for an edge, if its key has a particular one.
-pub(crate) fn particular(port: u16) -> Option<u16> {
-    (1..DYNAMIC).contains(&port).then_some(port)
-}

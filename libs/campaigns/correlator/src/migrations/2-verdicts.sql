@@ -17,3 +17,5 @@ INSERT INTO leases SELECT host, machine, since, since, 0, body -> '$[1]' FROM ma
 CREATE INDEX unsent_requests ON requests (body ->> 'target') WHERE body ->> 'state' IN ('pending', 'approved', 'failed');
 -- Console sessions that were signed out, each known by the microsecond at which it would have ended.
 CREATE TABLE ended_sessions (ends INTEGER PRIMARY KEY);
+-- The status counts these, and must not read a whole backlog to do so.
+CREATE INDEX set_aside_messages ON outbox (destination) WHERE not_before > 0;

@@ -16,7 +16,6 @@ use crate::{
     features::Snapshot,
     graph::{Graph, example::Example},
     peer_names::PeerNames,
-    port::particular,
 };
 
 const ASPECTS: [Aspect; 11] = [
@@ -91,7 +90,7 @@ impl Explainer<'_> {
             server: subject.server.host,
             server_names: server_names.to_vec(),
             proto: edge.key.service.proto,
-            port: particular(edge.key.service.port),
+            port: edge.port(),
             shared_peer: is_shared(self.graph, &subject, scored.behaviour),
             probability: scored.probability,
             attention: scored.attention,

@@ -12,10 +12,10 @@ pub(super) fn service_name(edge: &Edge) -> String {
         proto::ICMP | proto::ICMP6 => "ICMP".to_owned(),
         other => format!("IP protocol {other}"),
     };
-    match (service.port, edge.span.only_port) {
-        (0, _) => protocol,
-        (DYNAMIC, 0) => format!("high {protocol} ports"),
-        (DYNAMIC, port) | (port, _) => format!("{protocol} {port}"),
+    match edge.port() {
+        Some(port) => format!("{protocol} {port}"),
+        None if service.port == DYNAMIC => format!("high {protocol} ports"),
+        None => protocol,
     }
 }
 

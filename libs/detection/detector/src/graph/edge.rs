@@ -13,6 +13,7 @@ use crate::{
     clock::{Clock, Millis, STEPS_PER_DAY, TimeShift},
     conversations::Conversation,
     ids::NodeId,
+    port::DYNAMIC,
     scale::ln,
 };
 
@@ -207,6 +208,12 @@ impl Edge {
             span: Span::default(),
             tally: Tally::default(),
         }
+    }
+
+    /// `None` for a protocol without ports, and for an edge that has used several high ones.
+    pub fn port(&self) -> Option<u16> {
+        let port = if self.key.service.port == DYNAMIC { self.span.only_port } else { self.key.service.port };
+        (port != 0).then_some(port)
     }
 
     pub fn is_active(&self, step: i64) -> bool {

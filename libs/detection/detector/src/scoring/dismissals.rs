@@ -9,6 +9,7 @@ use spoor_model::features::EdgeFeature as F;
 use spoor_records::Host;
 
 use super::likeness::are_alike;
+use crate::port::DYNAMIC;
 
 /// An edge that the model may hold against a host.
 pub(super) struct Accused<'a> {
@@ -74,7 +75,7 @@ impl Dismissal {
             Scope::Edge(judged) => judged,
         };
         let facts = judged.behaviour.facts();
-        let is_same_service = judged.proto == edge.proto && judged.port == edge.port;
+        let is_same_service = is_same_service(judged, edge);
         if facts.has_many_peers {
             // Many hosts run the same peer-to-peer software, but one host's scan or spam excuses no other's.
             let is_same_software = judged.behaviour == Behaviour::PeerToPeer && is_same_service;
@@ -102,6 +103,13 @@ impl Dismissal {
             OtherEnd::Victim | OtherEnd::Bystander => false,
         }
     }
+}
+
+/// High ports count as one service inside the tenant, where RPC hands them out, and where several of them were judged.
+fn is_same_service(judged: &JudgedEdge, edge: &Accused) -> bool {
+    let is_high = |port: Option<u16>| port.is_none_or(|port| port >= DYNAMIC);
+    let is_any_high_port = is_high(judged.port) && (judged.port.is_none() || !F::ToOutside.is_set(edge.features));
+    judged.proto == edge.proto && (judged.port == edge.port || (is_any_high_port && is_high(edge.port)))
 }
 
 /// Finds the few dismissals that may cover an edge, among up to half a million.
@@ -162,7 +170,9 @@ mod tests {
         Server,
         /// Another server, with the judged one's name.
         Address,
+        /// Another high one.
         Port,
+        Protocol,
         Rhythm,
     }
 
@@ -186,7 +196,7 @@ mod tests {
             server: host(2),
             server_name: Some("agent.example".into()),
             proto: 6,
-            port: Some(443),
+            port: Some(50_123),
             shared_peer: to != To::OwnServer,
         };
         let verdict = Verdict { judged: vec![judged.clone()], ..Verdict::undo("id".into()) };
@@ -202,7 +212,8 @@ mod tests {
                 Other::Client => edge.client = host(3),
                 Other::Server => (edge.server, edge.server_names) = (host(4), &[]),
                 Other::Address => edge.server = host(4),
-                Other::Port => edge.port = Some(8443),
+                Other::Port => edge.port = Some(61_000),
+                Other::Protocol => edge.proto = 17,
                 Other::Rhythm => {}
             }
         }
@@ -221,6 +232,8 @@ mod tests {
             (Beacon, OwnServer, Beacon, &[Server], false),
             (Beacon, OwnServer, Beacon, &[Client, Server], false),
             (Beacon, OwnServer, Beacon, &[Port], false),
+            (Beacon, OwnServer, Beacon, &[Protocol], false),
+            (LateralMovement, InternalHost, LateralMovement, &[Port], true),
             (Beacon, OwnServer, BulkExfiltration, &[], false),
             (Beacon, PopularSite, Beacon, &[Client], true),
             (Beacon, PopularSite, Beacon, &[Rhythm], false),

@@ -1,4 +1,7 @@
 //! Goes on counting the edges that were reported, so that evidence says what happened and not what was seen first.
+//!
+//! A behaviour with many peers, such as a scan, is reported by a few examples. The first of a day carries the totals of
+//! all its probes, for the steps in which the model accuses it, and the others carry none.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use spoor_findings::{Behaviour, Evidence, Traffic};
 use spoor_records::Host;
 
-use super::policy::AlertPolicy;
+use super::{policy::AlertPolicy, reading::Reading};
 use crate::{
     checkpoint::{CheckpointError, Chunk, SectionWriter, Stored},
     clock::{Millis, TimeShift, millis, time},
@@ -41,15 +44,6 @@ impl Key {
     }
 }
 
-/// An edge's tally at one moment.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-struct Reading {
-    restarts: u16,
-    connections: u32,
-    sent: u64,
-    received: u64,
-}
-
 #[derive(Serialize, Deserialize)]
 struct FollowedEdge {
     /// Whom it was reported against.
@@ -66,48 +60,40 @@ struct FollowedEdge {
 }
 
 impl FollowedEdge {
-    fn new(host: Host, evidence: &Evidence, edge: &Edge) -> Self {
-        let first = time(edge.tally.since.get().unwrap_or(edge.birth.at));
-        // Nothing is in the tally of an idle edge from a checkpoint that had none.
-        let connections = if edge.tally.since.get().is_none() { edge.connections.into() } else { 0 };
+    fn new(host: Host, evidence: &Evidence, graph: &Graph, edge: &Edge) -> Self {
+        let reading = read(graph, edge, evidence.behaviour);
+        // Nothing has been counted of an idle edge from a checkpoint that had no tallies.
+        let first = reading.first.unwrap_or(time(edge.birth.at));
+        let connections = if reading.first.is_none() { edge.connections.into() } else { 0 };
         let mut followed = Self {
             host,
             evidence: evidence.clone(),
             traffic: Traffic { first, last: first, connections, client_bytes: None, server_bytes: None },
             longest_seconds: 0.0,
             counted: Reading::default(),
-            is_familiar: edge.is_familiar(),
+            is_familiar: edge.is_familiar() || evidence.behaviour.has_many_peers(),
             until: 0,
             has_news: false,
         };
-        followed.count(edge);
+        followed.count(graph, edge);
         Self { has_news: false, ..followed }
     }
 
-    /// A tally restarts at most once in a step, so nothing is missed if this is called as each step ends.
-    fn count(&mut self, edge: &Edge) {
-        let tally = edge.tally;
-        let now = Reading {
-            restarts: tally.restarts,
-            connections: tally.connections,
-            sent: tally.sent.get(),
-            received: tally.received.get(),
-        };
-        let before = if now.restarts == self.counted.restarts { self.counted } else { Reading::default() };
+    /// A period ends at most once in a step, so nothing is missed if this is called as each step ends.
+    fn count(&mut self, graph: &Graph, edge: &Edge) {
+        let now = read(graph, edge, self.evidence.behaviour);
+        let before = if now.period == self.counted.period { self.counted } else { Reading::default() };
         let earlier = self.traffic;
         let traffic = &mut self.traffic;
-        traffic.last = traffic.last.max(time(edge.span.last.get().unwrap_or(edge.last_seen)));
+        traffic.first = traffic.first.min(now.first.unwrap_or(traffic.first));
+        traffic.last = traffic.last.max(now.last.unwrap_or(traffic.last));
         // A connection that was already open when the count began is one too.
-        traffic.connections =
-            (traffic.connections + u64::from(now.connections.saturating_sub(before.connections))).max(1);
-        if let Some(since) = tally.since.get() {
-            traffic.first = traffic.first.min(time(since));
-            if edge.sent_size.average.get().is_some() {
-                *traffic.client_bytes.get_or_insert(0) += now.sent.saturating_sub(before.sent);
-            }
-            if edge.received_size.average.get().is_some() {
-                *traffic.server_bytes.get_or_insert(0) += now.received.saturating_sub(before.received);
-            }
+        traffic.connections = (traffic.connections + now.connections.saturating_sub(before.connections)).max(1);
+        if let Some(sent) = now.sent {
+            *traffic.client_bytes.get_or_insert(0) += sent.saturating_sub(before.sent.unwrap_or(0));
+        }
+        if let Some(received) = now.received {
+            *traffic.server_bytes.get_or_insert(0) += received.saturating_sub(before.received.unwrap_or(0));
         }
         self.counted = now;
         self.longest_seconds = self.longest_seconds.max(edge.longest_seconds);
@@ -124,6 +110,10 @@ impl FollowedEdge {
     }
 }
 
+fn read(graph: &Graph, edge: &Edge, behaviour: Behaviour) -> Reading {
+    if behaviour.has_many_peers() { Reading::of_probes(graph, edge.key) } else { Reading::of_edge(edge) }
+}
+
 #[derive(Default)]
 pub(crate) struct Followed {
     edges: BTreeMap<Key, FollowedEdge>,
@@ -131,19 +121,42 @@ pub(crate) struct Followed {
 
 impl Followed {
     /// Gives new evidence its traffic and its description, and follows its edge from now on.
-    pub fn follow(&mut self, host: Host, evidence: &mut Evidence, edge: &Edge, now: Millis) {
+    pub fn follow(&mut self, host: Host, evidence: &mut Evidence, graph: &Graph, edge: &Edge) {
+        let now = graph.clock.now;
+        if let Some(first) = self.first_example(edge.key.client, evidence.behaviour) {
+            let followed = &self.edges[&first];
+            if now - millis(followed.evidence.time) < AlertPolicy::REPEAT_AFTER && first.edge(graph).is_some() {
+                evidence.description = describe(evidence, &followed.traffic, edge, 0.0);
+                return;
+            }
+            self.edges.remove(&first);
+        }
         let entry = self.edges.entry(Key::new(edge.key, evidence.behaviour));
-        let followed = entry.or_insert_with(|| FollowedEdge::new(host, evidence, edge));
-        followed.count(edge);
+        let followed = entry.or_insert_with(|| FollowedEdge::new(host, evidence, graph, edge));
+        followed.count(graph, edge);
         followed.renew(now);
         followed.bring_up_to_date(evidence, edge);
         followed.evidence = Evidence { reasons: Vec::new(), flows: Vec::new(), ..evidence.clone() };
     }
 
-    /// The model still accuses an edge that has been reported.
-    pub fn renew(&mut self, edge: &Edge, behaviour: Behaviour, now: Millis) {
-        if let Some(followed) = self.edges.get_mut(&Key::new(edge.key, behaviour)) {
-            followed.renew(now);
+    /// The edge that carries the totals, if the behaviour has many peers.
+    fn first_example(&self, client: NodeId, behaviour: Behaviour) -> Option<Key> {
+        if !behaviour.has_many_peers() {
+            return None;
+        }
+        let lowest = Key { client, server: 0, proto: 0, port: 0, behaviour: Behaviour::ALL[0] };
+        let mut of_client = self.edges.range(lowest..).map(|(key, _)| *key).take_while(|key| key.client == client);
+        of_client.find(|key| key.behaviour == behaviour)
+    }
+
+    /// The model still accuses an edge that has been reported, or another probe of the same scan.
+    pub fn renew(&mut self, graph: &Graph, edge: &Edge, behaviour: Behaviour) {
+        let key = self.first_example(edge.key.client, behaviour).unwrap_or(Key::new(edge.key, behaviour));
+        let (Some(followed), Some(edge)) = (self.edges.get_mut(&key), key.edge(graph)) else { return };
+        followed.renew(graph.clock.now);
+        // Once a step's probes are being counted, its end counts the rest.
+        if behaviour.has_many_peers() && followed.counted.period != graph.clock.step {
+            followed.count(graph, edge);
         }
     }
 
@@ -158,8 +171,9 @@ impl Followed {
             }
         }
         for (key, followed) in &mut self.edges {
-            if let Some(edge) = key.edge(graph) {
-                followed.count(edge);
+            let is_accused = !key.behaviour.has_many_peers() || followed.counted.period == graph.clock.step;
+            if is_accused && let Some(edge) = key.edge(graph) {
+                followed.count(graph, edge);
             }
         }
     }

@@ -8,6 +8,7 @@ mod followed;
 mod head;
 mod likeness;
 mod policy;
+mod reading;
 mod recogniser;
 mod report;
 mod report_log;

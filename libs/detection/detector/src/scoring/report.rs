@@ -59,7 +59,7 @@ impl Scorer {
             let mut evidence = Vec::new();
             for edge in &edges {
                 let mut explained = explainer.explain(snapshot, row, edge)?;
-                self.followed.follow(host, &mut explained, &graph.edges[snapshot.edges[edge.row]], now);
+                self.followed.follow(host, &mut explained, graph, &graph.edges[snapshot.edges[edge.row]]);
                 evidence.push(explained);
             }
             context.watcher.finding(Finding {
@@ -145,7 +145,7 @@ impl Scorer {
             if !policy.is_evidence(edge, rank == 0) {
                 continue;
             }
-            self.followed.renew(&graph.edges[snapshot.edges[edge.row]], edge.behaviour, graph.clock.now);
+            self.followed.renew(graph, &graph.edges[snapshot.edges[edge.row]], edge.behaviour);
             let of_this_behaviour = chosen.iter().filter(|other| other.behaviour == edge.behaviour).count();
             if of_this_behaviour >= AlertPolicy::MAX_EDGES_OF_BEHAVIOUR_IN_FINDING {
                 continue;

@@ -4,7 +4,7 @@ use spoor_findings::{Behaviour, Judgement, OtherEnd, Verdict};
 use spoor_model::features::EdgeFeature;
 
 use super::{dismissals::Accused, policy::AlertPolicy, scorer::Scorer};
-use crate::{features::Snapshot, graph::Graph, peer_names::PeerNames, port::particular};
+use crate::{features::Snapshot, graph::Graph, peer_names::PeerNames};
 
 impl Scorer {
     /// Refits the tenant's head once, and lifts the suspicion that rested on a false positive alone.
@@ -52,7 +52,7 @@ impl Scorer {
             server,
             server_names: peer_names.of(server.address),
             proto: key.service.proto,
-            port: particular(key.service.port),
+            port: graph.edges[snapshot.edges[row]].port(),
             features: snapshot.edge_row(row),
         };
         // Dismissing a review item takes nothing from a campaign: neither its edges, nor its server's next victims.

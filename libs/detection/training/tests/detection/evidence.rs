@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use spoor_detector::Watcher;
 use spoor_findings::{Evidence, Finding, Traffic};
-use spoor_records::{Flow, Observation, Time};
+use spoor_records::{Flow, Observation, Time, tcp};
 
 use crate::tenant::{ENGINE, Office, Tenant, connection};
 
@@ -59,6 +59,27 @@ fn a_beacons_totals_stay_exact_across_restarts_and_a_pause_of_days() {
     assert_eq!(first.traffic, Some(totals(flows().filter(|flow| flow.end().0 / 1000 <= first.time.0 / 1000))));
     assert_eq!(last.traffic, Some(totals(flows())));
     assert!(last.description.contains("on TCP 50050"), "{}", last.description);
+    assert_eq!(last.port, Some(50_050));
+}
+
+#[test]
+fn a_scan_is_counted_whole_and_once_although_only_some_probes_are_shown() {
+    let mut office = Office::new(3.0);
+    let (host, mut tenant) = (office.desktops[0], Tenant::new());
+    for hour in [51.3, 52.3] {
+        let probe = |hours: f64| connection(host, [10, 250, 9, 1 + (hours * 7200.0).round() as u8], 445, 60, 0);
+        office.add((hour, hour + 0.03), 0.5, |hours| Flow { tcp_flags: Some(tcp::SYN), ..probe(hours) });
+    }
+    tenant.observe(&office.flows);
+    tenant.finish();
+
+    let probes = totals(office.flows.iter().filter(|flow| flow.tcp_flags == Some(tcp::SYN) && flow.src_ip == host));
+    let campaigns = tenant.correlator.campaigns().unwrap();
+    let stated = campaigns.iter().find(|campaign| campaign.hosts == [host]).unwrap().totals.unwrap();
+    assert_eq!(
+        (stated.first_seen, stated.last_seen, stated.connections, stated.client_bytes),
+        (probes.first, probes.last, probes.connections, probes.client_bytes)
+    );
 }
 
 #[test]
