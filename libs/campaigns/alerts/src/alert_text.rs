@@ -4,7 +4,7 @@ use spoor_findings::{Evidence, RaisedBy};
 use spoor_records::Time;
 use spoor_text::{name_of, printable};
 
-use crate::{Alert, describe_traffic, file_as_text};
+use crate::{Alert, Totals, describe_traffic, file_as_text};
 
 /// The first evidence of each behaviour is explained, and later evidence gives only its totals.
 pub fn as_text(alert: &Alert) -> String {
@@ -22,6 +22,9 @@ pub fn as_text(alert: &Alert) -> String {
     if let Some(totals) = alert.totals {
         let [first, last] = [totals.first_seen, totals.last_seen].map(Time::whole_seconds);
         lines.push(format!("  Seen        {first} to {last}"));
+        if totals.lower_bound {
+            lines.push(format!("              {}", Totals::LOWER_BOUND_NOTE));
+        }
     }
     for asset in alert.assets.iter().filter(|asset| !asset.name.is_empty()) {
         let criticality = name_of(asset.criticality);

@@ -19,9 +19,15 @@ pub struct Totals {
     pub server_bytes: Option<u64>,
     /// The part of `client_bytes` that is evidence of exfiltration.
     pub exfiltrated_bytes: u64,
+    /// Some of its traffic was not counted, as under Spoor 0.1.0, so the true counts and amounts may be higher.
+    #[serde(default)]
+    pub lower_bound: bool,
 }
 
 impl Totals {
+    /// What a reader is told when `lower_bound` is set.
+    pub const LOWER_BOUND_NOTE: &str = "Some of its traffic was not counted, so counts and amounts are lower bounds.";
+
     /// In both directions.
     pub fn bytes(&self) -> u64 {
         self.client_bytes.unwrap_or(0).saturating_add(self.server_bytes.unwrap_or(0))

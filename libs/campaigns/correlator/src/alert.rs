@@ -1,8 +1,13 @@
 //! Turns a campaign into an alert, with its summary and its recommended actions.
 
+use std::collections::BTreeSet;
+
 use spoor_alerts::{Alert, Signal};
 
 use crate::{actions, asset_index::AssetIndex, campaign::Campaign, name_list::name_list, policy, tenant_id::TenantId};
+
+/// A summary quotes this much of an alarm.
+const MAX_ALARM_CHARACTERS: usize = 120;
 
 pub(crate) fn of(campaign: &Campaign, tenant: &TenantId, assets: &AssetIndex) -> Alert {
     let totals = campaign.totals();
@@ -50,10 +55,21 @@ pub(crate) fn summary(campaign: &Campaign) -> String {
     }
     let mut summary = format!("Signs of {what} on {hosts}.");
     if let Some(sum) = campaign.traffic.filter(|sum| sum.exfiltrated_bytes > 0) {
-        summary += &format!(" {} left the network.", spoor_text::byte_size(sum.exfiltrated_bytes as f64));
+        let at_least = if sum.lower_bound { "At least " } else { "" };
+        summary += &format!(" {at_least}{} left the network.", spoor_text::byte_size(sum.exfiltrated_bytes as f64));
     }
-    if let Some(description) = first_sign(campaign) {
+    let first_signal = first_signal(campaign);
+    let first_evidence = campaign.evidence.first().map(|evidence| &evidence.description);
+    if let Some(description) = first_signal.map(|signal| &signal.description).or(first_evidence) {
         summary += &format!(" First sign: {description}.");
+    }
+    // Either of these may be all that has brought a suppressed campaign back.
+    let peers: BTreeSet<_> = sightings(campaign).filter_map(|signal| signal.peer).collect();
+    if peers.iter().any(|peer| first_signal.and_then(|signal| signal.peer) != Some(*peer)) {
+        summary += &format!(" Threat intelligence lists {}.", name_list(peers));
+    }
+    if let Some(alarm) = campaign.signals.iter().rfind(|signal| policy::corroborates(signal)) {
+        summary += &format!(" Latest alarm: {:.MAX_ALARM_CHARACTERS$}.", alarm.description.trim_end_matches('.'));
     }
     let listed = actors_named_by(campaign, |signal| signal.file.is_none());
     if !listed.is_empty() {
@@ -66,13 +82,18 @@ pub(crate) fn summary(campaign: &Campaign) -> String {
     summary
 }
 
-/// The first evidence from flows, or else the most confident signal.
-fn first_sign(campaign: &Campaign) -> Option<&String> {
-    if let Some(evidence) = campaign.evidence.first() {
-        return Some(&evidence.description);
+/// Oldest first.
+fn sightings(campaign: &Campaign) -> impl Iterator<Item = &Signal> {
+    campaign.signals.iter().filter(|signal| policy::is_sighting(signal))
+}
+
+/// The signal that was the campaign's first sign, unless evidence from flows was.
+fn first_signal(campaign: &Campaign) -> Option<&Signal> {
+    let sighting = sightings(campaign).next();
+    match campaign.evidence.first() {
+        Some(evidence) => sighting.filter(|signal| signal.time.whole_seconds() < evidence.first_seen().whole_seconds()),
+        None => sighting.or(campaign.signals.first()),
     }
-    let strongest = campaign.signals.iter().max_by(|a, b| a.confidence.total_cmp(&b.confidence))?;
-    Some(&strongest.description)
 }
 
 fn actors_named_by(campaign: &Campaign, is_source: fn(&Signal) -> bool) -> String {

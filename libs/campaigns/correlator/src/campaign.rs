@@ -49,7 +49,7 @@ pub(crate) struct Campaign {
     pub merged: Vec<String>,
     pub signals: Vec<Signal>,
     pub users: Vec<UserOnHost>,
-    /// One finding below the alert threshold. It is linked to nothing, and never alerts.
+    /// A finding below the alert threshold, with any that repeat it. It is linked to nothing, and never alerts.
     pub review: bool,
     pub verdict: Option<Judgement>,
     pub suppressed_until: Option<Time>,
@@ -182,6 +182,7 @@ impl Campaign {
             client_bytes: traffic.and_then(|traffic| traffic.client_bytes),
             server_bytes: traffic.and_then(|traffic| traffic.server_bytes),
             exfiltrated_bytes: self.traffic.map_or(0, |sum| sum.exfiltrated_bytes),
+            lower_bound: self.traffic.is_none_or(|sum| sum.lower_bound),
         }
     }
 
@@ -276,9 +277,9 @@ impl Campaign {
                 self.add_user(UserOnHost { user: user.clone(), host: new.host });
             }
         }
-        // The most confident are kept, in order of time.
+        // The most confident are kept, and of equals the earliest. They stay in order of time.
         self.signals.push(new);
-        self.signals.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+        self.signals.sort_by(|a, b| b.confidence.total_cmp(&a.confidence).then(a.time.cmp(&b.time)));
         self.signals.truncate(MAX_SIGNALS);
         self.signals.sort_by_key(|signal| signal.time);
     }
@@ -328,7 +329,10 @@ impl Campaign {
         let is_repeat = alike.iter().any(|old| old.server == new.server && is_same_traffic(old, new));
         let is_new_peer = leads_out(new) && self.evidence.iter().all(|old| old.server != new.server);
         let most = if is_new_peer { MAX_EVIDENCE_WITH_NEW_PEERS } else { MAX_EVIDENCE };
-        !is_repeat && alike.len() < most_alike && self.evidence.len() < most
+        // Of a scan's probes, only one has the traffic of them all.
+        let brings_count =
+            new.behaviour.has_many_peers() && new.traffic.is_some() && alike.iter().all(|old| old.traffic.is_none());
+        (brings_count || (!is_repeat && alike.len() < most_alike)) && self.evidence.len() < most
     }
 }
 
@@ -340,7 +344,7 @@ fn leads_out(edge: &Evidence) -> bool {
 
 /// For evidence of one behaviour between the same two hosts. A theft on another port has an amount of its own to show.
 fn is_same_traffic(old: &Evidence, new: &Evidence) -> bool {
-    if (old.proto, old.port) == (new.proto, new.port) {
+    if traffic::edge_of(old) == traffic::edge_of(new) {
         return traffic::overlap(old.traffic, new.traffic);
     }
     !new.behaviour.stages().iter().any(|stage| matches!(stage, Stage::Collection | Stage::Exfiltration))

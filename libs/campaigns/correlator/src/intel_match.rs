@@ -99,7 +99,7 @@ impl PeerContact {
 
     pub fn edge(&self) -> String {
         let Contact { host, peer, proto, .. } = self.graph;
-        traffic::edge_key(host, peer, proto, self.graph.known_port().filter(|port| *port < Contact::FIRST_HIGH_PORT))
+        traffic::edge_key(host, peer, proto, self.graph.known_port())
     }
 
     pub fn has_protocol(&self, proto: u8) -> bool {

@@ -321,6 +321,7 @@ mod tests {
             client_bytes: Some(megabytes * 1_000_000),
             server_bytes: None,
             exfiltrated_bytes: 0,
+            lower_bound: false,
         };
         let cases = [
             (totals(10, 100, 0), None),

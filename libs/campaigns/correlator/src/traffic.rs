@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use spoor_findings::{Behaviour, Evidence, Stage, Traffic};
-use spoor_records::Host;
+use spoor_findings::{Behaviour, Evidence, Stage, Traffic, question::Contact};
+use spoor_records::{Host, Time};
 
 /// The latest figures for one piece of evidence, or for one host's contact with a listed peer.
 #[derive(Clone, Debug, Deserialize)]
@@ -21,11 +21,22 @@ pub(crate) struct Reading {
 pub(crate) struct TrafficSum {
     pub traffic: Traffic,
     pub exfiltrated_bytes: u64,
+    #[serde(default)]
+    pub lower_bound: bool,
 }
 
-/// `migrations/2-evidence.sql` writes the same keys.
+/// The earliest evidence of one behaviour that has no traffic.
+#[derive(Deserialize)]
+pub(crate) struct Uncounted {
+    /// `None` for a contact with a listed peer.
+    behaviour: Option<Behaviour>,
+    detected: i64,
+}
+
+/// All high ports are one edge, whether or not the port is known. `migrations/2-evidence.sql` writes the same keys.
 pub(crate) fn edge_key(client: Host, server: Host, proto: u8, port: Option<u16>) -> String {
-    format!("{}/{} {}/{} {proto} {}", client.site, client.address, server.site, server.address, port.unwrap_or(0))
+    let port = port.filter(|port| *port < Contact::FIRST_HIGH_PORT).unwrap_or(0);
+    format!("{}/{} {}/{} {proto} {port}", client.site, client.address, server.site, server.address)
 }
 
 pub(crate) fn edge_of(evidence: &Evidence) -> String {
@@ -62,24 +73,48 @@ impl Readings {
 
     /// Gives a piece of evidence the latest figures and description of its period.
     pub fn bring_up_to_date(&self, evidence: &mut Evidence) {
-        let Some(readings) = self.0.get(&edge_of(evidence)) else { return };
-        let same_period = readings.iter().filter(|reading| {
-            reading.behaviour == Some(evidence.behaviour) && overlap(evidence.traffic, Some(reading.traffic))
-        });
-        if let Some(latest) = same_period.max_by_key(|reading| progress(&reading.traffic)) {
-            evidence.description.clone_from(&latest.description);
-            evidence.traffic = Some(latest.traffic);
+        // It is only an example of a probe. Another piece of evidence counts them all.
+        if evidence.behaviour.has_many_peers() && evidence.traffic.is_none() {
+            return;
         }
+        let Some(readings) = self.0.get(&edge_of(evidence)) else { return };
+        let same_period = readings.iter().filter(|reading| is_reading_of(evidence, reading));
+        let Some(latest) = same_period.max_by_key(|reading| progress(&reading.traffic)) else { return };
+        // Spoor 0.1.0 counted nothing, so the count of its evidence begins after the detection.
+        let counted_from = latest.traffic.first;
+        if counted_from > evidence.time && evidence.description != latest.description {
+            evidence.description = format!("{} (counted from {})", latest.description, counted_from.whole_seconds());
+        } else {
+            evidence.description.clone_from(&latest.description);
+        }
+        evidence.traffic = Some(Traffic { first: counted_from.min(evidence.time), ..latest.traffic });
     }
 
-    pub fn sum(&self) -> Option<TrafficSum> {
+    /// Whether it was a probe of a scan or its like, which other evidence was counting by then.
+    fn includes(&self, uncounted: &Uncounted) -> bool {
+        let counts_it = |reading: &Reading| {
+            reading.behaviour == uncounted.behaviour && reading.traffic.first <= Time(uncounted.detected)
+        };
+        uncounted.behaviour.is_some_and(Behaviour::has_many_peers) && self.0.values().flatten().any(counts_it)
+    }
+
+    pub fn sum(&self, uncounted: &[Uncounted]) -> Option<TrafficSum> {
         let is_exfiltration =
             |reading: &&Reading| reading.behaviour.is_some_and(|each| each.stages().contains(&Stage::Exfiltration));
         let all = self.0.values().filter_map(|edge| sum_of_edge(edge.iter()));
         let exfiltration = self.0.values().filter_map(|edge| sum_of_edge(edge.iter().filter(is_exfiltration)));
         let exfiltrated_bytes = exfiltration.reduce(add).and_then(|sum| sum.client_bytes).unwrap_or(0);
-        Some(TrafficSum { traffic: all.reduce(add)?, exfiltrated_bytes })
+        let lower_bound = !uncounted.iter().all(|each| self.includes(each));
+        Some(TrafficSum { traffic: all.reduce(add)?, exfiltrated_bytes, lower_bound })
     }
+}
+
+fn is_reading_of(evidence: &Evidence, reading: &Reading) -> bool {
+    // Evidence that was dated back to its detection only touches a count that has lasted less than a second.
+    let was_dated_back =
+        evidence.traffic.is_some_and(|own| own.first == evidence.time && own.last == reading.traffic.first);
+    reading.behaviour == Some(evidence.behaviour)
+        && (was_dated_back || overlap(evidence.traffic, Some(reading.traffic)))
 }
 
 /// The readings are in order of their first traffic.

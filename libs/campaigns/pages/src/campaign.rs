@@ -1,7 +1,7 @@
 //! One campaign, with its evidence and the form for a verdict.
 
 use maud::{Markup, html};
-use spoor_alerts::{Alert, describe_traffic};
+use spoor_alerts::{Alert, Totals, describe_traffic};
 use spoor_api::{CampaignDetail, HostName, State};
 use spoor_findings::{Evidence, RaisedBy};
 use spoor_records::Time;
@@ -28,6 +28,7 @@ pub fn view(campaign: &CampaignDetail, medium: Medium) -> Markup {
                 p.summary { (alert.summary) }
                 p.muted {
                     "Seen from " (w::time(first_seen)) " to " (w::time(last_seen)) ", and detected at " (w::time(campaign.raised)) "."
+                    @if alert.totals.is_some_and(|totals| totals.lower_bound) { " " (Totals::LOWER_BOUND_NOTE) }
                     @if let Some(id) = &alert.split_from { " It was part of " a.mono href=(medium.campaign_link(id)) { (id) } "." }
                 }
             }

@@ -86,6 +86,7 @@ fn list(triage: &Triage, output: Output) -> anyhow::Result<()> {
             Some(Judgement::TruePositive) => "true-positive",
             Some(Judgement::FalsePositive) => "false-positive",
             None if item.withdrawn => "withdrawn",
+            None if item.suppressed => "suppressed",
             None => "open",
         };
         writeln!(

@@ -95,6 +95,32 @@ fn items(list: &str) -> Vec<String> {
     items
 }
 
+/// The review items of the sample that repeat the evidence of its two confirmed campaigns. The upgrade drops them.
+const REPEATS: [&str; 11] = [
+    "6df6da89", "244e4844", "0b584d64", "403b2f16", "cc7bf008", "66ef7afd", "69243605", "a67b3687", "a7059925",
+    "c45d2290", "39ac0aa1",
+];
+
+fn recorded_list(file: &str) -> String {
+    let list = text(file);
+    list.split_inclusive('\n').filter(|line| REPEATS.iter().all(|id| !line.starts_with(id))).collect()
+}
+
+/// The release listed a suppressed campaign as open, and its summaries named no listed peer and no alarm.
+fn list_in_recorded_words(state: &State) -> String {
+    let mut list = String::new();
+    for whole in state.triage(&["list"]).lines() {
+        let (mut line, actors) = whole.split_at(whole.find(" Threat intelligence links ").unwrap_or(whole.len()));
+        for addition in [" Threat intelligence lists ", " Latest alarm: "] {
+            line = line.split_once(addition).map_or(line, |(before, _)| before);
+        }
+        list += &line.replacen("  suppressed  ", "  open        ", 1);
+        list += actors;
+        list += "\n";
+    }
+    list
+}
+
 #[test]
 fn the_following_days_raise_the_recorded_alerts() {
     // Once from the backup, and once with the database as it lay on disk.
@@ -103,9 +129,9 @@ fn the_following_days_raise_the_recorded_alerts() {
         if let Some(archive) = database {
             state.unpack(archive);
         }
-        assert_eq!(state.triage(&["list"]), text("standalone/triage-before.txt"));
+        assert_eq!(list_in_recorded_words(&state), recorded_list("standalone/triage-before.txt"));
         let alerts = state.following_days(&sample("weights.safetensors"));
         assert_recorded_decisions(&parse_alerts(&alerts));
-        assert_eq!(items(&state.triage(&["list"])), items(&text("standalone/triage-after.txt")));
+        assert_eq!(items(&list_in_recorded_words(&state)), items(&recorded_list("standalone/triage-after.txt")));
     }
 }

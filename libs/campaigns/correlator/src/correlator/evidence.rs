@@ -72,7 +72,10 @@ impl Correlator {
         for evidence in &mut campaign.evidence {
             readings.bring_up_to_date(evidence);
         }
-        campaign.traffic = readings.sum();
+        let query = "SELECT json_object('behaviour', behaviour, 'detected', min(coalesce(detected, time)))
+                     FROM findings LEFT JOIN evidence ON finding = id
+                     WHERE campaign = ? AND traffic IS NULL GROUP BY behaviour";
+        campaign.traffic = readings.sum(&self.database.select(query, [&campaign.id])?);
         campaign.put_in_order();
         Ok(())
     }
@@ -92,11 +95,15 @@ impl Correlator {
         Ok(!finding.evidence.is_empty())
     }
 
-    /// The findings of the unjudged review items on this edge.
-    pub(super) fn review_items_on(&self, evidence: &Evidence) -> Result<Vec<Finding>, StoreError> {
+    /// The unjudged review items on this edge, oldest first. Each is its id and the finding that began it.
+    pub(super) fn review_items_on(&self, evidence: &Evidence) -> Result<Vec<(String, Finding)>, StoreError> {
+        // SQLite takes the other columns from the row that has the minimum.
         let query = format!(
-            "SELECT findings.body FROM {WITH_CAMPAIGN}
-             WHERE edge = ? AND behaviour IS NOT NULL AND review AND +state IN ('review', 'suppressed')"
+            "SELECT json_array(item, json(body)) FROM (
+                 SELECT campaigns.id AS item, findings.body, min(findings.rowid) AS place FROM {WITH_CAMPAIGN}
+                 WHERE edge = ? AND behaviour IS NOT NULL AND review AND +state IN ('review', 'suppressed')
+                 GROUP BY campaigns.id)
+             ORDER BY place"
         );
         self.database.select(&query, [traffic::edge_of(evidence)])
     }

@@ -1,5 +1,7 @@
 //! Adds findings to campaigns, and merges the campaigns that they link.
 
+use std::collections::BTreeSet;
+
 use rusqlite::params;
 use spoor_alerts::{Alert, Signal};
 use spoor_findings::{Finding, FindingKind};
@@ -7,7 +9,7 @@ use spoor_findings::{Finding, FindingKind};
 use super::Correlator;
 use crate::{
     StoreError, campaign::Campaign, change::Change, content_id, links, links::Link, policy::OPEN_SECONDS,
-    tenant_id::TAG_LENGTH,
+    tenant_id::TAG_LENGTH, traffic,
 };
 
 const KEEP_STRONG: &str = "ON CONFLICT DO UPDATE SET strong = max(strong, excluded.strong)";
@@ -82,6 +84,7 @@ impl Correlator {
         if !joins_campaign && self.repeats_campaign_evidence(finding, finding.time)? {
             return Ok(());
         }
+        let repeated_item = if joins_campaign { None } else { self.review_item_like(finding)? };
         let insert = "INSERT INTO findings (id, campaign, host, time, cause, body) VALUES (?1, ?1, ?2, ?3, ?4, ?5)";
         let body = serde_json::to_string(finding)?;
         let cause_id = cause.map(|signal| &signal.id);
@@ -91,10 +94,24 @@ impl Correlator {
             return self.join(finding, cause);
         }
         let mut review_item = Campaign::from_finding(finding);
+        if let Some(item) = repeated_item {
+            self.database.execute("UPDATE findings SET campaign = ? WHERE id = ?", [&item, &finding.id])?;
+            // The item stays about one host, even if this finding suspects the other end of the edge.
+            review_item.hosts.clear();
+            return self.change(&item, vec![Change::Absorb(Box::new(review_item))], finding.time);
+        }
         if let Some(signal) = cause {
             review_item.add_signal(signal.clone());
         }
         self.save(&mut review_item)
+    }
+
+    /// The unjudged review item that has just the edges of this finding.
+    fn review_item_like(&self, finding: &Finding) -> Result<Option<String>, StoreError> {
+        let Some(evidence) = finding.evidence.first() else { return Ok(None) };
+        let edges = |finding: &Finding| finding.evidence.iter().map(traffic::edge_of).collect::<BTreeSet<_>>();
+        let items = self.review_items_on(evidence)?;
+        Ok(items.into_iter().find(|(_, first)| edges(first) == edges(finding)).map(|(id, _)| id))
     }
 
     /// Adds a stored finding to one of the campaigns that it is linked to, and merges the others into that.
@@ -137,17 +154,17 @@ impl Correlator {
     /// An unjudged review item has nothing to add once a campaign shows its edge. Its id then leads to that campaign.
     fn drop_repeated_review_items(&self, finding: &Finding, campaign: &str) -> Result<(), StoreError> {
         for evidence in &finding.evidence {
-            for item in self.review_items_on(evidence)? {
-                if self.repeats_campaign_evidence(&item, finding.time)? {
-                    self.database.execute("DELETE FROM findings WHERE id = ?", [&item.id])?;
-                    self.move_rows(&item.id, campaign)?;
+            for (item, first) in self.review_items_on(evidence)? {
+                if self.repeats_campaign_evidence(&first, finding.time)? {
+                    self.database.execute("DELETE FROM findings WHERE campaign = ?", [&item])?;
+                    self.move_rows(&item, campaign)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn move_rows(&self, from: &str, to: &str) -> Result<(), StoreError> {
+    pub(super) fn move_rows(&self, from: &str, to: &str) -> Result<(), StoreError> {
         for table in ["findings", "requests", "verdicts", "aliases", "exclusions"] {
             let update = format!("UPDATE OR IGNORE {table} SET campaign = ? WHERE campaign = ?");
             self.database.execute(&update, [to, from])?;

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 use spoor_alerts::Signal;
-use spoor_findings::{Finding, FindingKind};
+use spoor_findings::{Finding, FindingKind, Judgement};
 use spoor_records::Time;
 
 use super::Correlator;
@@ -52,8 +52,7 @@ impl Correlator {
             return self.store_period(&contact.signal_id(), found, None);
         };
         let Listed::Peer(period) = &earlier.subject else { return Ok(()) };
-        // What an analyst has dismissed is no news when it comes back.
-        if contact.is_return_after(period) && !self.was_dismissed(&id)? {
+        if self.begins_new_period(contact, period, &id)? {
             let new_period = contact.since(period);
             let id = new_period.signal_id();
             let found = IntelMatch { subject: Listed::Peer(new_period), listings: found.listings.clone() };
@@ -82,10 +81,21 @@ impl Correlator {
         ))
     }
 
-    fn was_dismissed(&self, signal: &str) -> Result<bool, StoreError> {
-        let query = "SELECT EXISTS (SELECT 1 FROM findings JOIN campaigns ON campaigns.id = findings.campaign
-                                    WHERE cause = ? AND +state = 'dismissed')";
-        Ok(self.database.number(query, [signal])? == 1)
+    /// `signal` is the id of the signal of the `latest` period.
+    fn begins_new_period(&self, contact: &PeerContact, latest: &PeerContact, signal: &str) -> Result<bool, StoreError> {
+        let query =
+            "SELECT campaigns.body -> 'verdict' FROM findings JOIN campaigns ON campaigns.id = findings.campaign
+                     WHERE cause = ? AND +state = 'dismissed'";
+        let verdicts: Vec<Option<Judgement>> = self.database.select(query, [signal])?;
+        // What an analyst has dismissed is no news when it comes back.
+        if verdicts.iter().any(Option::is_some) {
+            return Ok(false);
+        }
+        // Removing a host from a campaign takes back its calls so far, and says nothing about its next one.
+        let was_removed = !verdicts.is_empty();
+        let has_called_again =
+            contact.traffic.last > latest.traffic.last && contact.since(latest).traffic.connections > 0;
+        Ok(contact.is_return_after(latest) || (was_removed && has_called_again))
     }
 
     /// `old` is the signal that the period made until now.

@@ -50,16 +50,25 @@ impl Correlator {
 
     /// Makes campaigns of the model's near misses that a signal corroborates.
     fn promote_review_items(&self, signal: &Signal) -> Result<(), StoreError> {
-        let query = "SELECT findings.body FROM findings JOIN campaigns ON campaigns.id = findings.id
+        let query = "SELECT json_array(campaign, json(findings.body))
+                     FROM findings JOIN campaigns ON campaigns.id = campaign
                      WHERE host = ? AND time BETWEEN ? AND ? AND review AND +state IN ('review', 'suppressed')
                      ORDER BY time";
         let from = signal.time.plus_seconds(-CORROBORATION_SECONDS);
         let to = signal.time.plus_seconds(CORROBORATION_SECONDS);
-        for review in self.database.select::<Finding>(query, params![signal.host.to_string(), from.0, to.0])? {
+        let window = params![signal.host.to_string(), from.0, to.0];
+        for (item, review) in self.database.select::<(String, Finding)>(query, window)? {
             // Promoting an earlier one may have dropped it as a repeat.
-            let delete = "DELETE FROM campaigns WHERE id = ?";
-            if !review.evidence.is_empty() && self.database.execute(delete, [&review.id])? > 0 {
-                self.join(&review, None)?;
+            let delete = "DELETE FROM campaigns WHERE id = ? AND review";
+            if review.evidence.is_empty() || self.database.execute(delete, [&item])? == 0 {
+                continue;
+            }
+            // The item's other findings only repeat this one's edges.
+            self.database.execute("DELETE FROM findings WHERE campaign = ? AND id != ?", [&item, &review.id])?;
+            self.database.execute("UPDATE findings SET campaign = id WHERE id = ?", [&review.id])?;
+            self.join(&review, None)?;
+            if item != review.id {
+                self.move_rows(&item, &self.find(&review.id)?.id)?;
             }
         }
         Ok(())

@@ -59,7 +59,7 @@ impl Correlator {
         let members = self.members_of(&old, &no_revisions)?;
         let (leaving, staying): (Vec<&Member>, Vec<&Member>) =
             members.iter().partition(|member| hosts.contains(&member.host()));
-        if staying.is_empty() {
+        if staying.is_empty() || hosts.len() == old.hosts.len() {
             return Err(StoreError::Invalid("that would leave no host; judge the campaign as a whole instead".into()));
         }
         if leaving.is_empty() {

@@ -1,6 +1,7 @@
 //! The analyst's side: what there is to judge, and verdicts on it.
 
 use serde::Serialize;
+use spoor_api::State;
 use spoor_findings::{Evidence, Finding, Judgement, Verdict};
 use spoor_records::{Host, Time};
 use spoor_text::name_of;
@@ -31,6 +32,7 @@ pub struct TriageItem {
     pub evidence: Vec<Evidence>,
     pub verdict: Option<Judgement>,
     pub withdrawn: bool,
+    pub suppressed: bool,
 }
 
 impl Correlator {
@@ -44,6 +46,7 @@ impl Correlator {
                 score: campaign.score_with_signals(),
                 summary: alert::summary(&campaign),
                 withdrawn: campaign.is_withdrawn(),
+                suppressed: campaign.state() == State::Suppressed,
                 // The totals leave out the evidence that Spoor 0.1.0 found.
                 time: campaign.traffic.map_or(campaign.raised, |sum| sum.traffic.first.min(campaign.raised)),
                 id: campaign.id,
@@ -69,6 +72,14 @@ impl Correlator {
             Err(StoreError::Unknown(_)) if judgement.is_none() => return self.undo_without_campaign(id, actor),
             found => found?,
         };
+        // Whoever dismisses a review item has not looked at the campaign that has since taken its place.
+        let is_alias = self.database.number("SELECT count(*) FROM aliases WHERE id = ?", [id])? == 1;
+        if is_alias && campaign.merged.iter().all(|merged| merged != id) {
+            return Err(StoreError::Invalid(format!(
+                "the review item {id} is now part of the campaign {}; judge that instead",
+                campaign.id
+            )));
+        }
         campaign.verdict = judgement;
         let mut act = match judgement {
             Some(judgement) => format!("judged it a {}", name_of(judgement)),

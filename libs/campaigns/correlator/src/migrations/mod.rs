@@ -3,6 +3,7 @@
 //! A released step never changes. To change the schema, add a step at the end and raise [`FORMAT`].
 
 mod provenance;
+mod repeats;
 
 use rusqlite::{Connection, Transaction, params};
 use rusqlite_migration::{HookResult, M, Migrations};
@@ -23,6 +24,7 @@ pub(crate) fn to_latest(database: &mut Connection) -> Result<(), rusqlite_migrat
 
 fn fill_step_2(transaction: &Transaction) -> HookResult {
     add_provisional_verdicts(transaction)?;
+    repeats::drop_review_items(transaction)?;
     provenance::recover(transaction)
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use spoor_alerts::{Alert, News};
-use spoor_api::{PageQuery, RequestState, State};
-use spoor_correlator::{Correlator, Hunter, parse_events};
+use spoor_api::{HostSelection, PageQuery, RequestState, State};
+use spoor_correlator::{Correlator, Hunter, Separation, parse_events};
 use spoor_findings::{
     DetectorStatus, Finding, FindingKind,
     question::{Answer, Contact, PeerPage, Question},
@@ -215,4 +215,43 @@ fn a_near_miss_that_a_withdrawn_hash_promoted_is_a_review_item_again() {
     assert_eq!(hunt(&mut correlator, &hunter(&[("list", UNRELATED)]), 3, &[])[0].news, Some(News::Withdrawn));
     assert_eq!((ids(&correlator, State::Open).len(), ids(&correlator, State::Review).len()), (0, 1));
     assert_eq!(correlator.host(host("10.0.0.1")).unwrap().signals, []);
+}
+
+#[test]
+fn a_removed_host_raises_its_own_campaign_with_its_next_call() {
+    let list = hunter(&[("list", SERVER)]);
+    for hour in [48, 624] {
+        let mut correlator = correlator(json!({}));
+        let calls = [contact("10.0.0.1", SERVER, 0, 0, 1), contact("10.0.0.2", SERVER, 0, 0, 1)];
+        let id = hunt(&mut correlator, &list, 1, &calls).remove(0).id;
+        let hosts = HostSelection { hosts: vec!["10.0.0.2".parse().unwrap()], note: None };
+        correlator.separate(&id, Separation::Remove, &hosts, "ada").unwrap();
+        correlator.take_alerts();
+        assert_eq!(hunt(&mut correlator, &list, 2, &calls), []);
+
+        let again = [contact("10.0.0.2", SERVER, 0, hour, 2)];
+        let [alert] = &hunt(&mut correlator, &list, hour, &again)[..] else { unreachable!("at hour {hour}") };
+        assert_eq!((alert.news, &alert.hosts[..]), (Some(News::Raised), &[host("10.0.0.2").address][..]));
+        assert_eq!(hunt(&mut correlator, &list, hour + 1, &again), []);
+    }
+}
+
+#[test]
+fn the_first_sign_is_the_earliest_call_in_whatever_order_they_are_found() {
+    let (mut correlator, list) = (correlator(json!({})), hunter(&[("list", SERVER)]));
+    let calls: Vec<_> = (1..=120).rev().map(|n| contact(&format!("10.0.0.{n}"), SERVER, n, n, 1)).collect();
+    let id = hunt(&mut correlator, &list, 121, &calls).remove(0).id;
+    correlator.apply(&[finding(122, "10.0.0.7", "beacon", SERVER)], None).unwrap();
+    let summary = correlator.campaign(&id).unwrap().alert.summary;
+    assert!(summary.contains("First sign: 10.0.0.1 first contacted"), "{summary}");
+}
+
+#[test]
+fn the_summary_names_a_listed_peer_and_an_alarm_that_came_later() {
+    let mut correlator = correlator(json!({}));
+    let id = correlator.apply(&[finding(0, "10.0.0.1", "scan", "10.0.9.9")], None).unwrap().remove(0).id;
+    hunt(&mut correlator, &hunter(&[("list", SERVER)]), 2, &[contact("10.0.0.1", SERVER, 1, 1, 1)]);
+    send(&mut correlator, json!({ "type": "endpoint", "time": hours(3), "host": "10.0.0.1", "description": "A dump" }));
+    let summary = correlator.campaign(&id).unwrap().alert.summary;
+    assert!(summary.ends_with("did scan. Threat intelligence lists 203.0.113.9. Latest alarm: A dump."), "{summary}");
 }

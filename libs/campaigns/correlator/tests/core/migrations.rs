@@ -171,3 +171,11 @@ fn what_rested_on_an_indicator_under_the_first_release_can_be_withdrawn() {
     correlator.withdraw_unlisted(&crate::intelligence::hunter(&emptied), None).unwrap();
     assert_eq!(listed(&correlator), [""; 0]);
 }
+
+#[test]
+fn a_review_item_that_repeated_a_campaign_leads_to_it() {
+    let correlator = open(&unpack(STANDALONE)).unwrap();
+    assert_eq!(correlator.campaign("6df6da897c07e085db415436").unwrap().alert.id, SURVIVOR);
+    let suppressed: Vec<_> = correlator.triage().unwrap().into_iter().filter(|item| item.suppressed).collect();
+    assert!(suppressed.len() == 1 && suppressed[0].id == UNDONE);
+}

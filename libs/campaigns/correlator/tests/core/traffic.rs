@@ -104,7 +104,91 @@ fn no_review_item_repeats_the_evidence_of_a_campaign() {
         correlator.apply(&[finding(2, "10.0.0.1", "beacon", SERVER), review(3, SERVER)], None).unwrap().remove(0).id;
     assert_eq!(ids(&correlator, State::Review), std::slice::from_ref(other));
     assert_eq!(correlator.campaign(repeated).unwrap().alert.id, id);
+    let refusal = correlator.judge(repeated, DISMISSED, "ada", "").unwrap_err().to_string();
+    assert!(refusal.contains(&id), "{refusal}");
 
     correlator.apply(&[review(500, SERVER)], None).unwrap();
     assert_eq!(ids(&correlator, State::Review).len(), 2, "that campaign is over");
+}
+
+#[test]
+fn evidence_that_was_not_counted_keeps_its_date_and_makes_the_totals_a_lower_bound() {
+    let mut correlator = correlator(json!({}));
+    let counted = correlator.apply(&[theft()], None).unwrap().remove(0);
+    assert!(!counted.totals.unwrap().lower_bound && !counted.summary.contains("At least"));
+
+    let mut correlator = crate::fixtures::correlator(json!({}));
+    let uncounted = [finding(0, "10.0.0.1", "slow-exfiltration", DROP_POINT), finding(5, "10.0.0.1", "beacon", SERVER)];
+    let first = correlator.apply(&uncounted, None).unwrap().remove(0);
+    assert!(first.totals.unwrap().lower_bound);
+    let goes_on =
+        |last, bytes| with_traffic(finding(last, "10.0.0.1", "slow-exfiltration", DROP_POINT), 50, last, bytes);
+    let update = Finding { kind: FindingKind::Update, ..goes_on(60, 8_000_000) };
+    correlator.apply(&[goes_on(50, 1000), update], None).unwrap();
+
+    let campaign = correlator.campaign(&first.id).unwrap().alert;
+    let totals = campaign.totals.unwrap();
+    assert_eq!((totals.first_seen, totals.lower_bound, campaign.evidence[0].first_seen()), (START, true, START));
+    let summary = &campaign.summary;
+    assert!(summary.contains("At least 8.0 MB left the network. First sign: sent 8000000 (counted from"), "{summary}");
+}
+
+#[test]
+fn high_ports_are_one_edge_whether_or_not_the_port_is_known() {
+    let on_port = |port, mut finding: Finding| {
+        finding.evidence[0].port = port;
+        finding
+    };
+    let next_day = with_traffic(finding(34, "10.0.0.1", "slow-exfiltration", DROP_POINT), 1, 34, 5_000_000);
+    let findings = [on_port(Some(50123), theft()), on_port(None, next_day), on_port(None, update(40, 7_000_000))];
+    let mut correlator = correlator(json!({}));
+    let id = correlator.apply(&findings, None).unwrap().remove(0).id;
+    let campaign = correlator.campaign(&id).unwrap().alert;
+    assert_eq!((campaign.evidence.len(), campaign.totals.unwrap().exfiltrated_bytes), (1, 7_000_000));
+}
+
+#[test]
+fn one_probe_counts_a_whole_scan_and_comes_first() {
+    let probe = |hour, target: i64| finding(hour, "10.0.0.1", "scan", &format!("10.0.9.{target}"));
+    let findings = [probe(2, 1), probe(3, 2), with_traffic(probe(4, 3), 1, 4, 15_000), probe(5, 4)];
+    let mut correlator = correlator(json!({}));
+    let id = correlator.apply(&findings, None).unwrap().remove(0).id;
+    correlator.apply(&[with_traffic(probe(30, 1), 29, 30, 5000)], None).unwrap();
+    let campaign = correlator.campaign(&id).unwrap().alert;
+    let totals = campaign.totals.unwrap();
+    assert_eq!((totals.first_seen, totals.client_bytes, totals.lower_bound), (hours(1), Some(20_000), false));
+    let counted: Vec<_> = campaign.evidence.iter().map(|evidence| evidence.traffic.is_some()).collect();
+    assert_eq!(counted, [true, false, false]);
+}
+
+fn daily_near_misses() -> Vec<Finding> {
+    let near_miss = |day: i64| {
+        let copy = with_traffic(finding(24 * day, "10.0.0.1", "staging", "10.0.9.9"), 24 * day - 1, 24 * day, 1000);
+        Finding { kind: FindingKind::Review, ..copy }
+    };
+    (1..=9).map(near_miss).collect()
+}
+
+#[test]
+fn near_misses_on_one_edge_are_one_review_item_until_it_is_judged() {
+    let (mut correlator, near_misses) = (correlator(json!({})), daily_near_misses());
+    correlator.apply(&near_misses[..8], None).unwrap();
+    let [item] = &ids(&correlator, State::Review)[..] else { unreachable!("they are one edge") };
+    assert_eq!(correlator.campaign(item).unwrap().alert.totals.unwrap().client_bytes, Some(8000));
+    correlator.judge(item, DISMISSED, "ada", "").unwrap();
+    correlator.apply(&near_misses, None).unwrap();
+    assert_eq!((ids(&correlator, State::Review).len(), ids(&correlator, State::Dismissed).len()), (1, 1));
+}
+
+#[test]
+fn an_alarm_promotes_a_review_item_by_any_of_its_near_misses() {
+    for hour in [24, 24 * 9] {
+        let mut correlator = correlator(json!({}));
+        correlator.apply(&daily_near_misses(), None).unwrap();
+        let item = ids(&correlator, State::Review).remove(0);
+        let alarm = json!({ "type": "endpoint", "time": hours(hour), "host": "10.0.0.1", "description": "A dump" });
+        let id = send(&mut correlator, alarm).remove(0).id;
+        assert_eq!((ids(&correlator, State::Review), ids(&correlator, State::Open)), (vec![], vec![id.clone()]));
+        assert_eq!(correlator.campaign(&item).unwrap().alert.id, id);
+    }
 }
