@@ -196,7 +196,9 @@ impl Wait {
 
     pub fn for_traffic(may_alert: bool, batch_seconds: i64) -> Self {
         let seconds = if may_alert { TRAFFIC_CHECK_SECONDS } else { DAY_SECONDS };
-        Self { event_seconds: seconds.max(batch_seconds), clock_seconds: seconds }
+        // Days of files pass in seconds, and saving a campaign that often would take longer than detecting it.
+        let event_seconds = seconds.max(batch_seconds).max(TRANSFER_PAUSE_SECONDS);
+        Self { event_seconds, clock_seconds: seconds }
     }
 }
 
