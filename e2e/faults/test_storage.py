@@ -1,5 +1,6 @@
 """Full disks, damaged checkpoints, second writers, shared state, outages that outlast NATS's memory, and backups."""
 
+import json
 import os
 import shutil
 import socket
@@ -125,8 +126,16 @@ class DailyRuns(Rig):
         alerts = spoor(*detect, state, ranges, files[0])
         self.own(Service(self.directory, "run", "run", state, "--udp=127.0.0.1:0", "--api=127.0.0.1:0")).stop()
         alerts += spoor(*detect, state, files[1])
+        unopened = f"--state={self.directory / 'unopened'}"
+        self.assertEqual(alerts, "".join(spoor(*detect, unopened, ranges, file) for file in files))
+
+        def accusations(printed: str) -> list[object]:
+            """Each run ends by telling its last figures, which also moves the later alerts' revisions on."""
+            accusing = [json.loads(line) for line in printed.splitlines() if not is_about_traffic(line)]
+            return [alert | {"revision": 0, "message_id": ""} for alert in accusing]
+
         self.assertTrue(alerts)
-        self.assertEqual(alerts, spoor(*detect, ranges, *files))
+        self.assertEqual(accusations(alerts), accusations(spoor(*detect, ranges, *files)))
 
 
 class Checkpoints(Rig):
