@@ -13,7 +13,7 @@ TIME = "2026-03-01T01:00:00Z"
 
 
 class Soar(ThreadingHTTPServer):
-    """Answers with `status`, and keeps the id and the body of every request, taken or not."""
+    """Answers with `status`, or as `answers` has it for a target. Keeps the id and the body of every request."""
 
     def __init__(self) -> None:
         soar = self
@@ -21,17 +21,19 @@ class Soar(ThreadingHTTPServer):
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
                 body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-                status = soar.status
+                status, text = soar.answers.get(body.get("target"), (soar.status, b""))
                 (soar.taken if status < 300 else soar.refused).append((self.headers["webhook-id"], body))
                 self.send_response(status)
-                self.send_header("content-length", "0")
+                self.send_header("content-length", str(len(text)))
                 self.end_headers()
+                self.wfile.write(text)
 
             def log_message(self, *_: object) -> None:
                 pass
 
         super().__init__(("127.0.0.1", 0), Handler)
         self.status, self.url = 200, f"http://127.0.0.1:{self.server_port}"
+        self.answers: dict[str, tuple[int, bytes]] = {}
         self.taken: list[tuple[str, Any]] = []
         self.refused: list[tuple[str, Any]] = []
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()

@@ -108,6 +108,9 @@ class Containment(Incident):
         eventually("the refusal is known", lambda: self.ok("GET", "status")["outputs"]["/soar"]["problem"])
         self.assertEqual(self.states(), ["10.0.0.1 failed"])
         self.assertIn("422", self.command("requests"))
+        self.kill()
+        self.start(containment=self.settings("automatic"))
+        self.assertIn("422", self.ok("GET", "status")["outputs"]["/soar"]["problem"])
         visitor = Visitor(self.url, self.token("triage"))
         page = visitor.open(f"/campaigns/{self.campaign}")
         self.assertIn("the server answered 422", page.text)
@@ -116,6 +119,44 @@ class Containment(Incident):
         visitor.press(page, "Retry")
         eventually("it is sent", lambda: self.states() == ["10.0.0.1 sent"])
         self.assertNotEqual(self.soar.taken[0][0], self.soar.refused[0][0], "a SOAR would drop it as a repeat")
+
+    def test_no_answer_about_one_target_holds_up_the_other_requests(self) -> None:
+        self.soar.answers = {"10.0.0.1": (404, b"no such\r\n\x1bdevice" + b" ." * 9000), "203.0.113.1": (503, b"busy")}
+        self.start(containment=self.settings("automatic", "isolate-host", "block-address", "reset-credential"))
+        self.send({"type": "logon", "host": "10.0.0.1", "user": "ada"})
+        self.confirm()
+        expected = ["10.0.0.1 failed", "203.0.113.1 approved", "ada sent"]
+        eventually("each has gone its own way", lambda: self.states() == expected)
+        unknown, busy, _ = self.requests()
+        self.assertRegex(unknown["problem"], r"^the server answered 404: no such device[ .]{1,400}$")
+        self.assertEqual(busy["problem"], "the server answered 503: busy")
+
+    def test_a_soar_that_answers_404_to_everything_is_waited_for(self) -> None:
+        self.soar.status = 404
+        self.start(containment=self.settings("automatic", "isolate-host", "block-address"))
+        self.confirm()
+        eventually("both say why", lambda: all("404" in request.get("problem", "") for request in self.requests()))
+        self.soar.status = 200
+        eventually("both are sent", lambda: self.states() == ["10.0.0.1 sent", "203.0.113.1 sent"])
+
+    def test_a_rejected_machine_is_not_isolated_at_its_next_address(self) -> None:
+        self.start(containment=self.settings("approval"))
+        self.confirm()
+        self.ok("POST", "requests/1/reject")
+        self.kill()
+        self.start(containment=self.settings("automatic"))
+        lease = {"type": "lease", "machine": "02:00:5e:10:00:01"}
+        self.send({**lease, "host": "10.0.0.1", "time": "2026-03-01T00:00:00Z"})
+        self.send({**lease, "host": "10.0.0.7", "time": "2026-03-01T02:00:00Z"})
+        self.assertEqual(self.states(), ["10.0.0.7 rejected"])
+
+    def test_a_refused_verdict_leads_back_to_its_campaign(self) -> None:
+        self.start()
+        visitor = Visitor(self.url, self.token("triage"))
+        self.confirm()
+        page = f"/campaigns/{self.campaign}"
+        refusal = visitor.open(page, {"judgement": "false-positive", "version": "n0"})
+        self.assertEqual((refusal.status, refusal.links.get("Back to the campaign")), (409, page))
 
     def test_a_request_that_cannot_be_delivered_says_why(self) -> None:
         self.soar.status = 403

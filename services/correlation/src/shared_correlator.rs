@@ -7,7 +7,7 @@ use std::{
 };
 
 use spoor_alerts::Alert;
-use spoor_correlator::{Correlator, Event, FINDINGS, OutboxRow, StoreError};
+use spoor_correlator::{Correlator, Event, FINDINGS, OutboxRow, SOAR, StoreError};
 use spoor_findings::Finding;
 use spoor_process::catch_panic;
 use spoor_records::Time;
@@ -16,6 +16,8 @@ use crate::{clock::now, lock::lock};
 
 /// A row that was set aside becomes due with no change to the database, so a waiting thread also looks this often.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
+/// A containment request that has failed is due again within seconds.
+const SOAR_RECHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct SharedCorrelator {
     correlator: Mutex<Correlator>,
@@ -116,14 +118,14 @@ impl SharedCorrelator {
 
     /// Returns from one to `most` rows.
     pub fn wait_for_outbox_rows(&self, destination: &str, most: u32) -> Result<Vec<OutboxRow>, StoreError> {
+        let interval = if destination == SOAR { SOAR_RECHECK_INTERVAL } else { RECHECK_INTERVAL };
         let mut correlator = lock(&self.correlator);
         loop {
             let rows = correlator.next_outbox_rows(destination, now(), most)?;
             if !rows.is_empty() {
                 return Ok(rows);
             }
-            (correlator, _) =
-                self.changed.wait_timeout(correlator, RECHECK_INTERVAL).unwrap_or_else(PoisonError::into_inner);
+            (correlator, _) = self.changed.wait_timeout(correlator, interval).unwrap_or_else(PoisonError::into_inner);
         }
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use spoor_api::{GraphView, Health, HostDetail, Status};
-use spoor_correlator::{ATTRIBUTION, Event, FINDINGS, GRAPH, STDOUT, StoreError, VIRUSTOTAL};
+use spoor_correlator::{ATTRIBUTION, Event, FINDINGS, GRAPH, SOAR, STDOUT, StoreError, VIRUSTOTAL};
 use spoor_findings::question::{Answer, Question};
 use spoor_process::Monitor;
 use spoor_records::Host;
@@ -99,6 +99,9 @@ impl Tenant {
             if is_orphan {
                 health.problem = Some("no output has this name now; its messages wait for one that has".to_owned());
             }
+        }
+        if let Some(problem) = self.correlator.with(|correlator| correlator.soar_problem())? {
+            outputs.entry(SOAR.to_owned()).or_default().problem.get_or_insert(problem);
         }
         for name in self.correlator.with(|correlator| correlator.set_aside_counts())?.into_keys() {
             let reason = self.outputs.last_refusal(&name).map(|reason| format!(" ({reason})")).unwrap_or_default();

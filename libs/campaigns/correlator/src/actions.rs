@@ -1,26 +1,28 @@
 //! What an alert recommends. It never advises what containment must not ask for.
 
+use foldhash::HashSet;
 use spoor_assessment::{Attribution, Platforms};
-use spoor_findings::Stage;
 use spoor_records::Host;
 
-use crate::{asset_index::AssetIndex, campaign::Campaign, name_list::name_list};
+use crate::{asset_index::AssetIndex, campaign::Campaign, name_list::name_list, targets::Role};
 
-pub(crate) fn of(campaign: &Campaign, assets: &AssetIndex) -> Vec<String> {
-    let evidence_of =
-        |stage: Stage| campaign.evidence.iter().filter(move |evidence| evidence.behaviour.stages().contains(&stage));
-    let shared_services = campaign.outbound_evidence().filter(|edge| edge.shared_peer).map(|edge| edge.server);
-    let logons = evidence_of(Stage::LateralMovement).chain(evidence_of(Stage::CredentialAccess));
+/// `reassigned` are the victims' addresses that other machines have now.
+pub(crate) fn of(campaign: &Campaign, assets: &AssetIndex, reassigned: &HashSet<Host>) -> Vec<String> {
+    if campaign.is_withdrawn() {
+        return Vec::new();
+    }
     let dangerous_files: Vec<&Attribution> = campaign.files().into_iter().filter(|file| file.is_dangerous()).collect();
     let other_platforms: Platforms = dangerous_files.iter().flat_map(|file| &file.reach() - &file.platforms).collect();
 
-    let (protected_hosts, hosts): (Vec<Host>, _) = campaign.hosts.iter().partition(|host| assets.protects(**host));
+    let (former_addresses, victims): (Vec<Host>, _) =
+        campaign.hosts.iter().partition(|host| reassigned.contains(*host));
+    let (protected_hosts, hosts): (Vec<Host>, _) = victims.into_iter().partition(|host| assets.protects(*host));
     let (protected_peers, peers): (Vec<_>, _) =
         campaign.peers_to_block().into_iter().partition(|peer| assets.protects_address(*peer));
     let (protected_users, users): (Vec<_>, _) =
-        campaign.users.iter().map(|each| &each.user).partition(|user| assets.protects_user(user));
+        campaign.logons().map(|logon| logon.user).partition(|user| assets.protects_user(user));
     let (protected_servers, servers): (Vec<_>, _) =
-        evidence_of(Stage::InitialAccess).map(|edge| edge.client).partition(|host| assets.protects(*host));
+        campaign.hosts_in_role(Role::ExposedServer).partition(|host| assets.protects(*host));
 
     let mut actions = Vec::new();
     let mut advise = |verb: &str, names: String, rest: &str| {
@@ -30,17 +32,18 @@ pub(crate) fn of(campaign: &Campaign, assets: &AssetIndex) -> Vec<String> {
     };
     advise("Isolate", name_list(hosts), "and capture memory before any restart");
     advise("Leave the protected", name_list(protected_hosts), "connected, call the owner and capture memory");
+    advise("Find the machine that had", name_list(former_addresses), "before; another one has that address now");
     advise("Block", name_list(peers), "and search older logs for other hosts that made contact");
     advise("Leave the protected", name_list(protected_peers), "reachable, and search older logs for other contacts");
     advise(
         "Read the logs of",
-        name_list(shared_services),
+        name_list(campaign.hosts_in_role(Role::SharedService)),
         "for these hosts; do not block it, since clean hosts use it too",
     );
     let exception = if assets.protects_any_user() { ", except for protected accounts," } else { "" };
     advise(
         &format!("Reset{exception} the credentials used on"),
-        name_list(logons.map(|edge| edge.server)),
+        name_list(campaign.hosts_in_role(Role::LogonServer)),
         "and review their logons",
     );
     advise("Reset the passwords of", name_list(users), "and end their sessions");
@@ -51,12 +54,11 @@ pub(crate) fn of(campaign: &Campaign, assets: &AssetIndex) -> Vec<String> {
         "and search other hosts for the same hash",
     );
     advise("Also search your", name_list(other_platforms), "hosts, which the same malware family or group attacks");
-    advise(
-        "Find what was copied to",
-        name_list(evidence_of(Stage::Collection).map(|edge| edge.server)),
-        "and preserve it",
-    );
+    advise("Find what was copied to", name_list(campaign.hosts_in_role(Role::StagingServer)), "and preserve it");
     advise("Patch the exposed service on", name_list(servers), "before reconnecting it");
     advise("Patch the exposed service on", name_list(protected_servers), "while it stays connected");
+    if campaign.unshown.is_incomplete {
+        actions.push("Search your logs for more peers, servers and users, since Spoor cannot list them all.".into());
+    }
     actions
 }

@@ -1,10 +1,10 @@
-//! Turns a campaign into an alert, with its summary and its recommended actions.
+//! Turns a campaign into an alert, with its summary.
 
 use std::collections::BTreeSet;
 
 use spoor_alerts::{Alert, Signal};
 
-use crate::{actions, asset_index::AssetIndex, campaign::Campaign, name_list::name_list, policy, tenant_id::TenantId};
+use crate::{asset_index::AssetIndex, campaign::Campaign, name_list::name_list, policy, tenant_id::TenantId};
 
 /// A summary quotes this much of an alarm.
 const MAX_ALARM_CHARACTERS: usize = 120;
@@ -21,7 +21,7 @@ pub(crate) fn of(campaign: &Campaign, tenant: &TenantId, assets: &AssetIndex) ->
         techniques: campaign.techniques.iter().cloned().collect(),
         summary: summary(campaign),
         evidence: campaign.evidence.clone(),
-        actions: if campaign.is_withdrawn() { Vec::new() } else { actions::of(campaign, assets) },
+        actions: Vec::new(),
         tenant: tenant.name.clone(),
         namespace: tenant.namespace.clone(),
         message_id: tenant.message_id(&campaign.id, campaign.revision),

@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 use spoor_alerts::{Signal, Totals, UserOnHost};
 use spoor_api::State;
 use spoor_assessment::Attribution;
-use spoor_findings::{Behaviour, Evidence, Finding, FindingKind, Judgement, Stage};
+use spoor_findings::{Evidence, Finding, FindingKind, Judgement, Stage};
 use spoor_records::{Host, Time};
 use spoor_settings::Severity;
 
 use crate::{
     policy,
+    targets::{Role, UnshownTargets, leads_out},
     traffic::{self, TrafficSum},
 };
 
@@ -49,6 +50,8 @@ pub(crate) struct Campaign {
     pub merged: Vec<String>,
     pub signals: Vec<Signal>,
     pub users: Vec<UserOnHost>,
+    #[serde(default, skip_serializing_if = "UnshownTargets::is_empty")]
+    pub unshown: UnshownTargets,
     /// A finding below the alert threshold, with any that repeat it. It is linked to nothing, and never alerts.
     pub review: bool,
     pub verdict: Option<Judgement>,
@@ -108,6 +111,7 @@ impl Campaign {
             merged: Vec::new(),
             signals: Vec::new(),
             users: Vec::new(),
+            unshown: UnshownTargets::default(),
             review: finding.kind == FindingKind::Review,
             verdict: None,
             suppressed_until: None,
@@ -134,6 +138,7 @@ impl Campaign {
             evidence: Vec::new(),
             signals: Vec::new(),
             users: Vec::new(),
+            unshown: UnshownTargets::default(),
             ..self.clone()
         }
     }
@@ -163,7 +168,9 @@ impl Campaign {
     }
 
     pub fn batch_seconds(&self) -> i64 {
-        policy::batch_seconds(self.hosts.len(), self.revision)
+        // Each victim and each peer has a request, which every save reads.
+        let size = self.hosts.len().max(self.unshown.count(Role::HostilePeer));
+        policy::batch_seconds(size, self.revision)
     }
 
     pub fn totals(&self) -> Totals {
@@ -234,16 +241,20 @@ impl Campaign {
         policy::score(self.score, !self.evidence.is_empty(), &self.signals)
     }
 
-    /// The edges that lead to a control server or a drop point.
-    pub fn outbound_evidence(&self) -> impl Iterator<Item = &Evidence> {
-        self.evidence.iter().filter(|edge| leads_out(edge))
+    /// Also those of the evidence that it does not show. A host may come more than once.
+    pub fn hosts_in_role(&self, role: Role) -> impl Iterator<Item = Host> {
+        self.evidence.iter().filter_map(move |edge| role.host_in(edge)).chain(self.unshown.hosts(role))
     }
 
     /// The control servers and drop points that no clean host needs.
     pub fn peers_to_block(&self) -> Vec<IpAddr> {
-        let servers = self.outbound_evidence().filter(|edge| !edge.shared_peer).map(|edge| edge.server.address);
-        let listed = self.signals.iter().filter(|signal| policy::is_sighting(signal)).filter_map(|signal| signal.peer);
-        servers.chain(listed).collect()
+        let servers = self.hosts_in_role(Role::HostilePeer).map(|host| host.address);
+        servers.chain(self.signals.iter().filter_map(listed_peer)).collect()
+    }
+
+    /// Also those that it does not show.
+    pub fn logons(&self) -> impl Iterator<Item = UserOnHost> {
+        self.users.iter().cloned().chain(self.unshown.logons())
     }
 
     /// Its next alert gives the new address, even though the campaign has not grown.
@@ -280,13 +291,22 @@ impl Campaign {
         // The most confident are kept, and of equals the earliest. They stay in order of time.
         self.signals.push(new);
         self.signals.sort_by(|a, b| b.confidence.total_cmp(&a.confidence).then(a.time.cmp(&b.time)));
-        self.signals.truncate(MAX_SIGNALS);
+        for dropped in self.signals.split_off(self.signals.len().min(MAX_SIGNALS)) {
+            if let Some(address) = listed_peer(&dropped) {
+                self.unshown.add_host(Role::HostilePeer, Host { site: 0, address });
+            }
+        }
         self.signals.sort_by_key(|signal| signal.time);
     }
 
     pub fn add_user(&mut self, user: UserOnHost) {
-        if self.users.len() < MAX_USERS && !self.users.contains(&user) {
+        if self.users.contains(&user) {
+            return;
+        }
+        if self.users.len() < MAX_USERS {
             self.users.push(user);
+        } else {
+            self.unshown.add_logon(user);
         }
     }
 
@@ -305,9 +325,12 @@ impl Campaign {
             self.add_user(user);
         }
         self.hosts.extend(other.hosts);
+        self.unshown.absorb(&other.unshown);
         for evidence in other.evidence {
             if self.has_room_for(&evidence) {
                 self.evidence.push(evidence);
+            } else if !self.evidence.iter().any(|shown| has_same_target(shown, &evidence)) {
+                self.unshown.add_edge(&evidence);
             }
         }
     }
@@ -336,10 +359,13 @@ impl Campaign {
     }
 }
 
-fn leads_out(edge: &Evidence) -> bool {
-    let stages = edge.behaviour.stages();
-    let is_outbound = stages.contains(&Stage::CommandAndControl) || stages.contains(&Stage::Exfiltration);
-    is_outbound && edge.behaviour != Behaviour::PeerToPeer
+fn listed_peer(signal: &Signal) -> Option<IpAddr> {
+    signal.peer.filter(|_| policy::is_sighting(signal))
+}
+
+fn has_same_target(shown: &Evidence, new: &Evidence) -> bool {
+    let is_same_way_in = Role::ExposedServer.host_in(shown) == Role::ExposedServer.host_in(new);
+    shown.behaviour == new.behaviour && shown.server == new.server && is_same_way_in
 }
 
 /// For evidence of one behaviour between the same two hosts. A theft on another port has an amount of its own to show.

@@ -6,11 +6,15 @@ use spoor_alerts::Alert;
 use spoor_http::Reply;
 use spoor_records::Time;
 use spoor_settings::{Format, Output, OutputKind, Severity};
+use spoor_text::printable;
 
 use crate::format::render;
 
 /// For one attempt to send one message.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Of the body of an answer that refuses a message.
+const MAX_ANSWER_BYTES: usize = 400;
 
 /// Something to send, already in its format.
 pub struct Message {
@@ -53,6 +57,10 @@ pub struct Failure {
     pub cause: Cause,
     /// The least time that the destination asked for.
     pub retry_after: Option<Duration>,
+    /// Of the HTTP answer, if there was one.
+    pub status: Option<u16>,
+    /// The start of that answer's body, as one line of text.
+    pub answer: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,12 +81,19 @@ impl<E: std::error::Error> From<E> for Failure {
 
 impl Failure {
     pub fn new(cause: Cause, reason: impl ToString) -> Self {
-        Self { reason: reason.to_string(), cause, retry_after: None }
+        Self { reason: reason.to_string(), cause, retry_after: None, status: None, answer: String::new() }
+    }
+
+    /// The reason, in the destination's own words too.
+    pub fn with_answer(&self) -> String {
+        if self.answer.is_empty() { self.reason.clone() } else { format!("{}: {}", self.reason, self.answer) }
     }
 
     pub(crate) fn of_reply(reply: &Reply, detail: &str, cause: Cause) -> Self {
         let reason = format!("the server answered {}{detail}", reply.status);
-        Self { reason, cause, retry_after: reply.retry_after() }
+        let start = String::from_utf8_lossy(&reply.body[..reply.body.len().min(MAX_ANSWER_BYTES)]);
+        let answer = printable(&start).split_whitespace().collect::<Vec<_>>().join(" ");
+        Self { reason, cause, retry_after: reply.retry_after(), status: Some(reply.status), answer }
     }
 }
 

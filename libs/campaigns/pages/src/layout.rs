@@ -58,8 +58,13 @@ pub fn sign_in_page(mistake: Option<&str>) -> String {
     )
 }
 
-pub fn error_page(message: &str) -> String {
-    bare("That did not work", html! { p.problem { (message) } a href="/" { "Back to the queue" } })
+pub fn error_page(message: &str, campaign_page: Option<&str>) -> String {
+    let content = html! {
+        p.problem { (message) }
+        @if let Some(path) = campaign_page { p { a href=(path) { "Back to the campaign" } } }
+        a href="/" { "Back to the queue" }
+    };
+    bare("That did not work", content)
 }
 
 /// A view as a page of the console, with `section` marked in its navigation.

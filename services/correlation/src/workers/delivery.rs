@@ -9,7 +9,10 @@ use spoor_delivery::{Cause, Destination, Failure, Message};
 use spoor_http::Egress;
 use spoor_settings::{ContainmentMode, CorrelationSettings, Format, Output, OutputKind};
 
-use super::delivery_worker::{DeliveryWorker, body_of};
+use super::{
+    delivery_worker::{DeliveryWorker, body_of},
+    soar_worker::SoarWorker,
+};
 use crate::tenant::Tenant;
 
 /// With the SOAR, which is a webhook like any other, unless containment is a dry run.
@@ -47,10 +50,14 @@ pub(crate) fn to_output(tenant: &Tenant, output: &Output, egress: &Egress) -> an
         SOAR => request_message(row),
         _ => Ok(Message::of(&body_of(row)?, output)),
     };
-    worker.run_in_batches(batch_size, &mut |rows| {
+    let mut send = |rows: &[OutboxRow]| {
         let messages: Vec<Message> = rows.iter().map(message).collect::<Result<_, _>>()?;
         client.current()?.send_batch(&messages)
-    })
+    };
+    if output.name == SOAR {
+        SoarWorker::new(tenant, worker).run(&mut send)
+    }
+    worker.run_in_batches(batch_size, &mut send)
 }
 
 fn secret_paths(output: &Output, egress: &Egress) -> Vec<PathBuf> {

@@ -10,7 +10,7 @@ use spoor_process::catch_panic;
 
 use crate::tenant::Tenant;
 
-const MIN_PAUSE: Duration = Duration::from_millis(250);
+pub(super) const MIN_PAUSE: Duration = Duration::from_millis(250);
 /// Jitter adds up to as much again, so a pause is a minute at most. It keeps hundreds of tenants from meeting a
 /// recovering SIEM in the same instant.
 const SEND_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -22,20 +22,20 @@ const OPEN_PAUSE: Duration = Duration::from_secs(60);
 const STORE_BACKOFF: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::from_millis(500)).without_max_times();
 /// A destination may ask for a longer pause, up to this.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(900);
+pub(super) const MAX_RETRY_AFTER: Duration = Duration::from_secs(900);
 /// After so many failures in a row that may be the row's own, another row is tried. Sooner, a hiccup would reorder them.
 const FAILURES_BEFORE_PROBE: u32 = 5;
 /// It doubles with each further refusal.
 const FIRST_SET_ASIDE_SECONDS: i64 = 30;
 const MAX_REMEMBERED_REFUSALS: usize = 10_000;
-/// So many waiting requests say that the SOAR's settings cannot be used.
-const MAX_TOLD_OF_SETTINGS: u32 = 100;
+/// So many waiting requests say that the SOAR cannot be reached, before their own turn has come.
+const MAX_TOLD_IN_ADVANCE: u32 = 100;
 
 type SendRow<'a> = dyn FnMut(&OutboxRow) -> Result<(), Failure> + 'a;
-type SendRows<'a> = dyn FnMut(&[OutboxRow]) -> Result<(), Failure> + 'a;
+pub(super) type SendRows<'a> = dyn FnMut(&[OutboxRow]) -> Result<(), Failure> + 'a;
 
 #[derive(PartialEq, Eq)]
-enum Attempt {
+pub(super) enum Attempt {
     Delivered,
     /// It has left the outbox unsent.
     Recalled,
@@ -74,9 +74,7 @@ impl<'a> DeliveryWorker<'a> {
         self.secrets = FileWatch::new(secrets.clone());
         let mut client = Client { secrets: FileWatch::new(secrets), open, opened: None };
         while let Err(failure) = client.current() {
-            for row in self.waiting_rows(0, MAX_TOLD_OF_SETTINGS) {
-                self.tell_request(&row, &failure.reason, false);
-            }
+            self.tell_waiting_requests(&failure.reason);
             self.tenant.outputs.record_attempt(self.destination, Some(failure.reason));
             self.secrets.sleep(OPEN_PAUSE);
         }
@@ -100,9 +98,13 @@ impl<'a> DeliveryWorker<'a> {
                 && failure.cause != Cause::Message
             {
                 let asked = failure.retry_after.unwrap_or_default().min(MAX_RETRY_AFTER);
-                self.secrets.sleep(backoff.next().unwrap_or(MIN_PAUSE).max(asked));
+                self.pause(backoff.next().unwrap_or(MIN_PAUSE).max(asked));
             }
         }
+    }
+
+    pub fn pause(&mut self, duration: Duration) {
+        self.secrets.sleep(duration);
     }
 
     fn deliver_next(&mut self, most: u32, send: &mut SendRows) -> Result<(), Failure> {
@@ -152,6 +154,12 @@ impl<'a> DeliveryWorker<'a> {
         }
     }
 
+    pub fn tell_waiting_requests(&self, reason: &str) {
+        for row in self.waiting_rows(0, MAX_TOLD_IN_ADVANCE) {
+            self.tell_request(&row, reason, false);
+        }
+    }
+
     /// A refused request leaves the outbox, and waits for an analyst.
     fn tell_request(&self, row: &OutboxRow, reason: &str, is_refused: bool) {
         if self.destination == SOAR {
@@ -160,7 +168,7 @@ impl<'a> DeliveryWorker<'a> {
         }
     }
 
-    fn attempt(&mut self, rows: &[OutboxRow], send: &mut SendRows) -> Result<Attempt, Failure> {
+    pub fn attempt(&mut self, rows: &[OutboxRow], send: &mut SendRows) -> Result<Attempt, Failure> {
         if let [row] = rows
             && self.is_recalled(row)?
         {
@@ -173,10 +181,11 @@ impl<'a> DeliveryWorker<'a> {
             .increment(count);
         if let Err(failure) = outcome {
             self.failures = self.failures.saturating_add(1);
-            self.tenant.outputs.record_attempt(self.destination, Some(failure.reason.clone()));
+            // Whoever sees the problem in the status must find it on the request too.
             for row in rows {
-                self.tell_request(row, &failure.reason, false);
+                self.tell_request(row, &failure.with_answer(), failure.cause == Cause::Message);
             }
+            self.tenant.outputs.record_attempt(self.destination, Some(failure.reason.clone()));
             return Err(failure);
         }
         for row in rows {
@@ -190,7 +199,7 @@ impl<'a> DeliveryWorker<'a> {
         Ok(Attempt::Delivered)
     }
 
-    fn set_aside(&mut self, row: &OutboxRow, reason: &str) -> Result<(), Failure> {
+    pub fn set_aside(&mut self, row: &OutboxRow, reason: &str) -> Result<(), Failure> {
         self.tell_request(row, reason, true);
         let seconds = match self.set_aside_seconds.get(&row.id) {
             Some(last) => (2 * last).min(MAX_SET_ASIDE_SECONDS),
@@ -211,7 +220,7 @@ impl<'a> DeliveryWorker<'a> {
         Ok(())
     }
 
-    fn store_failed(&mut self, error: &StoreError) -> Failure {
+    pub fn store_failed(&mut self, error: &StoreError) -> Failure {
         self.failures = self.failures.saturating_add(1);
         self.record_store_error(error);
         Failure::new(Cause::Destination, error)

@@ -9,5 +9,6 @@ pub(crate) mod malware_model;
 pub(crate) mod reconciliation;
 mod refresh;
 pub(crate) mod self_report;
+mod soar_worker;
 pub(crate) mod stdout;
 pub(crate) mod storage;

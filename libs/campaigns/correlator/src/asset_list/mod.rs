@@ -2,12 +2,16 @@
 
 mod cells;
 mod headings;
+mod short_rows;
 
 use ipnet::IpNet;
 use spoor_files::{Row, Table, line_of};
 use spoor_settings::{Asset, parse_range};
 
-use self::headings::{Columns, is_header};
+use self::{
+    headings::{Columns, is_header},
+    short_rows::ShortRows,
+};
 
 const MAX_ASSETS: usize = 200_000;
 
@@ -42,8 +46,10 @@ fn read_table(text: &str) -> Result<AssetList, String> {
         .ok_or("the asset list needs a header with a column named address, ip or range")?;
     let at = |row: &Row, problem: String| format!("line {} of the asset list: {problem}", line_of(row));
     let columns = Columns::of(&header).map_err(|problem| at(&header, problem))?;
+    let short_rows = ShortRows::of(&header, &columns, &rows);
     let mut assets = Vec::new();
     for row in &rows {
+        short_rows.check(row).map_err(|problem| at(row, problem))?;
         let reader = RowReader { header: &header, columns: &columns, row };
         assets.extend(reader.assets().map_err(|problem| at(row, problem))?);
         if assets.len() > MAX_ASSETS {

@@ -84,14 +84,14 @@ impl Correlator {
         let mut withheld = Vec::new();
         for mut request in self.requests_of(&campaign.id)? {
             let measure = Measure::of(&request);
-            if request.state.is_unsent() {
-                if !justified.contains(&measure) {
-                    self.change_request(&mut request, RequestState::Cancelled, POLICY_ACTOR)?;
-                } else if let Some(obstacle) = self.obstacle_to(&request)
-                    && (knows_settings || obstacle == RequestState::Protected)
-                {
-                    self.change_request(&mut request, obstacle, POLICY_ACTOR)?;
-                }
+            let is_withheld = matches!(request.state, RequestState::DryRun | RequestState::Protected);
+            if (request.state.is_unsent() || is_withheld) && !justified.contains(&measure) {
+                self.change_request(&mut request, RequestState::Cancelled, POLICY_ACTOR)?;
+            } else if request.state.is_unsent()
+                && let Some(obstacle) = self.obstacle_to(&request)
+                && (knows_settings || obstacle == RequestState::Protected)
+            {
+                self.change_request(&mut request, obstacle, POLICY_ACTOR)?;
             }
             match request.state {
                 RequestState::Cancelled => {}
@@ -103,7 +103,7 @@ impl Correlator {
         // It waits for an analyst in any mode, so that a slip in the settings or the asset list isolates nothing.
         for mut request in withheld {
             let measure = Measure::of(&request);
-            let is_free = justified.contains(&measure) && self.obstacle_to(&request).is_none();
+            let is_free = self.obstacle_to(&request).is_none();
             if asked.insert(measure) && is_free && campaign.updated > self.over_until()? {
                 self.change_request(&mut request, RequestState::Pending, POLICY_ACTOR)?;
             }
@@ -133,8 +133,9 @@ impl Correlator {
         if !campaign.may_alert() {
             return Ok(measures);
         }
+        let reassigned = self.reassigned_addresses(campaign)?;
         for host in &campaign.hosts {
-            if !self.has_changed_hands(*host, &campaign.id)? {
+            if !reassigned.contains(host) {
                 measures.push(Measure {
                     action: Action::IsolateHost,
                     target: host.address.to_string(),
@@ -148,8 +149,8 @@ impl Correlator {
                 measures.push(Measure { action: Action::BlockAddress, target: peer.to_string(), site: 0 });
             }
         }
-        for logon in &campaign.users {
-            measures.push(Measure { action: Action::ResetCredential, target: logon.user.clone(), site: 0 });
+        for logon in campaign.logons() {
+            measures.push(Measure { action: Action::ResetCredential, target: logon.user, site: 0 });
         }
         Ok(measures)
     }
@@ -161,10 +162,9 @@ impl Correlator {
     }
 
     fn make_request(&self, campaign: &Campaign, alert: &Alert, measure: Measure) -> Result<(), StoreError> {
-        let number = self.database.insert("INSERT INTO requests (campaign, body) VALUES (?, '{}')", [&alert.id])?;
         let mut request = ContainmentRequest {
-            number,
-            id: self.tenant.scoped(&format!("request-{}-{number}", self.now.0)),
+            number: 0,
+            id: String::new(),
             tenant: self.tenant.name.clone(),
             namespace: self.tenant.namespace.clone(),
             campaign: alert.id.clone(),
@@ -178,10 +178,12 @@ impl Correlator {
             decided_by: None,
             problem: None,
         };
+        self.file_as_new(&mut request)?;
         let state = match self.obstacle_to(&request) {
             Some(obstacle) => obstacle,
             None if self.may_approve_automatically(campaign)? => {
-                self.database.execute("UPDATE requests SET automatic_at = ? WHERE number = ?", [self.now.0, number])?;
+                let update = "UPDATE requests SET automatic_at = ? WHERE number = ?";
+                self.database.execute(update, [self.now.0, request.number])?;
                 RequestState::Approved
             }
             None => RequestState::Pending,

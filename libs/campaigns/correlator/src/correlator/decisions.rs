@@ -11,7 +11,11 @@ impl Correlator {
     pub fn decide(&mut self, number: i64, decision: Decision, actor: &str) -> Result<ContainmentRequest, StoreError> {
         let mut request = self.request(number)?.ok_or_else(|| StoreError::Unknown(number.to_string()))?;
         let Some(state) = decision.outcome(request.state) else {
-            let decider = request.decided_by.as_ref().map(|name| format!(", as decided by {name}")).unwrap_or_default();
+            let decider = match (request.state, &request.decided_by) {
+                (RequestState::Approved | RequestState::Rejected, Some(name)) => format!(", as decided by {name}"),
+                (RequestState::Sent, Some(name)) => format!(", as approved by {name}"),
+                _ => String::new(),
+            };
             return Err(StoreError::Conflict(format!(
                 "cannot {} the request, which is {}{decider}; nothing was changed",
                 name_of(decision),

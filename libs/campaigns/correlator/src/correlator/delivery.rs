@@ -28,10 +28,12 @@ impl Correlator {
         if !rows.is_empty() {
             return Ok(rows);
         }
+        // Requests take turns, so that a few that hang cannot keep the rest from being tried again.
+        let order = if destination == SOAR { "not_before, number" } else { "number" };
         // A time that is further off than the longest pause was written while the clock was wrong.
         let query = format!(
             "SELECT {ROW_AS_JSON} FROM outbox WHERE {UNDELIVERED} AND not_before > 0 AND not_before NOT BETWEEN ? AND ?
-             ORDER BY number LIMIT 1"
+             ORDER BY {order} LIMIT 1"
         );
         let latest = now.plus_seconds(MAX_SET_ASIDE_SECONDS);
         self.database.select(&query, params![destination, self.delivered_ids(destination)?, now.0 + 1, latest.0])

@@ -1,13 +1,14 @@
 //! Keeps the addresses that each machine has had. A protected machine stays protected wherever it moves, and whoever
 //! gets a victim's address is not isolated in its place.
 
+use foldhash::HashSet;
 use rusqlite::params;
 use spoor_api::RequestState;
 use spoor_records::{Host, Lease, Time};
 use spoor_settings::ContainmentAction;
 
 use super::{Correlator, requests::POLICY_ACTOR};
-use crate::{StoreError, asset_index::AssetIndex, policy};
+use crate::{StoreError, asset_index::AssetIndex, campaign::Campaign, policy};
 
 /// For each machine, of protected addresses and of others.
 const MAX_ADDRESSES: usize = 16;
@@ -42,15 +43,36 @@ impl Correlator {
         self.forget_oldest_addresses(&lease.machine)
     }
 
+    /// The addresses of a campaign's victims that other machines have now.
+    pub(super) fn reassigned_addresses(&self, campaign: &Campaign) -> Result<HashSet<Host>, StoreError> {
+        let mut reassigned = HashSet::default();
+        for host in &campaign.hosts {
+            if self.has_changed_hands(*host, &campaign.id)? {
+                reassigned.insert(*host);
+            }
+        }
+        Ok(reassigned)
+    }
+
     /// Whether one machine had the address at the campaign's last finding on it, and another has come to it since.
     /// It is not so if the victim itself came to the address, and brought its findings.
-    pub(super) fn has_changed_hands(&self, host: Host, campaign: &str) -> Result<bool, StoreError> {
+    fn has_changed_hands(&self, host: Host, campaign: &str) -> Result<bool, StoreError> {
         let query = "SELECT EXISTS (
                          SELECT 1 FROM (SELECT since FROM leases WHERE host = ?1 ORDER BY time DESC LIMIT 1) AS holder
                          WHERE (SELECT max(time) FROM findings WHERE host = ?1 AND +campaign = ?2
                                 HAVING count(moved_to) = 0)
                              BETWEEN (SELECT min(since) FROM leases WHERE host = ?1) AND holder.since - 1)";
         Ok(self.database.number(query, [&host.to_string(), campaign])? == 1)
+    }
+
+    /// Whether a campaign's findings on this host came there with the machine, from an earlier address of its own.
+    pub(super) fn brought_findings(&self, machine: &str, host: Host, campaign: &str) -> Result<bool, StoreError> {
+        let query = "SELECT EXISTS (
+                         SELECT 1 FROM findings INDEXED BY findings_by_victim CROSS JOIN leases
+                         WHERE findings.host = ? AND campaign = ? AND moved_to IS NOT NULL AND machine = ?
+                         AND leases.body ->> 'address' = findings.body ->> '$.host.address'
+                         AND leases.body ->> 'site' = findings.body ->> '$.host.site')";
+        Ok(self.database.number(query, [&host.to_string(), campaign, machine])? == 1)
     }
 
     /// Whoever protects this address from now on means its new holder.

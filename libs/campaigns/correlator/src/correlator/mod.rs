@@ -3,8 +3,8 @@
 //! A module calls only those above it in this list:
 //!
 //! 1. `audit`, `outbox`, `verdicts`, `host_history`, `evidence`, `backlog` and `coverage` read or write a table or two.
-//! 2. `requests`, `leases` and `containment` keep a campaign's requests, `announce` makes its alerts, and `save`
-//!    stores a campaign with all that follows from it.
+//! 2. `requests`, `moved_requests`, `leases` and `containment` keep a campaign's requests, `announce` makes its
+//!    alerts, and `save` stores a campaign with all that follows from it.
 //! 3. `join` takes findings, `signals` and `sightings` take outside events, and `rebuild` makes a campaign again.
 //! 4. The rest are what analysts, the service and `open` do.
 
@@ -21,6 +21,7 @@ mod host_history;
 mod join;
 mod leases;
 mod lookups;
+mod moved_requests;
 mod open;
 pub(crate) mod outbox;
 mod queue;
@@ -51,7 +52,9 @@ use spoor_api::Suppression;
 use spoor_records::Time;
 use spoor_settings::CorrelationSettings;
 
-use crate::{StoreError, alert, asset_index::AssetIndex, campaign::Campaign, database::Database, tenant_id::TenantId};
+use crate::{
+    StoreError, actions, alert, asset_index::AssetIndex, campaign::Campaign, database::Database, tenant_id::TenantId,
+};
 
 /// The core of the correlation service, for one tenant.
 pub struct Correlator {
@@ -88,8 +91,14 @@ impl Correlator {
         self.database.total_changes()
     }
 
+    /// Without its recommended actions.
     fn alert(&self, campaign: &Campaign) -> Alert {
         alert::of(campaign, &self.tenant, &self.assets)
+    }
+
+    fn alert_with_actions(&self, campaign: &Campaign) -> Result<Alert, StoreError> {
+        let actions = actions::of(campaign, &self.assets, &self.reassigned_addresses(campaign)?);
+        Ok(Alert { actions, ..self.alert(campaign) })
     }
 
     /// Also by the id of one of its findings, or of a campaign that it took in.

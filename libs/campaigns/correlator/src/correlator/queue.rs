@@ -78,12 +78,12 @@ impl Correlator {
     /// Every campaign as it stands now, oldest first.
     pub fn campaigns(&self) -> Result<Vec<Alert>, StoreError> {
         let campaigns = self.load("SELECT body FROM campaigns WHERE NOT review ORDER BY raised, rowid", [])?;
-        Ok(campaigns.iter().map(|campaign| self.alert(campaign)).collect())
+        campaigns.iter().map(|campaign| self.alert_with_actions(campaign)).collect()
     }
 
     pub fn campaign(&self, id: &str) -> Result<CampaignDetail, StoreError> {
         let campaign = self.find(id)?;
-        let alert = self.alert(&campaign);
+        let alert = self.alert_with_actions(&campaign)?;
         Ok(CampaignDetail {
             state: campaign.state(),
             priority: policy::priority(&alert),

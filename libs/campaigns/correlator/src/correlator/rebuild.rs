@@ -172,9 +172,9 @@ impl Correlator {
             campaign.add_signal(signal);
         }
         // Those whom only a signal named have come back with it, if it still stands.
-        for logon in old.users.iter().filter(|logon| addresses.contains(&logon.host)) {
+        for logon in old.logons().filter(|logon| addresses.contains(&logon.host)) {
             if self.users_of(logon.host, Time(i64::MIN))?.contains(&logon.user) {
-                campaign.add_user(logon.clone());
+                campaign.add_user(logon);
             }
         }
         campaign.put_in_order();

@@ -11,7 +11,7 @@ use crate::{StoreError, paging};
 
 /// The actor of what the settings decide, in the audit trail.
 pub(super) const POLICY_ACTOR: &str = "policy";
-const SELECT: &str = "SELECT json_set(body, '$.number', number, '$.campaign', campaign) FROM requests";
+pub(super) const SELECT: &str = "SELECT json_set(body, '$.number', number, '$.campaign', campaign) FROM requests";
 /// The condition of the index `unsent_requests`.
 pub(super) const UNSENT: &str = "body ->> 'state' IN ('pending', 'approved', 'failed')";
 
@@ -50,6 +50,25 @@ impl Correlator {
         self.database.select(&query, [host.address.to_string()])
     }
 
+    /// Oldest first.
+    pub(super) fn isolations_of(&self, campaign: &str, host: Host) -> Result<Vec<ContainmentRequest>, StoreError> {
+        let query = format!(
+            "{SELECT} WHERE campaign = ? AND body ->> 'target' = ? AND body ->> 'site' = ?
+             AND body ->> 'action' = 'isolate-host' ORDER BY number"
+        );
+        self.database.select(&query, params![campaign, host.address.to_string(), host.site])
+    }
+
+    /// Gives it a row and an id of its own. [`Self::change_request`] is to give it its first state.
+    pub(super) fn file_as_new(&self, request: &mut ContainmentRequest) -> Result<(), StoreError> {
+        let insert = "INSERT INTO requests (campaign, body) VALUES (?, '{}')";
+        request.number = self.database.insert(insert, [&request.campaign])?;
+        request.id = self.tenant.scoped(&format!("request-{}-{}", self.now.0, request.number));
+        request.time = self.now;
+        request.state = RequestState::Pending;
+        Ok(())
+    }
+
     pub(super) fn change_request(
         &self,
         request: &mut ContainmentRequest,
@@ -63,7 +82,7 @@ impl Correlator {
         request.state = state;
         match state {
             RequestState::Approved | RequestState::Rejected => request.decided_by = Some(actor.to_owned()),
-            RequestState::Pending => request.decided_by = None,
+            RequestState::Pending | RequestState::DryRun | RequestState::Protected => request.decided_by = None,
             _ => {}
         }
         if state != RequestState::Failed {

@@ -113,7 +113,7 @@ impl Correlator {
             campaign.alerted.time = campaign.event_time();
             campaign.alerted.dated = Some(campaign.updated);
         }
-        let whole = self.alert(campaign);
+        let whole = self.alert_with_actions(campaign)?;
         let now = campaign.event_time();
         let has_traffic_news = news::traffic_due(campaign).is_some_and(|due| due <= now || telling == Telling::Finally);
         let alerts = match news::of(campaign).or(has_traffic_news.then_some(News::Traffic)) {

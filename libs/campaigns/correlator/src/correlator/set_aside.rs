@@ -8,7 +8,7 @@ use spoor_records::Time;
 
 use super::{
     Correlator,
-    outbox::{FINDINGS, OutboxRow},
+    outbox::{FINDINGS, OutboxRow, SOAR},
 };
 use crate::StoreError;
 
@@ -65,6 +65,9 @@ impl Correlator {
             let delete = "DELETE FROM outbox WHERE number = ? AND not_before > 0 RETURNING json_array(destination, id)";
             let discarded: Option<(String, String)> = self.database.select(delete, [number])?.pop();
             let (destination, id) = discarded.ok_or_else(|| StoreError::Unknown(number.to_string()))?;
+            if destination == SOAR {
+                self.recall_discarded(&id, actor)?;
+            }
             self.audit(actor, "outputs", format!("discarded the message {id} for {destination}"))
         })
     }

@@ -107,7 +107,7 @@ impl Correlator {
         let [old_key, new_key] = [old_host, lease.host].map(|host| host.to_string());
         self.database.execute("UPDATE OR IGNORE exclusions SET host = ? WHERE host = ?", [&new_key, &old_key])?;
         for (campaign, updated) in self.campaigns_around(old_host, until, 0)? {
-            if updated < since {
+            if updated < since && !self.brought_findings(&lease.machine, old_host, &campaign)? {
                 continue;
             }
             self.database.execute(
@@ -122,6 +122,7 @@ impl Correlator {
                 description: format!("{} moved from {old_host} to {}", lease.machine, lease.host),
                 ..Signal::blank(SignalKind::Identity, time, lease.host)
             };
+            self.move_requests(&campaign, old_host, lease.host)?;
             let changes = vec![Change::Move { from: old_host, to: lease.host }, Change::Signal(Box::new(signal))];
             self.change(&campaign, changes, time)?;
             // Even a large campaign must not go on asking for the old address to be isolated.

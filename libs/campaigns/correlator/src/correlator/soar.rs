@@ -2,7 +2,11 @@
 
 use spoor_api::{ContainmentRequest, RequestState};
 
-use super::{Correlator, outbox::OutboxRow, requests::POLICY_ACTOR};
+use super::{
+    Correlator,
+    outbox::OutboxRow,
+    requests::{POLICY_ACTOR, SELECT, UNSENT},
+};
 use crate::StoreError;
 
 const DELIVERY_ACTOR: &str = "delivery";
@@ -35,6 +39,27 @@ impl Correlator {
         } else if request.problem != problem {
             request.problem = problem;
             self.store_request(&request)?;
+        }
+        Ok(())
+    }
+
+    /// Lasts until every request that has failed is sent, recalled or cancelled.
+    pub fn soar_problem(&self) -> Result<Option<String>, StoreError> {
+        let failing =
+            format!("FROM requests INDEXED BY unsent_requests WHERE {UNSENT} AND body ->> 'problem' IS NOT NULL");
+        let count = self.database.number(&format!("SELECT count(*) {failing}"), [])?;
+        let latest = self.database.number(&format!("SELECT coalesce(max(number), 0) {failing}"), [])?;
+        let Some(ContainmentRequest { problem: Some(problem), .. }) = self.request(latest)? else { return Ok(None) };
+        let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+        Ok(Some(format!("the SOAR has not taken request {latest}{others}: {problem}")))
+    }
+
+    /// For a request whose message an analyst has discarded from the outbox.
+    pub(super) fn recall_discarded(&self, message_id: &str, actor: &str) -> Result<(), StoreError> {
+        for mut request in self.database.select::<ContainmentRequest>(&format!("{SELECT} WHERE {UNSENT}"), [])? {
+            if request.message_id() == message_id {
+                self.change_request(&mut request, RequestState::Rejected, actor)?;
+            }
         }
         Ok(())
     }

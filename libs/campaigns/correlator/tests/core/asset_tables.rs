@@ -66,3 +66,25 @@ fn what_is_unclear_is_refused_with_its_cause() {
     }
     assert!(read("ip,protocol,container,project\n10.0.0.1,tcp,web,x").is_ok());
 }
+
+#[test]
+fn a_short_row_is_refused_only_if_its_protection_may_have_slipped() {
+    for table in [
+        "address,name,owner,protected\n10.0.0.1,dc01,yes",
+        "address,name,owner,protected\n10.0.0.1,x\n10.0.0.2,pc,Jo,no",
+        "ip,owner,protected,backed up\n10.0.0.1,yes,no",
+        "ip,backed up,protected\n10.0.0.1,yes\n10.0.0.2,no,no\n10.0.0.3,no,",
+    ] {
+        let refusal = read(table).unwrap_err();
+        assert!(refusal.starts_with("line 2 of the asset list: it has fewer cells"), "{refusal}");
+    }
+    for table in [
+        "address,name,owner,protected\n10.0.0.1,pc\n10.0.0.2,pc,Jo\n10.0.0.3",
+        "ip,backed up,protected,notes\n10.0.0.1,yes,yes",
+        "ip,backed up,protected\n10.0.0.1,yes\n10.0.0.2,no,yes",
+        "ip,site,protected\n10.0.0.1,1\n10.0.0.2,7,yes",
+        "ip,backed up,name,protected\n10.0.0.1,yes,pc",
+    ] {
+        assert!(read(table).is_ok(), "{table}");
+    }
+}

@@ -206,3 +206,73 @@ fn a_command_without_settings_sends_only_what_an_analyst_confirmed() {
     correlator.judge(&alone.id, CONFIRMED, "spoor triage", "").unwrap();
     assert_eq!(states(&correlator), "10.0.0.1 pending, 10.0.0.2 pending, 10.0.0.3 approved");
 }
+
+#[test]
+fn a_rejection_follows_its_machine_and_leaves_the_old_address_to_others() {
+    let mut correlator = isolating("automatic");
+    correlator.decide(1, Decision::Recall, "ada").unwrap();
+    send(&mut correlator, json!([lease(-1, "10.0.0.1", "pc"), lease(2, "10.0.0.7", "pc"), lease(3, "10.0.0.8", "pc")]));
+    correlator.apply(&[finding(4, "10.0.0.1", "beacon", SERVER)], None).unwrap();
+    assert_eq!(states(&correlator), "10.0.0.8 rejected, 10.0.0.2 approved, 10.0.0.1 approved");
+    correlator.decide(1, Decision::Retry, "ada").unwrap();
+    assert_eq!(correlator.decide(1, Decision::Approve, "ada").unwrap().target, "10.0.0.8");
+}
+
+#[test]
+fn a_request_that_waits_for_an_analyst_still_waits_after_a_move() {
+    for successor in [vec![], vec![lease(2, "10.0.0.1", "bystander")]] {
+        let mut correlator = isolating("approval");
+        reconfigure(&mut correlator, json!({ "mode": "automatic" }));
+        let leases = [vec![lease(-1, "10.0.0.1", "pc")], successor, vec![lease(3, "10.0.0.7", "pc")]];
+        send(&mut correlator, json!(leases.concat()));
+        assert_eq!(states(&correlator), "10.0.0.1 cancelled, 10.0.0.2 pending, 10.0.0.7 pending");
+    }
+}
+
+#[test]
+fn an_automatic_isolation_goes_ahead_at_the_new_address() {
+    let mut correlator = isolating("automatic");
+    send(&mut correlator, json!([lease(-1, "10.0.0.1", "pc"), lease(2, "10.0.0.7", "pc")]));
+    assert_eq!(states(&correlator), "10.0.0.1 cancelled, 10.0.0.2 approved, 10.0.0.7 approved");
+}
+
+#[test]
+fn an_address_that_has_changed_hands_leaves_the_actions_and_the_dry_run() {
+    let mut correlator = isolating("dry-run");
+    send(&mut correlator, json!([lease(-5, "10.0.0.1", "victim"), lease(2, "10.0.0.1", "bystander")]));
+    let actions = correlator.campaigns().unwrap().remove(0).actions;
+    assert!(actions[0].starts_with("Isolate 10.0.0.2 and capture"), "{actions:?}");
+    assert!(actions[1].starts_with("Find the machine that had 10.0.0.1 "), "{actions:?}");
+    correlator.apply(&[finding(3, "10.0.0.2", "beacon", SERVER)], None).unwrap();
+    assert_eq!(states(&correlator), "10.0.0.1 cancelled, 10.0.0.2 dry-run");
+}
+
+#[test]
+fn an_approver_is_not_credited_with_a_protection() {
+    let mut correlator = isolating("approval");
+    correlator.decide(1, Decision::Approve, "grace").unwrap();
+    protect(&mut correlator, "10.0.0.1,yes");
+    let refusal = correlator.decide(1, Decision::Recall, "ada").unwrap_err().to_string();
+    assert!(refusal.contains("which is protected; nothing"), "{refusal}");
+}
+
+#[test]
+fn a_refusal_is_a_problem_until_its_request_is_dealt_with() {
+    let mut correlator = isolating("automatic");
+    let row = correlator.next_outbox_row(SOAR, START).unwrap().unwrap();
+    correlator.note_request_failure(&row, "no such device", true).unwrap();
+    deliver(&mut correlator, SOAR);
+    assert_eq!(correlator.soar_problem().unwrap().unwrap(), "the SOAR has not taken request 1: no such device");
+    correlator.decide(1, Decision::Recall, "ada").unwrap();
+    assert_eq!(correlator.soar_problem().unwrap(), None);
+}
+
+#[test]
+fn discarding_a_requests_message_recalls_the_request() {
+    let mut correlator = isolating("automatic");
+    let row = correlator.next_outbox_row(SOAR, START).unwrap().unwrap();
+    correlator.set_aside(&row, 30).unwrap();
+    let number = correlator.set_aside_messages().unwrap()[0].number;
+    correlator.discard_set_aside(number, "ada").unwrap();
+    assert_eq!(states(&correlator), "10.0.0.1 rejected, 10.0.0.2 approved");
+}

@@ -10,6 +10,7 @@ use spoor_correlator::{
     policy::{MAX_ALERT_BYTES, MAX_ALERTS_IN_BATCH},
 };
 use spoor_findings::{Finding, Reason};
+use spoor_settings::ContainmentAction;
 
 use crate::fixtures::*;
 
@@ -124,4 +125,29 @@ fn a_batch_that_cannot_be_saved_holds_up_no_other_finding() {
     correlator.apply(&beacons(0..30), None).unwrap();
     Connection::open(&path).unwrap().execute("UPDATE backlog SET body = '{}'", []).unwrap();
     assert_eq!(correlator.apply(&[finding(1, "10.0.0.1", "scan", "10.0.9.9")], None).unwrap().len(), 1);
+}
+
+#[test]
+fn requests_and_actions_cover_the_peers_servers_and_users_that_a_campaign_does_not_show() {
+    let mut correlator = correlator(json!({}));
+    let logon =
+        |victim| json!({ "type": "logon", "time": START, "host": address(victim), "user": format!("u{victim}") });
+    for victim in 0..400 {
+        send(&mut correlator, logon(victim));
+    }
+    let mut findings = beacons(0..400);
+    for victim in 0..400 {
+        let own_server = format!("45.1.{}.{}", victim / 250, 1 + victim % 250);
+        findings.push(finding(1, &address(victim), "bulk-exfiltration", &own_server));
+        findings.push(finding(1, &address(victim), "lateral-movement", &address((victim + 1) % 400)));
+    }
+    let id = correlator.apply(&findings, None).unwrap().remove(0).id;
+    correlator.send_waiting_alerts().unwrap();
+    let campaign = correlator.campaign(&id).unwrap();
+    let count = |action| campaign.requests.iter().filter(|request| request.action == action).count();
+    assert_eq!((count(ContainmentAction::BlockAddress), count(ContainmentAction::ResetCredential)), (401, 400));
+    for (start, more) in [("Block", "396 more"), ("Reset the cred", "395 more"), ("Reset the pass", "395 more")] {
+        let action = campaign.alert.actions.iter().find(|action| action.starts_with(start)).unwrap();
+        assert!(action.contains(more), "{action}");
+    }
 }

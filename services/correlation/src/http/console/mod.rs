@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    http::StatusCode,
+    http::{StatusCode, Uri},
     middleware::map_response,
     response::{Html, IntoResponse, Redirect, Response},
     routing::{get, post},
@@ -51,10 +51,18 @@ pub(super) fn router() -> Router<Arc<Tenant>> {
     router.route_layer(map_response(show_refusal))
 }
 
-async fn show_refusal(response: Response) -> Response {
+async fn show_refusal(uri: Uri, response: Response) -> Response {
     match response.extensions().get::<Refusal>() {
         None => response,
         Some(refusal) if refusal.status == StatusCode::UNAUTHORIZED => Redirect::to("/sign-in").into_response(),
-        Some(refusal) => (refusal.status, Html(layout::error_page(&refusal.message))).into_response(),
+        Some(refusal) => {
+            let campaign = campaign_page_of(&uri).filter(|_| refusal.status != StatusCode::NOT_FOUND);
+            (refusal.status, Html(layout::error_page(&refusal.message, campaign.as_deref()))).into_response()
+        }
     }
+}
+
+fn campaign_page_of(uri: &Uri) -> Option<String> {
+    let id = uri.path().strip_prefix("/campaigns/")?.split('/').next()?;
+    Some(format!("/campaigns/{id}"))
 }

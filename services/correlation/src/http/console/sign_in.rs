@@ -49,7 +49,7 @@ pub(super) async fn sign_out(
                 "This browser is signed out, but a copy of its cookie works until you withdraw the token: {}",
                 refusal.message
             );
-            return (refusal.status, cleared, Html(layout::error_page(&message))).into_response();
+            return (refusal.status, cleared, Html(layout::error_page(&message, None))).into_response();
         }
     }
     (cleared, Redirect::to("/")).into_response()
