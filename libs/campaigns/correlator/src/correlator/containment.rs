@@ -117,6 +117,24 @@ impl Correlator {
         Ok(())
     }
 
+    /// A campaign that is split off must not send by itself what an analyst has rejected, or has yet to decide.
+    pub(super) fn inherit_decisions(&self, heir: &Campaign, origin: &str) -> Result<(), StoreError> {
+        let possible = HashSet::from_iter(self.possible_measures(heir)?);
+        for earlier in self.requests_of(origin)? {
+            let (state, actor) = match earlier.state {
+                RequestState::Rejected => (RequestState::Rejected, earlier.decided_by.as_deref()),
+                RequestState::Pending | RequestState::Failed => (RequestState::Pending, None),
+                _ => continue,
+            };
+            if possible.contains(&Measure::of(&earlier)) {
+                let mut request = ContainmentRequest { campaign: heir.id.clone(), ..earlier.clone() };
+                self.file_as_new(&mut request)?;
+                self.change_request(&mut request, state, actor.unwrap_or(POLICY_ACTOR))?;
+            }
+        }
+        Ok(())
+    }
+
     /// What the campaign calls for under the settings, whether or not it is protected.
     pub(super) fn measures_for(&self, campaign: &Campaign, alert: &Alert) -> Result<Vec<Measure>, StoreError> {
         let settings = &self.settings.containment;

@@ -88,6 +88,7 @@ impl Correlator {
         if remainder.verdict.is_some() {
             self.restate_verdict(&remainder)?;
         }
+        self.inherit_decisions(&separated, &old.id)?;
         for campaign in [&mut remainder, &mut separated] {
             self.audit(actor, &campaign.id, act.clone())?;
             self.save_and_tell(campaign, telling)?;

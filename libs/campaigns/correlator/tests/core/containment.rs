@@ -219,6 +219,22 @@ fn a_rejection_follows_its_machine_and_leaves_the_old_address_to_others() {
 }
 
 #[test]
+fn a_split_sends_nothing_that_an_analyst_has_rejected_or_has_yet_to_decide() {
+    for (is_rejected, state) in [(true, "rejected"), (false, "pending")] {
+        let mut correlator = isolating("approval");
+        if is_rejected {
+            correlator.decide(2, Decision::Reject, "ada").unwrap();
+        }
+        reconfigure(&mut correlator, json!({ "mode": "automatic" }));
+        let id = correlator.campaigns().unwrap().remove(0).id;
+        let selection = spoor_api::HostSelection { hosts: vec!["10.0.0.2".parse().unwrap()], note: None };
+        correlator.separate(&id, spoor_correlator::Separation::Split, &selection, "ada").unwrap();
+        let states = states(&correlator);
+        assert!(states.ends_with(&format!("10.0.0.2 {state}")) && !states.contains("approved"), "{states}");
+    }
+}
+
+#[test]
 fn a_request_that_waits_for_an_analyst_still_waits_after_a_move() {
     for successor in [vec![], vec![lease(2, "10.0.0.1", "bystander")]] {
         let mut correlator = isolating("approval");
