@@ -16,7 +16,8 @@ ACCIDENTS = {
     "heading": ("file", b"# Updated hourly\n"),
     "page": ("file", b"<html><a href='https://login.example.com'>Sign in</a></html>"),
     "notice": ("file", b"Please sign in at portal.example.com\n"),
-    "cut": ("file", LIST[:-3]),
+    "outage": ("file", b"feeds.example.com is down for maintenance\n"),
+    "table": ("file", b"ip,first_seen\n"),
     "bundle": ("file", b'{"type":"bundle","objects":[]}'),
     "misp": ("misp", b"{}"),
     "misp-feed": ("misp-feed", b'{"error":"sign in"}'),
@@ -66,6 +67,16 @@ class Feeds(Adversity):
         self.kill()
         self.start(feeds=feeds)
         self.assertEqual(self.outcomes(["blank"]), {"blank": (0, False)})
+
+    def test_a_list_of_the_promised_length_needs_no_last_line_break(self) -> None:
+        replies = [LIST]
+        feeds = [{"name": "list", "type": "file", "url": self.server(lambda *_: (200, replies[-1]))}]
+        self.start(feeds=feeds)
+        self.assertEqual(self.outcomes(["list"]), {"list": (2, False)})
+        replies.append(b"203.0.113.7")
+        self.kill()
+        self.start(feeds=feeds)
+        self.assertEqual(self.outcomes(["list"]), {"list": (1, False)})
 
     def test_a_file_that_is_wiped_keeps_its_indicators_while_its_neighbour_grows_and_across_a_restart(self) -> None:
         folder = self.directory / "lists"

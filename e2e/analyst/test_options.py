@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from analyst.live import DAY, HOUR, LiveStage
-from analyst.stage import SPOOR
+from analyst.stage import SPOOR, eventually
 
 START = 1_772_000_000
 
@@ -31,6 +31,43 @@ class Options(LiveStage):
         said = self.refusal(*self.run_options(), "--config=spoor.yaml")
         self.assertRegex(said, r"detection\.internl: .*`internal`")
         self.assertRegex(said, r"ingest\.trustTimestamp: .*`trustTimestamps`")
+
+    def test_a_refusal_gives_no_advice_that_does_not_fit(self) -> None:
+        for text in ("logLevel: debug", "detection: {}\ndetection: {}", "detection: {}\n---\ningest: {}"):
+            said = self.refusal(*self.run_options(), "--config=" + self.write("spoor.yaml", text))
+            self.assertNotRegex(said, "nearest|DuplicateKeyPolicy|from_str")
+
+    def test_a_comment_in_a_file_of_tokens_is_no_token(self) -> None:
+        self.start_live()
+        ada, grace, comment, name = "a" * 24, "g" * 24, "#left-the-company-2026", "edsger@example.com"
+        self.write("state/triage.token", f"ada {ada} # night shift", f"grace {grace} {comment}", f"{name} #{'e' * 24}")
+        for token, expected in ((ada, 0), (grace, 0), (name, 1)):
+            done = self.attempt("status", f"--url={self.url}", "--token-file=" + self.write("mine", token))
+            self.assertEqual(done.returncode, expected, done.stderr)
+        self.stop()
+        self.assertIn("triage.token, line 3", self.refusal(*self.run_options()))
+
+    def test_a_limit_that_leaves_out_much_is_a_problem_until_it_is_raised(self) -> None:
+        self.start_live("--config=" + self.write("spoor.yaml", "detection: {maxNodes: 1}"))
+        for host in ("10.0.0.1", "10.0.0.2"):
+            self.connect(host)
+        eventually("it is a problem", lambda: "detection.maxNodes" in "".join(self.status()["problems"]))
+        self.assertIn("node limit", self.health_page())
+        self.stop()
+        self.start_live("--config=" + self.write("spoor.yaml", "detection: {}"))
+        self.assertEqual(self.status()["problems"], [])
+
+    def test_a_line_that_is_deleted_from_the_configuration_goes_back_to_its_default(self) -> None:
+        self.start_live(
+            "--config=" + self.write("spoor.yaml", "detection: {internal: [192.0.2.0/24], sensitivity: low}")
+        )
+        self.stop()
+        self.assertRegex(self.detect_day(0, "--state=state")[1], "remembered.*192.0.2.0/24.*low")
+        self.start_live("--config=" + self.write("spoor.yaml", "detection: {}"))
+        self.stop()
+        alerts, said = self.detect_day(0, "--state=state")
+        self.assertTrue(alerts)
+        self.assertNotIn("remembered", said)
 
     def test_values_that_the_crd_refuses_are_refused(self) -> None:
         self.write(
@@ -77,6 +114,17 @@ class Options(LiveStage):
         expected = self.detect_day(1, "--state=undisturbed")
         self.assertTrue(expected[0])
         self.assertEqual(self.detect_day(1, "--state=state"), expected)
+
+    def test_nor_does_it_after_a_backup_is_restored(self) -> None:
+        for state in ("state", "undisturbed"):
+            self.detect_day(0, f"--state={state}")
+        self.start_live()
+        self.connect()
+        self.stop()
+        self.spoor("backup", "--state=state", "--output=backup")
+        with (self.directory / "backup").open() as backup:
+            subprocess.run([SPOOR, "restore", "--state=restored"], cwd=self.directory, stdin=backup, check=True)
+        self.assertEqual(self.detect_day(1, "--state=restored"), self.detect_day(1, "--state=undisturbed"))
 
     def test_nor_does_one_that_came_before_any_file(self) -> None:
         self.start_live()

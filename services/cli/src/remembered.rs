@@ -7,8 +7,8 @@ use ipnet::IpNet;
 use spoor_engine::Engine;
 use spoor_inference::Precision;
 use spoor_pipeline::{Pipeline, RunOptions};
-use spoor_settings::{Sensitivity, parse_range};
-use spoor_text::by_name;
+use spoor_settings::{DetectionSettings, Sensitivity, parse_range};
+use spoor_text::{by_name, name_of};
 
 use crate::detection::load_model;
 
@@ -40,6 +40,53 @@ fn range_or_default(text: &str) -> Result<RangeOrDefault, String> {
 }
 
 impl RememberedArgs {
+    /// Says which values are in force only because an earlier run gave them, unless they are the defaults.
+    pub fn announce(&self, options: &RunOptions, has_config: bool) -> Result<()> {
+        let mut values = Vec::new();
+        if self.tenant.is_none() && options.tenant() != RunOptions::default().tenant() {
+            values.push(format!("--tenant {}", options.tenant()));
+        }
+        if let Some(ranges) = options.internal.as_ref().filter(|ranges| self.internal.is_empty() && !ranges.is_empty())
+        {
+            let ranges: Vec<String> = ranges.iter().map(IpNet::to_string).collect();
+            values.push(format!("--internal {}", ranges.join(",")));
+        }
+        if let (None, Some(sensitivity @ (Sensitivity::Low | Sensitivity::High))) =
+            (self.sensitivity, options.sensitivity)
+        {
+            values.push(format!("--sensitivity {}", name_of(sensitivity)));
+        }
+        if let (None, Some(path)) = (&self.model, &options.model) {
+            values.push(format!("--model {}", path.display()));
+        }
+        if !has_config {
+            values.extend(self.configured_values(options)?);
+        }
+        if !values.is_empty() {
+            eprintln!("spoor: remembered from an earlier run: {}", values.join("; "));
+        }
+        Ok(())
+    }
+
+    /// What the last configuration changed from the defaults, and no flag overrides.
+    fn configured_values(&self, options: &RunOptions) -> Result<Vec<String>> {
+        let mut configured = options.configured.clone();
+        if options.internal.is_some() || !self.internal.is_empty() {
+            configured.internal.clear();
+        }
+        if options.sensitivity.or(self.sensitivity).is_some() {
+            configured.sensitivity = Sensitivity::default();
+        }
+        let defaults = serde_json::to_value(DetectionSettings::default())?;
+        let mut values = Vec::new();
+        for (key, value) in serde_json::to_value(configured)?.as_object().into_iter().flatten() {
+            if *value != defaults[key] {
+                values.push(format!("detection.{key}: {value}"));
+            }
+        }
+        Ok(values)
+    }
+
     /// Opens a pipeline with these options, and for the rest with those in `options`.
     pub fn open(self, mut options: RunOptions, precision: &Precision, state: Option<&Path>) -> Result<Pipeline> {
         options.tenant = self.tenant.or(options.tenant);

@@ -74,6 +74,7 @@ impl Tenant {
         match self.upstream.ask(Question::Status) {
             Ok(Answer::Status(detector)) => {
                 status.problems.extend(detector.blind_spot());
+                status.problems.extend(detector.limit_problems());
                 status.detector = Some(detector);
             }
             Ok(_) => {}

@@ -68,9 +68,14 @@ fn read_principals(files: &[(Scope, PathBuf)]) -> (Vec<Principal>, Vec<String>) 
             problems.push(format!("cannot read {}: {error}", path.display()));
             String::new()
         });
-        for TokenLine { name, token } in token_lines(&text) {
+        for TokenLine { number, name, token, is_ambiguous } in token_lines(&text) {
+            let place = format!("{}, line {number}", path.display());
+            if is_ambiguous {
+                problems.push(format!("{place}: a token cannot begin with `#`; for a comment, put a space after it"));
+                continue;
+            }
             if token.len() < MIN_TOKEN_BYTES {
-                problems.push(format!("a {} token has fewer than {MIN_TOKEN_BYTES} characters", scope.name()));
+                problems.push(format!("{place}: a {} token has fewer than {MIN_TOKEN_BYTES} characters", scope.name()));
                 continue;
             }
             let name = name.map_or_else(|| format!("{} token", scope.name()), str::to_owned);

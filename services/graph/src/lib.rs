@@ -5,6 +5,7 @@
 
 mod clock_watch;
 mod failures;
+mod limit_log;
 mod repeats;
 mod set_aside;
 mod stand_in;
@@ -39,7 +40,6 @@ use spoor_settings::DetectionSettings;
 use tokio::{runtime::Handle, sync::watch};
 use tokio_util::sync::CancellationToken;
 
-pub use self::status_metrics::publish_metrics;
 use self::{
     clock_watch::ClockWatch,
     failures::Failures,
@@ -47,6 +47,7 @@ use self::{
     set_aside::SetAside,
     stand_in::{StandIn, WithStandIn},
 };
+pub use self::{limit_log::warn_of_limits, status_metrics::publish_metrics};
 use crate::store::{Bookmark, Checkpoints};
 
 /// After SIGTERM, for how long the message in hand may wait for inference and NATS. Then it is finished without them.
@@ -352,6 +353,7 @@ impl Worker {
         unsaved.bytes += payload.len() as u64;
         let status = self.detector.status();
         publish_metrics(&status);
+        warn_of_limits(&status);
         metrics::gauge!("spoor_graph_backlog_messages").set(backlog as f64);
         self.progress.send_modify(|report| (report.detector, report.backlog) = (status, backlog));
     }

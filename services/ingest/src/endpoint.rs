@@ -24,7 +24,8 @@ const SHORTEST_TOKEN: usize = 16;
 /// At least one token. There may be several, one on each line, so that they can be rotated.
 pub fn read_tokens(path: &Path) -> anyhow::Result<Vec<String>> {
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the token in {}", path.display()))?;
-    let tokens: Vec<String> = spoor_text::unmarked(&text).split_whitespace().map(str::to_owned).collect();
+    let lines = spoor_text::unmarked(&text).lines().map(spoor_text::without_comment);
+    let tokens: Vec<String> = lines.flat_map(str::split_whitespace).map(str::to_owned).collect();
     anyhow::ensure!(
         !tokens.is_empty() && tokens.iter().all(|token| token.len() >= SHORTEST_TOKEN),
         "{} must hold a token of at least {SHORTEST_TOKEN} characters. Make one with `openssl rand -hex 32`",

@@ -42,22 +42,29 @@ impl Scope {
     }
 }
 
-/// A line of a file of tokens: `TOKEN` or `NAME TOKEN`.
+/// A line of a file of tokens: `TOKEN` or `NAME TOKEN`, and perhaps a `# comment`.
 pub struct TokenLine<'a> {
+    /// From 1.
+    pub number: usize,
     pub name: Option<&'a str>,
     pub token: &'a str,
+    /// In `WORD #WORD` the first word may be a name, which anybody could guess.
+    pub is_ambiguous: bool,
 }
 
 pub fn token_lines(text: &str) -> Vec<TokenLine<'_>> {
     let mut tokens = Vec::new();
-    for line in spoor_text::unmarked(text).lines().map(str::trim) {
-        if line.is_empty() || line.starts_with('#') {
+    for (number, line) in (1..).zip(spoor_text::unmarked(text).lines()) {
+        let content = spoor_text::without_comment(line);
+        if content.is_empty() {
             continue;
         }
-        tokens.push(match line.rsplit_once([' ', '\t']) {
-            Some((name, token)) => TokenLine { name: Some(name.trim()), token },
-            None => TokenLine { name: None, token: line },
-        });
+        let (name, token) = match content.rsplit_once([' ', '\t']) {
+            Some((name, token)) => (Some(name.trim()), token),
+            None => (None, content),
+        };
+        let is_ambiguous = name.is_none() && line.split_whitespace().nth(1).is_some_and(|word| word != "#");
+        tokens.push(TokenLine { number, name, token, is_ambiguous });
     }
     tokens
 }

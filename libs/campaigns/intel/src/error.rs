@@ -10,11 +10,15 @@ pub enum LoadError {
     Foreign,
     #[error("no line holds an address, a range, a domain or a hash")]
     NoIndicators,
-    #[error("it is empty; a list that is meant to be needs the line `# empty`")]
+    #[error("it reads like a notice and not like a list; in a list, put `#` before a remark")]
+    Notice,
+    #[error("it is empty; a list that is meant to be empty needs the line `# empty`")]
     Blank,
-    #[error("it no longer lists anything; if that is meant, revoke the entries, or give a list the line `# empty`")]
+    #[error("it no longer lists anything, which counts after three days, or at once in a list with the line `# empty`")]
     Emptied,
-    #[error("it ends in the middle of a line, so it may be cut short; end it with a line break")]
+    #[error("it no longer holds any list; if that is meant, give it one with the line `# empty`")]
+    NoFiles,
+    #[error("it ends in the middle of a line, so nothing is withdrawn until it has been read the same again")]
     CutShort,
     #[error("it has shrunk from {from} to {to} entries, which counts once it has been read the same again")]
     Shrunk { from: usize, to: usize },
@@ -26,4 +30,11 @@ pub enum LoadError {
     Unsaved(std::io::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
+}
+
+impl LoadError {
+    /// What the document lists can be used. Only what it leaves out is in doubt, until later loads bear that out.
+    pub fn is_doubt(&self) -> bool {
+        matches!(self, Self::Emptied | Self::CutShort | Self::Shrunk { .. })
+    }
 }

@@ -96,10 +96,16 @@ impl Fetcher {
         Loader::new(now, self.feed.confidence.unwrap_or(DEFAULT_CONFIDENCE))
     }
 
-    /// After an error the loader must not be finished: half a feed would look like the withdrawal of the rest.
+    /// After an error the loader may be finished only over an earlier load: half a feed would look like the withdrawal of the rest.
     pub fn fetch_into(&mut self, loader: &mut Loader) -> Result<(), FetchError> {
         match self.feed.kind {
-            FeedKind::File => Ok(loader.add(self.request(&self.feed.url, "*/*", None)?.body)?),
+            FeedKind::File => {
+                let reply = self.request(&self.feed.url, "*/*", None)?;
+                match reply.header("content-length") {
+                    Some(_) => Ok(loader.add_of_known_length(reply.body)?),
+                    None => Ok(loader.add(reply.body)?),
+                }
+            }
             FeedKind::Misp => loader.add_pages(|loader| self.misp(loader)),
             FeedKind::MispFeed => loader.add_pages(|loader| self.misp_feed(loader)),
             FeedKind::Taxii => loader.add_pages(|loader| self.taxii(loader)),

@@ -57,7 +57,15 @@ impl LastGood {
     }
 
     pub fn note_seen(&mut self, outline: Outline) {
-        self.history.last_seen = outline;
+        if !outline.0.is_empty() {
+            self.history.last_seen = outline;
+        }
+    }
+
+    /// For a load with problems. What it adds counts at once, and nothing is withdrawn. The history is saved, since a
+    /// later process may be the one to confirm that a list has shrunk.
+    pub fn add_to(&self, loader: Loader) -> (Indicators, Result<(), LoadError>) {
+        (loader.finish_over(&self.indicators().unwrap_or_default()), self.save())
     }
 
     /// With the load that was last seen. One that lists nothing, without saying that it means to, is not worth keeping.
@@ -79,9 +87,7 @@ impl LastGood {
             let indicators = loader.finish();
             (indicators.clone(), self.replace(indicators))
         } else {
-            // What the other files add counts at once. Nothing is withdrawn until every file can be read. The history
-            // is saved for the next `spoor detect`, which may confirm that a list has shrunk.
-            (loader.finish_over(&self.indicators().unwrap_or_default()), self.save())
+            self.add_to(loader)
         };
         problems.extend(saved.err().map(|error| format!("{}: {error}", path.display())));
         (indicators, problems)

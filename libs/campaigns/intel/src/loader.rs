@@ -51,6 +51,8 @@ pub struct Loader {
     /// Of all JSON documents so far.
     json_entries: usize,
     has_problems: bool,
+    /// Each list's last indicator, if the text ends right after it: its place in the sink, and how it was written.
+    open_ends: Vec<(usize, String)>,
 }
 
 impl Loader {
@@ -63,6 +65,7 @@ impl Loader {
             outline: Outline::default(),
             json_entries: 0,
             has_problems: false,
+            open_ends: Vec::new(),
         }
     }
 
@@ -81,6 +84,11 @@ impl Loader {
         self.add_document("", |loader| loader.read(bytes, false))
     }
 
+    /// The same for a body that fails to be read unless it is as long as its server said.
+    pub(crate) fn add_of_known_length(&mut self, bytes: impl Read) -> Result<(), LoadError> {
+        self.add_document("", |loader| Ok(DocumentOutline { is_known_whole: true, ..loader.read(bytes, false)? }))
+    }
+
     /// Takes all the pages or files of a feed as one document.
     pub(crate) fn add_pages<E: From<LoadError>>(
         &mut self,
@@ -97,12 +105,18 @@ impl Loader {
     ) -> Result<(), LoadError> {
         let listed_before = self.sink.count();
         let outcome = read(self).and_then(|document| {
+            let document = self.history.follow(name, document, self.sink.now);
             self.outline.0.insert(name.to_owned(), document);
             self.history.check(name, document)
         });
-        if outcome.is_err() {
-            // Half a line, or a name in an error message, would accuse somebody else.
-            self.sink.truncate(listed_before);
+        if !matches!(outcome, Err(LoadError::CutShort)) {
+            self.open_ends.retain(|(place, _)| *place < listed_before);
+        }
+        match &outcome {
+            Ok(()) => {}
+            Err(error) if error.is_doubt() => self.has_problems = true,
+            // A name in an error message would accuse somebody else.
+            Err(_) => self.sink.truncate(listed_before),
         }
         outcome
     }
@@ -123,9 +137,10 @@ impl Loader {
             [b'<', ..] => return Err(LoadError::NoIndicators),
             [] if head.len() < HEAD_BYTES => return Err(LoadError::Blank),
             _ => {
-                let mut list = list::read(text, &mut self.sink)?;
-                list.may_be_empty |= is_local && !list.ends_in_mid_line;
-                return self.check_size().map(|()| list);
+                let list::List { mut outline, is_bare_table, open_end } = list::read(text, &mut self.sink)?;
+                outline.may_be_empty |= is_local && !outline.ends_in_mid_line && !is_bare_table;
+                self.open_ends.extend(open_end.map(|written| (self.sink.count() - 1, written)));
+                return self.check_size().map(|()| outline);
             }
         };
         let Document { kind, objects, event, response, .. } = &document;
@@ -150,7 +165,7 @@ impl Loader {
                 Ok(entry) if entry.file_type().is_dir() => {}
                 Ok(entry) => match self.add_file(entry.path(), path) {
                     // A folder of feeds also holds a licence, a README and a manifest.
-                    Err(LoadError::NoIndicators | LoadError::Foreign | LoadError::Blank)
+                    Err(LoadError::NoIndicators | LoadError::Notice | LoadError::Foreign | LoadError::Blank)
                         if entry.depth() > 0 && is_companion(entry.path()) => {}
                     outcome => {
                         problems.extend(outcome.err().map(|error| format!("{}: {error}", entry.path().display())))
@@ -160,7 +175,7 @@ impl Loader {
         }
         // A volume that is not mounted looks like this.
         if problems.is_empty() && self.outline.0.is_empty() && self.history.last_good.lists_anything() {
-            problems.push(format!("{}: {}", path.display(), LoadError::Emptied));
+            problems.push(format!("{}: {}", path.display(), LoadError::NoFiles));
         }
         self.has_problems |= !problems.is_empty();
         problems
@@ -178,6 +193,13 @@ impl Loader {
     /// For a load with problems: what an earlier one listed stays listed.
     pub fn finish_over(mut self, earlier: &Indicators) -> Indicators {
         let is_meant = self.outline.lists_anything() || self.outline.0.values().any(|document| document.may_be_empty);
+        // Half of a line would accuse somebody else.
+        for (place, written) in self.open_ends.iter().rev() {
+            let written = written.to_ascii_lowercase();
+            if earlier.sorted.iter().any(|old| old.observable.to_string().starts_with(&written)) {
+                self.sink.remove(*place);
+            }
+        }
         stix::drain_into(self.stix, &mut self.sink);
         for event in self.events.into_values() {
             event.drain_into(&mut self.sink);

@@ -45,6 +45,10 @@ impl Sink {
         self.indicators.truncate(count);
     }
 
+    pub fn remove(&mut self, place: usize) {
+        self.indicators.remove(place);
+    }
+
     /// Adds the indicators of an earlier load whose targets this one lacks.
     pub fn keep(&mut self, earlier: &Indicators) {
         let known: HashSet<_> = self.indicators.iter().map(|new| (&new.observable, new.port)).collect();

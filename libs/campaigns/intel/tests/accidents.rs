@@ -4,7 +4,7 @@
 use std::fs;
 
 use spoor_http::testing::{MockServer, egress_with_secret};
-use spoor_intel::{Fetcher, History, Indicators, LoadError, Loader, Outline};
+use spoor_intel::{Fetcher, History, Indicators, LastGood, LoadError, Loader, Outline};
 use spoor_records::Time;
 use spoor_settings::{Feed, FeedKind};
 
@@ -37,6 +37,8 @@ fn what_looks_like_an_accident_is_refused() {
         "# Updated hourly\n",
         "<!doctype html><a href=\"https://login.example.com\">",
         "Please sign in at portal.example.com\n",
+        "feeds.example.com is down for maintenance\n",
+        "ip,first_seen\n",
         "Sorry, your address 198.51.100.7 is over its quota.\n",
         "192.0.2.1\n192.0.2.2\n192.0.2.3",
         "{}",
@@ -54,7 +56,8 @@ fn what_looks_like_an_accident_is_refused() {
 fn what_is_withdrawn_on_purpose_goes() {
     let revoked = r#"{"objects":[{"id":"indicator--1","revoked":true}]}"#;
     let row = "2026-01-01,192.0.2.1,seen as a server of Cobalt Strike\n";
-    for (document, left) in [("# Empty", 0), (revoked, 0), (&list(1), 1), (row, 1)] {
+    for (document, left) in [("# Empty", 0), (revoked, 0), (&list(1), 1), (row, 1), ("bad.example Cobalt Strike\n", 1)]
+    {
         let indicators = load(&after(&list(3)), document).unwrap();
         assert_eq!((indicators.len(), indicators.is_complete()), (left, true), "{document}");
     }
@@ -117,4 +120,37 @@ fn one_bad_file_in_a_directory_withdraws_nothing_and_holds_up_no_other() {
 
     let unmounted = tempfile::tempdir().unwrap();
     assert_eq!(loader(&history).add_path(unmounted.path()).len(), 1);
+}
+
+#[test]
+fn a_long_list_is_emptied_on_purpose_at_the_first_read() {
+    assert!(load(&after(&list(100)), "# empty\n").unwrap().is_complete());
+}
+
+/// Gives a file each text in turn, a day apart and across restarts. Returns what is then listed, and whether that is sure.
+fn daily(texts: &[&str]) -> Vec<(Vec<u8>, bool)> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("list.txt");
+    let mut outcomes = Vec::new();
+    for (day, text) in (0..).zip(texts) {
+        fs::write(&path, text).unwrap();
+        let (indicators, _) =
+            LastGood::of_path(folder.path(), &path).load_path(&path, Time(0).plus_seconds(day * 86_400));
+        let is_listed = |last: &u8| !indicators.of_peer([192, 0, 2, *last].into(), &[], Time(0)).is_empty();
+        outcomes.push(((0..=255).filter(is_listed).collect(), indicators.is_complete()));
+    }
+    outcomes
+}
+
+#[test]
+fn a_list_without_its_last_line_break_adds_at_once_and_withdraws_when_read_again() {
+    let edited = "192.0.2.1\n192.0.2.9";
+    assert_eq!(daily(&[&list(3), edited, edited])[1..], [(vec![1, 2, 3, 9], false), (vec![1, 9], true)]);
+}
+
+#[test]
+fn a_table_that_stays_at_its_headings_settles_after_three_days() {
+    let bare = "ip,first_seen\n";
+    let outcomes = daily(&[&list(1), bare, bare, bare, bare, bare]);
+    assert_eq!(outcomes[3..], [(vec![1], false), (vec![], true), (vec![], true)]);
 }

@@ -53,6 +53,7 @@ impl Detector {
             state.progress.model_digest.clone_from(&card.digest);
         }
         state.progress.unscored.set_ranges(&settings.internal);
+        state.progress.left_out.set_limits(&settings);
         Self { settings, card, state, notable: Vec::new() }
     }
 
@@ -272,6 +273,7 @@ impl Detector {
             graph.clock.now = step_end;
             scorer.forget(&graph.shed(&self.settings));
             progress.unscored.close_step();
+            progress.left_out.close_step();
             progress.internal.forget_old(&graph.clock, self.settings.memory_days);
             scorer.begin_sweep(graph);
             self.sweep_until(now, caller)?;
@@ -312,7 +314,9 @@ impl Detector {
         if direction == Direction::Inbound && conversation.is_accepted_connection() {
             visitors.note(conversation, graph.clock.now);
         }
-        if let Err(reason) = graph.record(conversation, direction, settings, notable) {
+        let dropped = graph.record(conversation, direction, settings, notable).err();
+        progress.left_out.note(dropped);
+        if let Some(reason) = dropped {
             progress.drops.count(reason);
         }
         if notable.is_empty() {

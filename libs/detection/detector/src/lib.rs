@@ -15,6 +15,7 @@ mod features;
 mod graph;
 mod ids;
 mod internal;
+mod left_out;
 mod peer_names;
 mod port;
 mod prefetch;

@@ -17,6 +17,7 @@ use crate::{
     drops::Drops,
     graph::Graph,
     internal::InternalAddresses,
+    left_out::LeftOut,
     peer_names::PeerNames,
     rewind::DoubtfulRewind,
     scoring::Scorer,
@@ -81,6 +82,7 @@ pub(crate) struct Progress {
     pub backfill: Option<Backfill>,
     pub internal: InternalAddresses,
     pub unscored: Unscored,
+    pub left_out: LeftOut,
     pub doubtful_rewind: Option<DoubtfulRewind>,
 }
 
@@ -140,6 +142,7 @@ impl DetectorState {
             refused_verdicts: self.scorer.head.refused().to_vec(),
             unscored_share: self.progress.unscored.share(),
             suggested_ranges: self.progress.unscored.suggestions(),
+            left_out_shares: self.progress.left_out.shares(),
         }
     }
 
@@ -174,5 +177,6 @@ impl DetectorState {
         self.scorer.head = old.scorer.head;
         self.progress.internal = old.progress.internal;
         self.progress.unscored = old.progress.unscored;
+        self.progress.left_out = old.progress.left_out;
     }
 }

@@ -27,15 +27,38 @@ pub struct DetectorStatus {
     /// The ranges that the tenant's own ends of those conversations seem to be in, the busiest first.
     #[serde(default)]
     pub suggested_ranges: Vec<String>,
+    /// The share of recent conversations that each of the graph's limits left out. From 0 to 1.
+    #[serde(default)]
+    pub left_out_shares: BTreeMap<String, f32>,
 }
 
 /// Every network has a few flows between outsiders, such as those of its router's outer interface.
 const NOTABLE_UNSCORED_SHARE: f32 = 0.01;
+const NOTABLE_LEFT_OUT_SHARE: f32 = 0.01;
 
 impl DetectorStatus {
     /// How many conversations have had no internal end, and how many there have been in all.
     pub fn unscored_and_all(&self) -> (u64, u64) {
         (self.dropped.get("no_internal_end").copied().unwrap_or(0), self.client_rules.values().sum())
+    }
+
+    /// A sentence for each limit of the graph that leaves out a notable share of the traffic.
+    pub fn limit_problems(&self) -> Vec<String> {
+        let mut problems = Vec::new();
+        for (limit, share) in self.left_out_shares.iter().filter(|(_, share)| **share >= NOTABLE_LEFT_OUT_SHARE) {
+            let advice = match limit.as_str() {
+                "node_limit" => "Raise detection.maxNodes, or check that detection.internal is not too wide",
+                "edge_limit" => "Raise detection.maxEdges",
+                "newcomer_limit" => "Look for a sweep of your ranges, or for forged source addresses",
+                _ => "Look for a host that contacts very many new services",
+            };
+            problems.push(format!(
+                "{:.0}% of recent conversations are left out at the {}, and are not scored. {advice}.",
+                100.0 * share,
+                limit.replace('_', " ")
+            ));
+        }
+        problems
     }
 
     /// Says so if the internal ranges seem to leave out some of the tenant's hosts.

@@ -71,7 +71,13 @@ impl Review {
             fields.remove(key);
             let edits = |other: &str| strsim::damerau_levenshtein(&key.to_lowercase(), &other.to_lowercase());
             let Some(nearest) = known.keys().min_by_key(|other| edits(other)) else { continue };
-            let sentence = format!("{}: there is no such setting; the nearest is `{nearest}`", path_of(key));
+            let hint = if edits(nearest) <= TYPO_EDITS.max(nearest.len() / 3) {
+                format!("the nearest is `{nearest}`")
+            } else {
+                let names: Vec<String> = known.keys().map(|name| format!("`{name}`")).collect();
+                format!("those here are {}", names.join(", "))
+            };
+            let sentence = format!("{}: there is no such setting; {hint}", path_of(key));
             if edits(nearest) <= TYPO_EDITS && !given.contains(nearest) {
                 self.mistakes.push(sentence);
             } else {

@@ -1,4 +1,4 @@
-//! A state directory as one stream: a tar archive under zstd, with the checkpoint, the database, or both.
+//! A state directory as one stream: a tar archive under zstd, with the checkpoints, the database, or both.
 
 use std::{
     fs::{self, File},
@@ -12,7 +12,7 @@ use spoor_detector::DetectorState;
 use spoor_files::private_file_options;
 use spoor_graph::{
     store,
-    store::{Checkpoints, LATEST},
+    store::{Checkpoints, LATEST, OF_FILES},
 };
 
 use crate::state_directory::StateDirectory;
@@ -27,6 +27,9 @@ pub fn back_up(directory: &Path, output: impl Write) -> Result<Option<String>> {
     let mut archive = tar::Builder::new(compressor);
     if let Some(checkpoint) = &mut checkpoint {
         append(&mut archive, LATEST, &checkpoint.file)?;
+        if let Some(file) = store::open_that_of_files(directory) {
+            append(&mut archive, OF_FILES, &file)?;
+        }
     }
     if database.exists() {
         // A pod can write nowhere else. Once it is open the copy needs no name, so a kill leaves nothing behind.
@@ -53,7 +56,7 @@ pub fn restore(directory: &Path, input: impl Read, replace: bool) -> Result<Vec<
     let names = unpack(input, unpacked.path()).context("cannot read the backup")?;
     check(unpacked.path()).context("cannot use the backup")?;
     let database = directory.join(DATABASE);
-    let is_there = |name: &&str| if *name == LATEST { Checkpoints::exist_in(directory) } else { database.exists() };
+    let is_there = |name: &&str| if *name == DATABASE { database.exists() } else { Checkpoints::exist_in(directory) };
     ensure!(
         replace || !names.iter().any(is_there),
         "{} already holds state; --replace discards it",
@@ -74,6 +77,10 @@ pub fn restore(directory: &Path, input: impl Read, replace: bool) -> Result<Vec<
     if names.contains(&LATEST) {
         state.checkpoints.replace_with(&unpacked.path().join(LATEST))?;
     }
+    if names.contains(&OF_FILES) {
+        fs::rename(unpacked.path().join(OF_FILES), directory.join(OF_FILES))?;
+        File::open(directory)?.sync_all()?;
+    }
     Ok(names)
 }
 
@@ -81,7 +88,8 @@ fn unpack(input: impl Read, directory: &Path) -> Result<Vec<&'static str>> {
     let (mut archive, mut names) = (tar::Archive::new(zstd::Decoder::new(input)?), Vec::new());
     for entry in archive.entries()? {
         let mut entry = entry?;
-        let Some(name) = [LATEST, DATABASE].into_iter().find(|name| *entry.path_bytes() == *name.as_bytes()) else {
+        let Some(name) = [LATEST, OF_FILES, DATABASE].into_iter().find(|name| *entry.path_bytes() == *name.as_bytes())
+        else {
             bail!("it is not from `spoor backup`");
         };
         let mut file = private_file_options().write(true).create_new(true).open(directory.join(name))?;
@@ -96,7 +104,9 @@ fn unpack(input: impl Read, directory: &Path) -> Result<Vec<&'static str>> {
 }
 
 fn check(directory: &Path) -> Result<()> {
-    Checkpoints::open(directory)?.restore(DetectorState::read)?;
+    let mut checkpoints = Checkpoints::open(directory)?;
+    checkpoints.restore(DetectorState::read)?;
+    checkpoints.restore_that_of_files(DetectorState::read)?;
     let database = directory.join(DATABASE);
     if database.exists() {
         Correlator::open(&database, "")?;

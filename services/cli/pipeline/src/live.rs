@@ -165,7 +165,9 @@ impl Live {
                 tracing::warn!(%now, "event time was ahead of the clock, and goes back to it");
                 detector.observe(&Observation::Rewind(now), &self.graph.engine, &mut findings)?;
             }
-            spoor_graph::publish_metrics(&detector.status());
+            let status = detector.status();
+            spoor_graph::publish_metrics(&status);
+            spoor_graph::warn_of_limits(&status);
         }
         // Opening the console on a directory of daily runs must not move its time past the files that are to come.
         if self.has_had_flows || !matches!(observation, Observation::Tick(_)) {

@@ -93,7 +93,8 @@ impl Pipeline {
         let mut pipeline = Self::new(options.detection(), model, options.tenant(), state)?;
         // Spoor 0.1.0 saved its default as if it had been named.
         let saved = std::mem::take(&mut pipeline.saved_ranges);
-        if options.internal.is_none() && !saved.is_empty() && saved != private_ranges() {
+        let names_ranges = options.internal.is_some() || !options.configured.internal.is_empty();
+        if !names_ranges && !saved.is_empty() && saved != private_ranges() {
             pipeline.detector.set_internal(saved.clone());
             options.internal = Some(saved);
         }

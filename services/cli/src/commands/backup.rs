@@ -61,6 +61,6 @@ fn back_up_to_stdout(state: &Path) -> anyhow::Result<Option<String>> {
 pub fn restore(RestoreArgs { directory, replace }: RestoreArgs) -> anyhow::Result<()> {
     ensure!(!io::stdin().is_terminal(), "the backup comes from standard input; add `< FILE`");
     let names = spoor_pipeline::restore(&directory.state, io::stdin().lock(), replace)?;
-    eprintln!("spoor: restored {} in {}", names.join(" and "), directory.state.display());
+    eprintln!("spoor: restored {} in {}", names.join(", "), directory.state.display());
     Ok(())
 }

@@ -37,7 +37,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
 fn detect(args: Args) -> anyhow::Result<()> {
     let state = args.state.as_deref();
-    let mut pipeline = args.remembered.open(RunOptions::remembered(state)?, &args.precision, state)?;
+    let options = RunOptions::remembered(state)?;
+    args.remembered.announce(&options, false)?;
+    let mut pipeline = args.remembered.open(options, &args.precision, state)?;
     if let Some(damage) = pipeline.damage() {
         eprintln!("spoor: warning: {damage}. Give the files of the last run again, with these");
     }

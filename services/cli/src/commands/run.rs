@@ -68,6 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     for path in &args.intel {
         fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
+    args.remembered.announce(&run_options, args.config.is_some())?;
     let pipeline = args.remembered.open(run_options, &args.precision, Some(&args.state))?;
     if let Some(damage) = pipeline.damage() {
         eprintln!("spoor: warning: {damage}");

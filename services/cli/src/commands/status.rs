@@ -64,8 +64,10 @@ fn phase(detector: &DetectorStatus) -> String {
 fn problems(status: &Status) -> Vec<String> {
     let mut problems = status.problems.clone();
     for collector in &status.collectors {
-        if let Some(silence) = &collector.silence {
-            problems.push(silence.reason.clone());
+        if let Some(silence) = &collector.silence
+            && !problems.contains(&silence.message)
+        {
+            problems.push(silence.message.clone());
         }
     }
     for (name, health) in status.outputs.iter().chain(&status.feeds) {

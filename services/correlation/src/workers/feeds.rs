@@ -5,7 +5,7 @@ use std::{path::Path, thread, time::Duration};
 use spoor_correlator::{content_id, source_name};
 use spoor_files::FileWatch;
 use spoor_http::Egress;
-use spoor_intel::{Fetcher, Indicators, LastGood};
+use spoor_intel::{FetchError, Fetcher, Indicators, LastGood};
 use spoor_records::Time;
 use spoor_settings::Feed;
 
@@ -34,7 +34,14 @@ pub(crate) fn follow_feed(tenant: &Tenant, feed: &Feed, egress: &Egress, state: 
         let mut loader = fetcher.loader(now()).after(last_good.history());
         let fetched = fetcher.fetch_into(&mut loader);
         last_good.note_seen(loader.outline());
-        fetched?;
+        if let Err(error) = fetched {
+            if matches!(&error, FetchError::Load(error) if error.is_doubt()) {
+                let (indicators, saved) = last_good.add_to(loader);
+                install(tenant, &feed.name, Some(indicators));
+                saved?;
+            }
+            return Err(error.into());
+        }
         let indicators = loader.finish();
         install(tenant, &feed.name, Some(indicators.clone()));
         anyhow::Ok(last_good.replace(indicators)?)
@@ -54,6 +61,9 @@ pub(crate) fn watch_path(tenant: &Tenant, path: &Path, state: &Path) -> anyhow::
         if version != loaded_version {
             let (indicators, problems) = last_good.load_path(path, now());
             install(tenant, &name, Some(indicators));
+            // Whoever shows a source's problem puts its name first.
+            let own_path = format!("{}: ", path.display());
+            let problems: Vec<_> = problems.iter().map(|text| text.strip_prefix(&own_path).unwrap_or(text)).collect();
             let problem = (!problems.is_empty()).then(|| format!("{:.2000}", problems.join("; ")));
             record_refresh(tenant, &name, problem.clone());
             // A new problem gets a second look: the file may have been half written, or may really have shrunk.

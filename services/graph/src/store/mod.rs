@@ -14,7 +14,11 @@ use std::{
 use anyhow::Context as _;
 use spoor_detector::CheckpointError;
 
-pub use self::{bookmark::Bookmark, file::State};
+pub use self::{
+    bookmark::Bookmark,
+    file::State,
+    of_files::{OF_FILES, open_that_of_files},
+};
 
 pub const LATEST: &str = "latest.checkpoint";
 const PREVIOUS: &str = "previous.checkpoint";

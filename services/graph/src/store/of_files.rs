@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, Read},
+    path::Path,
 };
 
 use anyhow::Context as _;
@@ -10,7 +11,12 @@ use spoor_detector::CheckpointError;
 
 use super::{Bookmark, Checkpoints, LATEST, PREVIOUS, file, read_whole, remove_if_present};
 
-const OF_FILES: &str = "files.checkpoint";
+pub const OF_FILES: &str = "files.checkpoint";
+
+/// Open at its start, or `None` if there is none that is whole. It needs no lock.
+pub fn open_that_of_files(directory: &Path) -> Option<File> {
+    File::open(directory.join(OF_FILES)).and_then(file::if_whole).ok().flatten()
+}
 
 impl Checkpoints {
     /// Keeps the one that [`Self::restore`] read.
@@ -32,7 +38,7 @@ impl Checkpoints {
         read: impl FnOnce(&mut dyn Read) -> Result<T, CheckpointError>,
     ) -> anyhow::Result<Option<(T, Bookmark)>> {
         let path = self.directory.join(OF_FILES);
-        let Ok(Some(mut file)) = File::open(&path).and_then(file::if_whole) else { return Ok(None) };
+        let Some(mut file) = open_that_of_files(&self.directory) else { return Ok(None) };
         read_whole(&mut file, read).map(Some).with_context(|| path.display().to_string())
     }
 

@@ -1,5 +1,7 @@
 //! Keeps the database bounded.
 
+use std::collections::BTreeSet;
+
 use rusqlite::params;
 use spoor_records::Time;
 
@@ -18,8 +20,12 @@ const MAX_ROWS: [(&str, i64); 5] =
 /// Retention never shortens so far that it takes an open campaign.
 const LEAST_DAYS: u32 = (OPEN_SECONDS / DAY_SECONDS) as u32 + 1;
 
-const CLOCK_NOTE: &str = "retention clock";
-const JUMP_DOUBTED_SECONDS: i64 = 2 * DAY_SECONDS;
+/// The start of each day on which the database was pruned, and so on which Spoor ran.
+const DAYS_RUN_NOTE: &str = "days run";
+/// More than the longest retention.
+const MAX_DAYS_RUN: usize = 4000;
+/// A stretch with no finding and no run counts for this long at most, since it may be a jump of the clock.
+const LONGEST_GAP_SECONDS: i64 = 3 * DAY_SECONDS;
 
 impl Correlator {
     /// Deletes what is past its retention, and shortens that while the database takes over half of its volume, whose
@@ -39,6 +45,7 @@ impl Correlator {
             tracing::warn!(days, "the database fills half of its volume, so campaigns are kept for fewer days");
         }
         metrics::gauge!("spoor_correlation_retention_days").set(days);
+        self.note_day_run()?;
         Ok(dropped)
     }
 
@@ -48,38 +55,81 @@ impl Correlator {
         Ok(self.database.number(query, [])?.unsigned_abs())
     }
 
-    /// Event time, so that the campaigns of an old log are not gone before anyone has seen them.
+    fn days_run(&self) -> Result<BTreeSet<Time>, StoreError> {
+        Ok(self.database.note(DAYS_RUN_NOTE)?.unwrap_or_default())
+    }
+
+    fn note_day_run(&self) -> Result<(), StoreError> {
+        let mut days_run = self.days_run()?;
+        let today = Time(self.now.0 - self.now.0.rem_euclid(DAY_SECONDS * Time::MICROS_PER_SECOND));
+        if !days_run.insert(today) {
+            return Ok(());
+        }
+        if days_run.len() > MAX_DAYS_RUN {
+            days_run.pop_first();
+        }
+        self.database.set_note(DAYS_RUN_NOTE, &days_run)
+    }
+
+    fn last_finding_by(&self, time: Time) -> Result<Option<Time>, StoreError> {
+        let query = "SELECT coalesce(max(time), ?2) FROM findings WHERE time <= ?1";
+        let found = self.database.number(query, [time.0, i64::MIN])?;
+        Ok((found != i64::MIN).then_some(Time(found)))
+    }
+
+    /// The time since which so many days have been observed, or `None` if fewer have been.
     ///
-    /// A wrong clock can date a finding a year ahead. So a long jump is believed only once findings have gone on from it.
-    fn retention_clock(&self) -> Result<Time, StoreError> {
-        let query = "SELECT coalesce(max(time), 0) FROM findings WHERE time <= ?";
-        let latest = Time(self.database.number(query, [self.now.0])?);
-        let (believed, jumped_to): (Time, Option<Time>) = self.database.note(CLOCK_NOTE)?.unwrap_or((latest, None));
-        let jumped_to = jumped_to.unwrap_or(latest).min(latest);
-        let is_jump = believed > Time(0) && latest > believed.plus_seconds(OPEN_SECONDS);
-        let is_in_doubt = is_jump && latest < jumped_to.plus_seconds(JUMP_DOUBTED_SECONDS);
-        let clock = if is_in_doubt { (believed, Some(jumped_to)) } else { (latest, None) };
-        self.database.set_note(CLOCK_NOTE, &clock)?;
-        Ok(clock.0)
+    /// It counts back from the latest finding, so that the campaigns of an old log are not gone before anyone has seen
+    /// them. Each step goes to a finding or a run that is at least a day earlier.
+    fn horizon(&self, days: u32) -> Result<Option<Time>, StoreError> {
+        let days_run = self.days_run()?;
+        let Some(mut reached) = self.last_finding_by(self.now)? else { return Ok(None) };
+        let mut micros_left = i64::from(days) * DAY_SECONDS * Time::MICROS_PER_SECOND;
+        loop {
+            let day_before = reached.plus_seconds(-DAY_SECONDS);
+            let last_run = days_run.range(..=day_before).next_back().copied();
+            let Some(earlier) = self.last_finding_by(day_before)?.max(last_run) else { return Ok(None) };
+            let counted = reached.0.saturating_sub(earlier.0).min(LONGEST_GAP_SECONDS * Time::MICROS_PER_SECOND);
+            if counted >= micros_left {
+                return Ok(Some(Time(reached.0 - micros_left)));
+            }
+            micros_left -= counted;
+            reached = earlier;
+        }
+    }
+
+    fn delete_before(&self, horizon: Time, days: u32) -> Result<(), StoreError> {
+        for table in ["findings", "links", "requests"] {
+            let expired = "SELECT id FROM campaigns WHERE updated < ?";
+            self.database.execute(&format!("DELETE FROM {table} WHERE campaign IN ({expired})"), [horizon.0])?;
+        }
+        let campaigns = self.database.execute("DELETE FROM campaigns WHERE updated < ?", [horizon.0])?;
+        let signals = self.database.execute("DELETE FROM signals WHERE time < ?", [horizon.0])?;
+        let logons = self.database.execute("DELETE FROM logons WHERE time < ?", [horizon.0])?;
+        // A campaign may never end. It keeps the latest finding on each victim, so that it can be rebuilt.
+        let findings = self.database.execute(
+            "DELETE FROM findings WHERE time < ? AND EXISTS (
+                 SELECT 1 FROM findings AS later
+                 WHERE later.host = findings.host AND later.campaign = findings.campaign AND later.time > findings.time)",
+            [horizon.0],
+        )?;
+        if campaigns + signals + logons + findings > 0 {
+            tracing::info!(campaigns, signals, logons, findings, days, %horizon, "deleted what is past its retention");
+        }
+        // `spoor detect` has no log.
+        if campaigns > 0 {
+            let act = format!("deleted {campaigns} campaigns that were last active before {}", horizon.whole_seconds());
+            self.audit("retention", "campaigns", act)?;
+        }
+        Ok(())
     }
 
     fn delete_older_than(&self, days: u32) -> Result<usize, StoreError> {
-        let horizon = self.retention_clock()?.plus_seconds(-i64::from(days) * DAY_SECONDS).0;
+        let horizon = self.horizon(days)?;
         self.transact(|| {
-            for table in ["findings", "links", "requests"] {
-                let expired = "SELECT id FROM campaigns WHERE updated < ?";
-                self.database.execute(&format!("DELETE FROM {table} WHERE campaign IN ({expired})"), [horizon])?;
+            if let Some(horizon) = horizon {
+                self.delete_before(horizon, days)?;
             }
-            for (table, time) in [("campaigns", "updated"), ("signals", "time"), ("logons", "time")] {
-                self.database.execute(&format!("DELETE FROM {table} WHERE {time} < ?"), [horizon])?;
-            }
-            // A campaign may never end. It keeps the latest finding on each victim, so that it can be rebuilt.
-            self.database.execute(
-                "DELETE FROM findings WHERE time < ? AND EXISTS (
-                     SELECT 1 FROM findings AS later
-                     WHERE later.host = findings.host AND later.campaign = findings.campaign AND later.time > findings.time)",
-                [horizon],
-            )?;
             for (table, rows) in MAX_ROWS {
                 let last = format!("SELECT rowid FROM {table} ORDER BY rowid DESC LIMIT 1 OFFSET ?");
                 self.database.execute(&format!("DELETE FROM {table} WHERE rowid <= ({last})"), [rows])?;

@@ -115,6 +115,7 @@ fn retention_drops_only_what_is_older() {
     correlator
         .apply(&[finding(0, "10.0.0.1", "beacon", SERVER), finding(500, "10.0.0.2", "beacon", SERVER)], None)
         .unwrap();
+    crate::fixtures::run_through(&mut correlator, 0..21);
     correlator.set_clock(hours(9000)).unwrap();
     correlator.prune().unwrap();
     assert_eq!(ids(&correlator, State::Open), [campaign_id("500-10.0.0.2-beacon")]);

@@ -129,3 +129,11 @@ impl FakeDetector {
 
 pub const CONFIRMED: Option<Judgement> = Some(Judgement::TruePositive);
 pub const DISMISSED: Option<Judgement> = Some(Judgement::FalsePositive);
+
+/// Spoor runs, and so prunes, on each of these days.
+pub fn run_through(correlator: &mut Correlator, days: std::ops::Range<i64>) {
+    for day in days {
+        correlator.set_clock(hours(24 * day)).unwrap();
+        correlator.prune().unwrap();
+    }
+}

@@ -48,3 +48,16 @@ fn a_finding_from_a_clock_that_is_a_year_ahead_deletes_nothing() {
     live(&mut correlator, 5..6);
     assert_eq!(correlator.campaigns().unwrap().len(), 1 + 6 + 1);
 }
+
+#[test]
+fn a_clock_that_stays_years_ahead_counts_only_the_days_that_pass() {
+    let mut correlator = correlator(json!({ "retentionDays": 20 }));
+    // Nothing was pruned between this finding and the jump.
+    let first = correlator.apply(&[finding(0, "10.0.0.9", "scan", "10.9.9.9")], None).unwrap().remove(0).id;
+    live(&mut correlator, 730..745);
+    assert!(correlator.campaign(&first).is_ok());
+    live(&mut correlator, 745..752);
+    assert!(correlator.campaign(&first).is_err());
+    let trail = correlator.audit_trail(&Default::default()).unwrap().items;
+    assert!(trail.iter().any(|entry| entry.actor == "retention"));
+}

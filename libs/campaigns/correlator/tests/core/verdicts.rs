@@ -90,6 +90,7 @@ fn the_latest_verdicts_outlive_their_campaigns() {
         let id = raise(&mut correlator, 0, number);
         given.push(correlator.judge(&id, DISMISSED, "ada", "").unwrap());
     }
+    crate::fixtures::run_through(&mut correlator, 0..41);
     raise(&mut correlator, 1000, 0);
     correlator.set_clock(hours(1000)).unwrap();
     correlator.prune().unwrap();
