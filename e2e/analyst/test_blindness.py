@@ -50,7 +50,7 @@ class Blindness(LiveStage):
             self.send(template_only())
             return (self.status()["collectors"][0]["silence"] or {}).get("reason")
 
-        # The process follows the clock once its new time has lasted.
-        self.assertEqual(eventually("the silence is noticed", reason, seconds=45), "NoFlowRecords")
+        # The process follows the clock once its new time has lasted. At that moment the last template is old too.
+        eventually("the silence is put down to the records", lambda: reason() == "NoFlowRecords", seconds=45)
         self.send(template_only())
         eventually("the cause is named", lambda: "but no flows" in " ".join(self.status()["problems"]), seconds=20)

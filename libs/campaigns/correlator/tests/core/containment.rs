@@ -225,7 +225,8 @@ fn a_split_sends_nothing_that_an_analyst_has_rejected_or_has_yet_to_decide() {
         if is_rejected {
             correlator.decide(2, Decision::Reject, "ada").unwrap();
         }
-        reconfigure(&mut correlator, json!({ "mode": "automatic" }));
+        // Each half is less severe than the whole.
+        reconfigure(&mut correlator, json!({ "mode": "automatic", "minSeverity": "medium" }));
         let id = correlator.campaigns().unwrap().remove(0).id;
         let selection = spoor_api::HostSelection { hosts: vec!["10.0.0.2".parse().unwrap()], note: None };
         correlator.separate(&id, spoor_correlator::Separation::Split, &selection, "ada").unwrap();
