@@ -46,7 +46,7 @@ impl Correlator {
     /// Lasts until every request that has failed is sent, recalled or cancelled.
     pub fn soar_problem(&self) -> Result<Option<String>, StoreError> {
         let failing =
-            format!("FROM requests INDEXED BY unsent_requests WHERE {UNSENT} AND body ->> 'problem' IS NOT NULL");
+            format!("FROM requests INDEXED BY failing_requests WHERE {UNSENT} AND body ->> 'problem' IS NOT NULL");
         let count = self.database.number(&format!("SELECT count(*) {failing}"), [])?;
         let latest = self.database.number(&format!("SELECT coalesce(max(number), 0) {failing}"), [])?;
         let Some(ContainmentRequest { problem: Some(problem), .. }) = self.request(latest)? else { return Ok(None) };

@@ -15,6 +15,7 @@ CREATE TABLE leases (
 CREATE INDEX leases_by_machine ON leases (machine, time);
 INSERT INTO leases SELECT host, machine, since, since, 0, body -> '$[1]' FROM machines;
 CREATE INDEX unsent_requests ON requests (body ->> 'target') WHERE body ->> 'state' IN ('pending', 'approved', 'failed');
+CREATE INDEX failing_requests ON requests (number) WHERE body ->> 'problem' IS NOT NULL;
 -- Console sessions that were signed out, each known by the microsecond at which it would have ended.
 CREATE TABLE ended_sessions (ends INTEGER PRIMARY KEY);
 -- The status counts these, and must not read a whole backlog to do so.
